@@ -1,0 +1,52 @@
+// What a launcher must do to start a compiled GPU kernel.
+//
+// The kernel's parameters are, in order: those of the IR function (an i1 takes a byte); if it is persistent, the
+// three extents of the user's grid as 32-bit integers; then one EncodedTensorMap for each of `tensorMaps`.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace tilework::gpu {
+
+/// A sum of products of integer arguments, which the launcher evaluates in wrapping 64-bit arithmetic.
+struct LaunchFormula {
+  struct Term {
+    int64_t coefficient = 0;
+    std::vector<int> parameters;  ///< Each is sign-extended.
+
+    bool operator==(const Term&) const = default;
+  };
+  std::vector<Term> terms;
+
+  bool operator==(const LaunchFormula&) const = default;
+};
+
+/// Gives a TensorMapFields.
+struct TensorMapRecipe {
+  struct Dimension {
+    LaunchFormula extent;  ///< The launcher clamps it to [1, 2^31].
+    LaunchFormula strideBytes;
+    int box = 1;
+
+    bool operator==(const Dimension&) const = default;
+  };
+  int pointer = 0;         ///< The parameter that holds the address.
+  int64_t byteOffset = 0;  ///< Added to the address.
+  int elementBytes = 0;
+  int swizzleBytes = 0;
+  std::vector<Dimension> dimensions;  ///< Innermost first.
+
+  bool operator==(const TensorMapRecipe&) const = default;
+};
+
+struct LaunchRecipe {
+  int threads = 0;
+  int sharedBytes = 0;  ///< Dynamic shared memory.
+  /// A persistent kernel loops over the user's programs. It is started on a one-dimensional grid of as many blocks as
+  /// the device holds at once, or as there are programs if that is fewer, and needs under 2^31 programs.
+  bool persistent = false;
+  std::vector<TensorMapRecipe> tensorMaps;
+};
+
+}  // namespace tilework::gpu

@@ -1,0 +1,30 @@
+// Tile IR to PTX.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gpu/options.h"
+#include "gpu/recipe.h"
+#include "ir/function.h"
+
+namespace tilework::nvidia {
+
+struct Program {
+  std::string entry;  ///< The kernel's name in the PTX.
+  std::string ptx;
+  gpu::LaunchRecipe recipe;
+  std::vector<std::string> remarks;  ///< Why each transformation did or did not apply.
+};
+
+/// Is shown the IR after each stage.
+using StageObserver = std::function<void(std::string_view stage, const ir::Function&)>;
+
+/// `fn` comes from opt::specialize. `architecture` is a name such as "sm_90a"; one that is not supported is an error.
+/// Safe to call from several threads.
+Program compile(ir::Function fn, std::string_view architecture, const gpu::Options& options,
+                const StageObserver& observe = {});
+
+}  // namespace tilework::nvidia
