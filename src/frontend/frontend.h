@@ -1,0 +1,59 @@
+// Translates a kernel's Python source to tile IR, for one signature.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ir/function.h"
+#include "lang/dtype.h"
+
+namespace tilework::frontend {
+
+class Definition;
+class Host;
+class Object;
+
+/// What the compiler knows of one argument of a kernel.
+struct Argument {
+  enum class Kind : uint8_t { Value, Descriptor, Constant, Tuple };
+
+  Kind kind = Kind::Value;
+  lang::DType dtype;                     ///< Of a value, or of a descriptor's elements.
+  ir::Shape blockShape;                  ///< Of a descriptor.
+  bool padsWithNan = false;              ///< Of a descriptor.
+  std::shared_ptr<const Object> object;  ///< Of a constant.
+  std::vector<Argument> items;           ///< Of a tuple.
+  std::vector<std::string> fields;       ///< Of a named tuple.
+
+  /// A run-time scalar or pointer.
+  static Argument value(lang::DType dtype) { return {.dtype = dtype}; }
+  static Argument descriptor(lang::DType element, ir::Shape blockShape, bool padsWithNan = false) {
+    return {
+        .kind = Kind::Descriptor, .dtype = element, .blockShape = std::move(blockShape), .padsWithNan = padsWithNan};
+  }
+  /// Anything known at compile time; see frontend/object.h.
+  static Argument constant(Object object);
+  static Argument tuple(std::vector<Argument> items, std::vector<std::string> fields = {}) {
+    return {.kind = Kind::Tuple, .items = std::move(items), .fields = std::move(fields)};
+  }
+};
+
+/// One entry for each of the kernel's Python parameters, in order.
+using Signature = std::vector<Argument>;
+
+struct Options {
+  /// Keeps `assert` and `device_assert`, which are dropped otherwise.
+  bool debug = false;
+  /// For a `dot` of fp32 tiles that names no precision.
+  ir::DotPrecision dotPrecision = ir::DotPrecision::Tf32;
+};
+
+/// The function's parameters are the signature's run-time leaves, in order. A descriptor of rank n gives a pointer,
+/// n i32 extents and n i64 strides, counted in elements. A bool is an i1.
+/// A mistake in the kernel is thrown as an Error with its place.
+ir::Function translate(const std::shared_ptr<const Definition>& kernel, const Signature& signature, Host& host,
+                       const Options& options = {});
+
+}  // namespace tilework::frontend
