@@ -27,6 +27,28 @@ target_include_directories(tilework_core SYSTEM PUBLIC ${FMT_INCLUDE_DIR})
 target_compile_options(tilework_core PUBLIC -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 target_link_libraries(tilework_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
+# The code that runs kernels or launches them is worth a slower build.
+set(hot_sources ${core_sources})
+list(FILTER hot_sources INCLUDE REGEX "/src/(sim|interp)/|/src/ir/scalar|/src/support/minifloat|/src/runtime/(facts|kernel|launch)")
+set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+file(GLOB binding_sources CONFIGURE_DEPENDS python/src/*.cpp)
+nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${binding_sources})
+target_link_libraries(_core PRIVATE tilework_core)
+# A private C++ library lets the module load on other machines. The build id keys the disk cache.
+target_link_options(_core PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL LINKER:--build-id=sha1)
+set(hot_bindings ${binding_sources})
+list(FILTER hot_bindings INCLUDE REGEX "/python/src/(arguments|arrays|launch)")
+set_source_files_properties(${hot_bindings} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION tilework)
+else()
+  set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_SOURCE_DIR}/python/tilework")
+endif()
+
 if(TILEWORK_BUILD_TESTS)
   find_package(GTest REQUIRED)
   file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/cpp/*.cpp)

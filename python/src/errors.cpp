@@ -1,0 +1,66 @@
+#include "errors.h"
+
+#include <new>
+
+#include "bindings.h"
+#include "support/error.h"
+
+namespace tilework::python {
+namespace {
+
+const char* className(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::User: return "KernelError";
+    case ErrorKind::Limit: return "OutOfResources";
+    case ErrorKind::Environment: return "SetupError";
+    default: return "InternalError";
+  }
+}
+
+/// Messages quote paths and tool output, which need not be valid UTF-8.
+nb::object text(std::string_view bytes) {
+  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "replace"));
+}
+
+void raise(const Error& error) {
+  const nb::object type = nb::module_::import_("tilework.errors").attr(className(error.kind()));
+  const nb::object exception = type(text(error.what()));
+  exception.attr("code") = text(error.code());
+  exception.attr("message") = text(error.message());
+  if (const SourceSpan& span = error.span()) {
+    exception.attr("file") = text(span.source->path);
+    exception.attr("line") = span.line;
+    exception.attr("column") = span.column + 1;
+  }
+  PyErr_SetObject(type.ptr(), exception.ptr());
+}
+
+}  // namespace
+
+void raiseCurrentException() noexcept {
+  try {
+    try {
+      throw;
+    } catch (const Error& error) {
+      raise(error);
+    }
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
+void bindErrors() {
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error&) {
+      raiseCurrentException();
+    }
+  });
+}
+
+}  // namespace tilework::python

@@ -1,0 +1,30 @@
+"""The exceptions that Tilework raises."""
+
+
+class Error(Exception):
+    """Any failure. `str()` gives the full report, with the source line and a caret."""
+
+    code: str = ""
+    """Names the cause, such as "shape-mismatch". It never changes once released."""
+    message: str = ""
+    """The cause alone."""
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+    """Counted from 1."""
+
+
+class KernelError(Error):
+    """A mistake in a kernel or a launch."""
+
+
+class OutOfResources(Error):
+    """Valid, but more than the device or the compiler can hold."""
+
+
+class SetupError(Error):
+    """A missing or failing driver, assembler or file."""
+
+
+class InternalError(Error):
+    """A bug in Tilework."""
