@@ -1,0 +1,52 @@
+#include "opt/optimize.h"
+
+#include "opt/rewriter.h"
+
+namespace tilework::opt {
+
+using namespace ir;
+
+namespace {
+
+class Simplify : public Rewriter {
+ public:
+  explicit Simplify(Function& function) : Rewriter(function), uses_(countUses(function)) {}
+
+ private:
+  void rewrite(OpId id) override {
+    const Op& op = fn[id];
+    if (op.code == Opcode::FAdd || op.code == Opcode::Add) {
+      if (accumulateInDot(op, 0) || accumulateInDot(op, 1)) return;
+    }
+    copy(id);
+  }
+
+  /// `acc += dot(a, b)` becomes `dot(a, b, acc)`, which needs no second accumulator.
+  bool accumulateInDot(const Op& sum, int side) {
+    const Op* dot = fn.definer(current(sum.operands[side]), Opcode::Dot);
+    if (dot == nullptr || fn.definer(sum.operands[side], Opcode::Dot) == nullptr) return false;
+    if (uses_.get(sum.operands[side]) != 1 || fn.constantBits(dot->operands[2]) != 0U) return false;
+    // Summing fp8 products apart is how a kernel asks for full precision between them.
+    if (isFloat8(fn.element(dot->operands[0]))) return false;
+    const Values operands{dot->operands[0], dot->operands[1], current(sum.operands[1 - side])};
+    bind(sum.result(), b.emit(Opcode::Dot, fn.type(sum.result()), operands, dot->attrs));
+    return true;
+  }
+
+  Table<Value, int> uses_;
+};
+
+}  // namespace
+
+void simplify(Function& fn) { Simplify(fn).run(); }
+
+void optimize(Function& fn) {
+  simplify(fn);  // Steps must be visible as splats for the next pass.
+  removeDeadCode(fn);
+  carryScalarOffsets(fn);
+  hoistInvariants(fn);
+  simplify(fn);  // Hoisting brings equal values of different loops together.
+  removeDeadCode(fn);
+}
+
+}  // namespace tilework::opt
