@@ -15,4 +15,7 @@ struct PrintOptions {
 /// Leaves dead ops out. Also prints IR that does not verify.
 std::string print(const Function& fn, const PrintOptions& options = {});
 
+/// The line of `print(fn)` on which a live op starts, for messages.
+std::string printOp(const Function& fn, OpId op);
+
 }  // namespace tilework::ir
