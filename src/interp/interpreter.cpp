@@ -1,0 +1,82 @@
+#include "interp/interpreter.h"
+
+#include <memory>
+#include <utility>
+
+#include "interp/program.h"
+#include "support/error.h"
+
+namespace tilework::interp {
+namespace {
+
+/// A loop that counts its polls may give up by itself, so it gets this many turns on unchanging memory.
+constexpr uint64_t kPatience = uint64_t{1} << 16;
+
+/// Takes turns among the waiting programs, and starts more only as fast as those need company.
+class Scheduler {
+ public:
+  explicit Scheduler(Launch& launch)
+      : launch_(launch), total_(static_cast<__uint128_t>(launch.grid[0]) * launch.grid[1] * launch.grid[2]) {}
+
+  void run() {
+    startPrograms(1);
+    for (uint64_t idleTurns = 0; !waiting_.empty();) {
+      const uint64_t version = launch_.memory.version();
+      const size_t turns = waiting_.size();
+      const bool allStuck = resumeWaiting();
+      const bool idle = launch_.memory.version() == version && waiting_.size() == turns;
+      if (started_ < total_) {
+        startPrograms(idle ? turns : 1);
+        continue;
+      }
+      idleTurns = idle ? idleTurns + turns : 0;
+      if (idle && (allStuck || idleTurns > kPatience)) {
+        throw Error(ErrorKind::User, "deadlock",
+                    strf("the {} unfinished programs all wait, and memory no longer changes", waiting_.size()),
+                    waiting_.front()->place());
+      }
+    }
+  }
+
+ private:
+  /// Until `waiters` of them wait, or the grid ends.
+  void startPrograms(size_t waiters) {
+    const auto [width, height, depth] = launch_.grid;
+    std::unique_ptr<Program> program;
+    while (waiters > 0 && started_ < total_) {
+      if (!program) program = std::make_unique<Program>(launch_);
+      const uint64_t index = started_++;
+      program->start({static_cast<int>(index % width), static_cast<int>(index / width % height),
+                      static_cast<int>(index / width / height)});
+      if (program->resume() == Outcome::Finished) continue;
+      waiting_.push_back(std::exchange(program, nullptr));
+      --waiters;
+    }
+  }
+
+  bool resumeWaiting() {
+    bool allStuck = true;
+    std::erase_if(waiting_, [&](const std::unique_ptr<Program>& program) {
+      const Outcome outcome = program->resume();
+      allStuck &= outcome == Outcome::Stuck;
+      return outcome == Outcome::Finished;
+    });
+    return allStuck;
+  }
+
+  Launch& launch_;
+  __uint128_t total_;
+  uint64_t started_ = 0;
+  std::vector<std::unique_ptr<Program>> waiting_;
+};
+
+}  // namespace
+
+void run(const ir::Function& fn, std::array<int, 3> grid, std::span<const uint64_t> arguments, const Options& options) {
+  TW_CHECK(arguments.size() == fn.parameters.size());
+  if (grid[0] <= 0 || grid[1] <= 0 || grid[2] <= 0) return;
+  Launch launch{fn, planOf(fn), grid, arguments, options, Memory(options.memory)};
+  Scheduler(launch).run();
+}
+
+}  // namespace tilework::interp
