@@ -1,0 +1,205 @@
+#include "analysis/usage.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "analysis/flow.h"
+
+namespace tilework::analysis {
+namespace {
+
+using namespace ir;
+
+constexpr int kVectorBytes = 16;
+constexpr int64_t kLargestScale = int64_t{1} << 31;
+
+enum Role : uint8_t { kInMask = 1, kInAddress = 2, kStride = 4, kRead = 8, kWritten = 16 };
+constexpr int kAccesses = kRead | kWritten;
+
+/// What the uses of a value ask of it.
+struct Demand {
+  int roles = 0;
+  int divisor = 1;  ///< In bytes for a pointer.
+
+  bool operator==(const Demand&) const = default;
+  Demand without(int dropped) const { return {roles & ~dropped, divisor}; }
+};
+
+bool onlyMovesElements(Opcode code) {
+  return code == Opcode::Splat || code == Opcode::Broadcast || code == Opcode::Reshape || code == Opcode::Transpose;
+}
+
+/// Passes demands from the memory accesses back towards the parameters, until nothing changes.
+class Demands {
+ public:
+  explicit Demands(const Function& fn) : fn_(fn), flow_(fn) {
+    walk(fn, Function::bodyId(), [&](OpId id) { survey(fn[id]); });
+    settle();
+    // A pointer that became data may come back as one of the foreign pointers.
+    for (const Value pointer : escaped_) ask(pointer, {foreignAccesses_});
+    settle();
+  }
+
+  Demand of(Value value) const { return demands_.get(value); }
+  bool hasForeignPointers() const { return foreignAccesses_ != 0; }
+
+ private:
+  void survey(const Op& op) {
+    if (has(op.code, kReads) || has(op.code, kWrites)) access(op);
+    if (op.code == Opcode::Bitcast && fn_.element(op.operands[0]) == Scalar::Ptr) escaped_.push_back(op.operands[0]);
+    if (op.code == Opcode::For) loopOf_[fn_[op.regions[0]].args[0]] = &op;
+    if (has(op.code, kElementwise) || onlyMovesElements(op.code)) {
+      uniform_[op.result()] = std::all_of(op.operands.begin(), op.operands.end(), [&](Value v) { return uniform(v); });
+    }
+  }
+
+  bool uniform(Value value) const { return !fn_.type(value).isTile() || uniform_.get(value); }
+
+  void access(const Op& op) {
+    const Value data = op.operands.back();
+    const bool vectors = fn_.type(data).size() > 1;
+    const int roles = (has(op.code, kReads) ? kRead : 0) | (has(op.code, kWrites) ? kWritten : 0);
+    ask(op.operands[0], {roles | kInAddress, vectors ? kVectorBytes : 1});
+    ask(op.operands[1], {kInMask, vectors ? kVectorBytes / bytesOf(fn_.element(data)) : 1});
+    if (has(op.code, kWrites) && fn_.element(data) == Scalar::Ptr) escaped_.push_back(data);
+  }
+
+  void ask(Value value, Demand demand) {
+    if (isFloat(fn_.element(value)) || demand.roles == 0) return;
+    const Demand old = demands_.get(value);
+    const Demand merged{old.roles | demand.roles, std::max(old.divisor, demand.divisor)};
+    if (merged == old) return;
+    demands_[value] = merged;
+    pending_.push_back(value);
+  }
+
+  void settle() {
+    while (!pending_.empty()) {
+      const Value value = pending_.back();
+      pending_.pop_back();
+      const Demand demand = demands_.get(value);
+      if (const Merge merge = flow_.mergeOf(value); merge.op) {
+        for (const Value source : flow_.sourcesOf(merge)) ask(source, demand);
+      } else if (const Op* loop = loopOf_.get(value)) {
+        for (size_t bound = 0; bound < 3; ++bound) ask(loop->operands[bound], demand.without(kStride));
+      } else if (const Op* op = fn_.definer(value)) {
+        passThrough(*op, demand);
+      }
+    }
+  }
+
+  void passThrough(const Op& op, Demand demand) {
+    const Values& in = op.operands;
+    if (has(op.code, kReads)) {
+      foreignAccesses_ |= demand.roles & kAccesses;
+      if (op.code == Opcode::Load) ask(in[2], demand);
+      return;
+    }
+    switch (op.code) {
+      case Opcode::AddPtr:
+        ask(in[0], demand);
+        return ask(in[1], {demand.roles & ~kAccesses, std::max(1, demand.divisor / std::max(1, op.attr(0)))});
+      case Opcode::Bitcast: foreignAccesses_ |= demand.roles & kAccesses; return ask(in[0], demand.without(kAccesses));
+      case Opcode::Select:
+        ask(in[0], demand.without(kAccesses | kStride));
+        ask(in[1], demand);
+        return ask(in[2], demand);
+      case Opcode::Mul: ask(in[0], asFactor(demand, in[0], in[1])); return ask(in[1], asFactor(demand, in[1], in[0]));
+      case Opcode::Cmp: demand = {kInMask, demand.divisor}; break;
+      case Opcode::Reduce:
+      case Opcode::Scan:
+        for (const Value yielded : fn_[op.regions[0]].yields) ask(yielded, demand);
+        break;
+      default: break;
+    }
+    const bool keepsValue = in.size() == 1;
+    for (const Value operand : in) ask(operand, keepsValue ? demand : demand.without(kStride));
+  }
+
+  Demand asFactor(Demand demand, Value factor, Value other) const {
+    if ((demand.roles & kInAddress) != 0 && uniform(factor) && !uniform(other)) demand.roles |= kStride;
+    return demand;
+  }
+
+  const Function& fn_;
+  Flow flow_;
+  Table<Value, Demand> demands_;
+  Table<Value, bool> uniform_;
+  Table<Value, const Op*> loopOf_;
+  Values pending_;
+  Values escaped_;
+  int foreignAccesses_ = 0;
+};
+
+/// By how much constants have multiplied a program id in each value; 0 where there is none in it.
+class ProgramScales {
+ public:
+  ProgramScales(const Function& fn, const Demands& demands) : fn_(fn), demands_(demands) { visit(fn.body()); }
+
+  int64_t largest() const { return largest_; }
+
+ private:
+  void visit(const Region& region) {
+    for (const OpId id : region.ops) {
+      const Op& op = fn_[id];
+      int64_t scale = scaleOf(op);
+      for (const RegionId inner : op.regions) {
+        for (const Value argument : fn_[inner].args) scales_[argument] = scale;
+        visit(fn_[inner]);
+        scale = std::max(scale, largestOf(fn_[inner].yields));
+      }
+      for (const Value result : op.results) {
+        scales_[result] = isFloat(fn_.element(result)) ? 0 : scale;
+        if (fn_.element(result) == Scalar::I32 && demands_.of(result).roles != 0) largest_ = std::max(largest_, scale);
+      }
+    }
+  }
+
+  int64_t largestOf(const Values& values) const {
+    int64_t scale = 0;
+    for (const Value value : values) scale = std::max(scale, scales_.get(value));
+    return scale;
+  }
+
+  int64_t scaleOf(const Op& op) const {
+    if (op.code == Opcode::ProgramId || op.code == Opcode::NumPrograms) return 1;
+    if (has(op.code, kReads) || op.code == Opcode::Cmp) return 0;
+    int64_t factor = 1;
+    if (op.code == Opcode::Mul) factor = magnitude(op.operands[0]) * magnitude(op.operands[1]);
+    if (op.code == Opcode::Shl) factor <<= std::clamp<int64_t>(fn_.constantInt(op.operands[1]).value_or(0), 0, 31);
+    return std::min(largestOf(op.operands) * std::min(factor, kLargestScale), kLargestScale);
+  }
+
+  /// Of a constant, and 1 for anything else.
+  int64_t magnitude(Value value) const {
+    const Op* op = fn_.definer(value);
+    if (op != nullptr && onlyMovesElements(op->code)) return magnitude(op->operands[0]);
+    return std::abs(std::clamp(fn_.constantInt(value).value_or(1), -kLargestScale, kLargestScale));
+  }
+
+  const Function& fn_;
+  const Demands& demands_;
+  Table<Value, int64_t> scales_;
+  int64_t largest_ = 1;
+};
+
+}  // namespace
+
+Usage usageOf(const Function& fn) {
+  const Demands demands(fn);
+  Usage usage{{}, demands.hasForeignPointers(), ProgramScales(fn, demands).largest()};
+  for (const Value parameter : fn.body().args) {
+    const Demand demand = demands.of(parameter);
+    const auto is = [&](int roles) { return (demand.roles & roles) != 0; };
+    ParameterUsage& used = usage.parameters.emplace_back();
+    if (fn.element(parameter) == Scalar::I1) continue;
+    used.divisor = demand.divisor;
+    used.isStride = isInt(fn.element(parameter)) && is(kStride);
+    used.signMatters = isInt(fn.element(parameter)) && is(kInMask | kInAddress);
+    used.read = is(kRead);
+    used.written = is(kWritten);
+  }
+  return usage;
+}
+
+}  // namespace tilework::analysis
