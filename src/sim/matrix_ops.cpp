@@ -1,0 +1,146 @@
+// The warp-wide matrix instructions: ldmatrix, stmatrix, movmatrix and mma.
+#include <cstring>
+
+#include "sim/decoder.h"
+#include "sim/tensor_core.h"
+
+namespace tilework::sim {
+namespace {
+
+constexpr uint32_t kTransposes = 1;
+constexpr uint32_t kSaturates = 2;
+
+constexpr int kSide = 8;
+using Row = std::array<uint16_t, kSide>;
+using Matrix = std::array<Row, kSide>;
+
+/// A lane holds two neighbours of row l / 4, or of that column when transposed.
+uint16_t& elementOf(Matrix& matrix, int lane, int half, bool transposed) {
+  const int row = lane / 4;
+  const int column = lane % 4 * 2 + half;
+  return transposed ? matrix[column][row] : matrix[row][column];
+}
+
+void distribute(Matrix& matrix, Register& fragments, bool transposed) {
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    fragments[lane] = elementOf(matrix, lane, 0, transposed) | uint64_t{elementOf(matrix, lane, 1, transposed)} << 16;
+  }
+}
+
+Matrix collect(const Register& fragments, bool transposed) {
+  Matrix matrix;
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    elementOf(matrix, lane, 0, transposed) = static_cast<uint16_t>(fragments[lane]);
+    elementOf(matrix, lane, 1, transposed) = static_cast<uint16_t>(fragments[lane] >> 16);
+  }
+  return matrix;
+}
+
+/// Lane 8i + r gives the address of row r of matrix i.
+Location rowLocation(const Context& context, int lane) {
+  const Location location = context.location(0, lane);
+  if (location.space != Space::Shared) context.fault(lane, "sim-out-of-range", "a matrix must be in shared memory");
+  context.requireAligned(location, sizeof(Row), lane);
+  return location;
+}
+
+Step runLoadMatrix(Context& context) {
+  const int count = static_cast<int>(context.instruction.results.size());
+  std::array<Matrix, 4> matrices;
+  for (int lane = 0; lane < count * kSide; ++lane) {
+    const std::byte* row = context.access(rowLocation(context, lane), sizeof(Row), AccessKind::MatrixLoad, lane);
+    std::memcpy(&matrices[lane / kSide][lane % kSide], row, sizeof(Row));
+  }
+  for (int index = 0; index < count; ++index) {
+    distribute(matrices[index], context.result(index), context.instruction.has(kTransposes));
+  }
+  return Step::Done;
+}
+
+Step runStoreMatrix(Context& context) {
+  for (int index = 0; index < static_cast<int>(context.instruction.inputs.size()); ++index) {
+    const Matrix matrix = collect(context.input(index), context.instruction.has(kTransposes));
+    for (int row = 0, lane = index * kSide; row < kSide; ++row, ++lane) {
+      context.store(rowLocation(context, lane), sizeof(Row), AccessKind::MatrixStore, lane, &matrix[row]);
+    }
+  }
+  return Step::Done;
+}
+
+Step runMoveMatrix(Context& context) {
+  Matrix matrix = collect(context.input(0), false);
+  distribute(matrix, context.result(0), true);
+  return Step::Done;
+}
+
+/// `immediate` is the number of B's registers; A has twice as many.
+Step runMma(Context& context) {
+  const Instruction& in = context.instruction;
+  const size_t count = in.immediate;
+  WarpProduct product(context);
+  product.setAFromInputs(0, 2 * count);
+  product.setBFromInputs(2 * count, count);
+  const int depth = static_cast<int>(count) * 16 / in.sourceType.bytes();
+  product.accumulate(kSide, depth, 1, &in.inputs[3 * count], in.has(kSaturates));
+  return Step::Done;
+}
+
+void decodeMma(Decoder& decoder) {
+  Instruction& out = decoder.out();
+  const MatrixShape shape = takeShapeAndTypes(decoder);
+  const int depthBytes = shape.depth * out.sourceType.bytes();
+  if (shape.rows != WarpProduct::kRows || shape.columns != kSide || (depthBytes != 16 && depthBytes != 32)) {
+    decoder.unsupported("mma of this shape");
+  }
+  if (decoder.takeType().format != out.type.format) decoder.unsupported("mma whose C and D differ in type");
+  decoder.requireOneOf({"row"});
+  decoder.requireOneOf({"col"});
+  decoder.takeFlag("satfinite", kSaturates);
+  out.run = runMma;
+  out.immediate = depthBytes / 16;
+  const size_t accumulators = out.type.bytes();
+  decoder.expectOperands(4);
+  if (decoder.addResults(0) != accumulators || decoder.addInputs(1, kB32) != size_t{2} * out.immediate ||
+      decoder.addInputs(2, kB32) != out.immediate || decoder.addInputs(3, out.type) != accumulators) {
+    decoder.malformed("a fragment has the wrong number of registers");
+  }
+}
+
+void decodeTransfer(Decoder& decoder) {
+  Instruction& out = decoder.out();
+  decoder.requireOneOf({"m8n8"});
+  decoder.requireOneOf({"b16"});
+  decoder.takeFlag("trans", kTransposes);
+  if (decoder.opcode() == "movmatrix") {
+    out.run = runMoveMatrix;
+    decoder.addScalarOperands({kB32});
+    return;
+  }
+  const bool loads = decoder.opcode() == "ldmatrix";
+  const size_t count = 1U << decoder.requireOneOf({"x1", "x2", "x4"});
+  out.run = loads ? runLoadMatrix : runStoreMatrix;
+  decoder.expectOperands(2);
+  decoder.addAddress(loads ? 1 : 0, decoder.takeSpace());
+  if ((loads ? decoder.addResults(0) : decoder.addInputs(1, kB32)) != count) {
+    decoder.malformed(strf("expected {} registers", count));
+  }
+}
+
+}  // namespace
+
+bool decodeMatrix(Decoder& decoder) {
+  const std::string_view opcode = decoder.opcode();
+  if (opcode == "mma") {
+    decodeMma(decoder);
+  } else if (opcode == "ldmatrix" || opcode == "stmatrix" || opcode == "movmatrix") {
+    decodeTransfer(decoder);
+  } else {
+    return false;
+  }
+  decoder.requireOneOf({"sync"});
+  decoder.requireOneOf({"aligned"});
+  decoder.out().convergence = Convergence::Warp;
+  return true;
+}
+
+}  // namespace tilework::sim
