@@ -9,5 +9,8 @@ namespace nb = nanobind;
 
 /// Makes a tilework::Error that leaves any binding raise the matching class of tilework.errors.
 void bindErrors();
+void bindLaunchable(nb::module_& module);
+void bindVariant(nb::module_& module);
+void bindTargets(nb::module_& module);
 
 }  // namespace tilework::python

@@ -22,9 +22,10 @@ nb::object text(std::string_view bytes) {
   return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "replace"));
 }
 
-void raise(const Error& error) {
-  const nb::object type = nb::module_::import_("tilework.errors").attr(className(error.kind()));
-  const nb::object exception = type(text(error.what()));
+}  // namespace
+
+nb::object toException(const Error& error) {
+  nb::object exception = nb::module_::import_("tilework.errors").attr(className(error.kind()))(text(error.what()));
   exception.attr("code") = text(error.code());
   exception.attr("message") = text(error.message());
   if (const SourceSpan& span = error.span()) {
@@ -32,17 +33,16 @@ void raise(const Error& error) {
     exception.attr("line") = span.line;
     exception.attr("column") = span.column + 1;
   }
-  PyErr_SetObject(type.ptr(), exception.ptr());
+  return exception;
 }
-
-}  // namespace
 
 void raiseCurrentException() noexcept {
   try {
     try {
       throw;
     } catch (const Error& error) {
-      raise(error);
+      const nb::object exception = toException(error);
+      PyErr_SetObject(exception.type().ptr(), exception.ptr());
     }
   } catch (nb::python_error& error) {
     error.restore();

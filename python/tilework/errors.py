@@ -28,3 +28,10 @@ class SetupError(Error):
 
 class InternalError(Error):
     """A bug in Tilework."""
+
+
+def kernel_error(code: str, message: str) -> KernelError:
+    """For a mistake that Python code finds; the traceback gives its place."""
+    error = KernelError(f"{message} [{code}]")
+    error.code, error.message = code, message
+    return error

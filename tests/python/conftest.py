@@ -1,22 +1,44 @@
 """Runs tests on every target that this machine has.
 
 A test that takes `target` launches kernels on NumPy arrays as usual and runs once for each target. On "cuda", the
-real GPU, each launch copies the arrays' storages to the device and back.
+real GPU, each launch copies the arrays' storages to the device and back. `-k interpreter` picks one target, and
+`@pytest.mark.targets("interpreter", "sm_90a")` limits a test to some.
 """
 
+import importlib.util
 import os
 import tempfile
 
 import pytest
 
+import tilework
+from tilework import _core
+
 _cache = tempfile.TemporaryDirectory(prefix="tilework-tests-")
 os.environ["TILEWORK_CACHE_DIR"] = _cache.name
 
-import tilework  # noqa: E402
+HAS_GPU = _core.cuda_device_count() > 0 and importlib.util.find_spec("torch") is not None
+TARGETS = tilework.available_targets() + ["cuda"] * HAS_GPU
 
 
-@pytest.fixture(params=["interpreter"])
-def target(request):
+def pytest_configure(config):
+    config.addinivalue_line("markers", "targets(*names): the only targets on which a test runs")
+
+
+def pytest_generate_tests(metafunc):
+    if "target" in metafunc.fixturenames:
+        limit = metafunc.definition.get_closest_marker("targets")
+        metafunc.parametrize("target", [name for name in TARGETS if not limit or name in limit.args], indirect=True)
+
+
+@pytest.fixture
+def target(request, monkeypatch):
     """The name of the target on which this test's launches run."""
-    with tilework.use_target(request.param):
-        yield request.param
+    if request.param == "cuda":
+        from on_device import launch_on_device
+
+        monkeypatch.setattr(tilework.KernelInterface, "__getitem__", launch_on_device, raising=False)
+        yield "cuda"
+    else:
+        with tilework.use_target(request.param):
+            yield request.param

@@ -1,0 +1,233 @@
+#include "arrays.h"
+
+#include <nanobind/stl/string.h>
+
+#include <optional>
+
+#include "arrays_torch.h"
+#include "support/error.h"
+#include "type_table.h"
+
+namespace tilework::python {
+namespace {
+
+using lang::DType;
+using runtime::Extent;
+
+enum class Library : uint8_t { None, NumPy, Torch, Other };
+
+std::optional<TorchInterface> torch;
+
+Library identify(nb::handle object) {
+  if (isInstanceNamed(object, "numpy.ndarray")) return Library::NumPy;
+  // Other subclasses may stand for memory that they do not have.
+  const std::string_view name = Py_TYPE(object.ptr())->tp_name;
+  if ((name == "Tensor" || name == "Parameter") && isInstanceNamed(object, "torch._C.TensorBase")) {
+    if (!torch) torch = TorchInterface::find(object);
+    if (torch) return Library::Torch;
+  }
+  if (PyType_Check(object.ptr())) return Library::None;
+  return nb::hasattr(object, "data_ptr") || nb::hasattr(object, "__dlpack__") ? Library::Other : Library::None;
+}
+
+Library libraryOf(nb::handle object) {
+  static TypeTable<Library> libraries;
+  return libraries.get(Py_TYPE(object.ptr()), [&] { return identify(object); });
+}
+
+nb::object helper(const char* name) { return nb::module_::import_("tilework.runtime.arrays").attr(name); }
+
+/// Takes the names of NumPy and PyTorch as well as ours.
+std::optional<DType> elementNamed(const std::string& name) {
+  if (name == "float8_e4m3fn") return DType::Float8E4M3;
+  if (name == "float8_e5m2") return DType::Float8E5M2;
+  return DType::parse(name);
+}
+
+[[noreturn]] void refuseElement(std::string_view name) {
+  userError("bad-argument", "kernels cannot take arrays of {}", name);
+}
+
+void setElement(Array& array, DType element) {
+  array.element = element;
+  array.memory.elementBytes = element.bytes();
+}
+
+/// The bytes that a strided array covers. `strides` counts in units of `strideBytes`, and null means row-major.
+void setSpan(runtime::Argument& memory, uint64_t data, int rank, const int64_t* shape, const int64_t* strides,
+             int64_t strideBytes, int64_t elementBytes) {
+  memory.begin = data;
+  memory.end = data + elementBytes;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (shape[axis] == 0) {
+      memory.begin = memory.end = data;
+      return;
+    }
+    const int64_t reach = (shape[axis] - 1) * (strides ? strides[axis] * strideBytes : memory.end - data);
+    (reach < 0 ? memory.begin : memory.end) += reach;
+  }
+}
+
+// The leading fields of NumPy's descriptor and array, which its binary interface fixes.
+struct NumPyDescriptor {
+  PyObject head;
+  PyTypeObject* scalarType;
+  char kind;
+  char letter;
+  char byteOrder;
+};
+
+struct NumPyArray {
+  static constexpr int kOwnsData = 0x4;
+  static constexpr int kWritable = 0x400;
+
+  PyObject head;
+  char* data;
+  int rank;
+  int64_t* shape;
+  int64_t* strides;
+  PyObject* base;
+  NumPyDescriptor* descriptor;
+  int flags;
+
+  std::optional<DType> element() {
+    static TypeTable<std::optional<DType>> elements;
+    return elements.get(descriptor->scalarType, [&] {
+      return elementNamed(nb::cast<std::string>(nb::handle(&descriptor->head).attr("name")));
+    });
+  }
+
+  void span(runtime::Argument& memory) {
+    const std::optional<DType> known = element();
+    const int64_t bytes = known ? known->bytes() : nb::cast<int64_t>(nb::handle(&head).attr("itemsize"));
+    setSpan(memory, reinterpret_cast<uint64_t>(data), rank, shape, strides, 1, bytes);
+  }
+};
+
+void readNumPy(nb::handle object, Array& array) {
+  auto* view = reinterpret_cast<NumPyArray*>(object.ptr());
+  const std::optional<DType> element = view->element();
+  if (!element || view->descriptor->byteOrder == '>') refuseElement(nb::str(object.attr("dtype")).c_str());
+  setElement(array, *element);
+  array.memory.bits = reinterpret_cast<uint64_t>(view->data);
+  array.memory.writable = view->flags & NumPyArray::kWritable;
+
+  NumPyArray* owner = view;
+  while (owner->base && libraryOf(owner->base) == Library::NumPy) owner = reinterpret_cast<NumPyArray*>(owner->base);
+  owner->span(array.memory);
+  array.memory.extent = owner->flags & NumPyArray::kOwnsData ? Extent::Storage : Extent::View;
+}
+
+DType elementOf(nb::dlpack::dtype type) {
+  enum Code : uint8_t { Int = 0, UInt = 1, Float = 2, BFloat = 4, Bool = 6, E4M3 = 10, E5M2 = 12 };
+  const bool isWhole = type.lanes == 1 && (type.bits == 8 || type.bits == 16 || type.bits == 32 || type.bits == 64);
+  switch (isWhole ? type.code : -1) {
+    case Int: return DType::integer(type.bits, true);
+    case UInt: return DType::integer(type.bits, false);
+    case Float: return type.bits == 64 ? DType::Float64 : type.bits == 32 ? DType::Float32 : DType::Float16;
+    case BFloat: return DType::BFloat16;
+    case Bool: return DType::Int1;
+    case E4M3: return DType::Float8E4M3;
+    case E5M2: return DType::Float8E5M2;
+    default: refuseElement(strf("DLPack's type {} with {} bits", type.code, type.bits * type.lanes));
+  }
+}
+
+int deviceOf(const nb::dlpack::dltensor& view) {
+  switch (view.device.device_type) {
+    case nb::device::cpu::value:
+    case nb::device::cuda_host::value: return kHostDevice;
+    case nb::device::cuda::value:
+    case nb::device::cuda_managed::value: return view.device.device_id;
+    default: userError("bad-argument", "kernels cannot run on DLPack's device type {}", view.device.device_type);
+  }
+}
+
+void readView(const nb::dlpack::dltensor& view, Array& array) {
+  setElement(array, elementOf(view.dtype));
+  array.device = deviceOf(view);
+  array.memory.bits = reinterpret_cast<uint64_t>(view.data) + view.byte_offset;
+}
+
+bool readTorch(nb::handle object, Array& array) {
+  TorchInterface::Tensor tensor;
+  // An empty view of a storage gives no address, and neither does a tensor on the meta device.
+  if (!torch->read(object, tensor) || !tensor.view.data) return false;
+  readView(tensor.view, array);
+  runtime::Argument& memory = array.memory;
+  memory.begin = memory.bits - tensor.storageOffset * memory.elementBytes;
+  memory.end = memory.begin + tensor.storageBytes;
+  memory.extent = Extent::Storage;
+  return true;
+}
+
+/// The capsule is left unconsumed: the array that made it keeps the memory alive.
+void readCapsule(nb::handle capsule, Array& array) {
+  struct Versioned {
+    uint32_t major, minor;
+    void* context;
+    void* deleter;
+    uint64_t flags;
+    nb::dlpack::dltensor view;
+  };
+  constexpr uint64_t kReadOnly = 1;
+  const char* name = PyCapsule_GetName(capsule.ptr());
+  const void* content = PyCapsule_GetPointer(capsule.ptr(), name);
+  const auto* view = static_cast<const nb::dlpack::dltensor*>(content);
+  if (name && std::string_view(name) == "dltensor_versioned") {
+    view = &static_cast<const Versioned*>(content)->view;
+    array.memory.writable = !(static_cast<const Versioned*>(content)->flags & kReadOnly);
+  } else if (!name || std::string_view(name) != "dltensor") {
+    userError("bad-argument", "__dlpack__ returned no DLPack capsule");
+  }
+  readView(*view, array);
+  const int bytes = array.memory.elementBytes;
+  setSpan(array.memory, array.memory.bits, view->ndim, view->shape, view->strides, bytes, bytes);
+  array.memory.extent = Extent::View;
+}
+
+void readThroughPython(nb::handle object, Array& array) {
+  static const nb::handle describe = helper("describe").release();
+  const nb::object answer = describe(object);
+  if (PyCapsule_CheckExact(answer.ptr())) return readCapsule(answer, array);
+  if (nb::isinstance<nb::str>(answer)) userError("bad-argument", "{}", nb::cast<std::string>(answer));
+  const auto name = nb::cast<std::string>(answer[1]);
+  const std::optional<DType> element = elementNamed(name);
+  if (!element) refuseElement(name);
+  setElement(array, *element);
+  array.memory.bits = nb::cast<uint64_t>(answer[0]);
+  array.device = nb::cast<int>(answer[2]);
+  if (const nb::object storage = answer[3]; !storage.is_none()) {
+    array.memory.begin = nb::cast<uint64_t>(storage[0]);
+    array.memory.end = array.memory.begin + nb::cast<uint64_t>(storage[1]);
+    array.memory.extent = Extent::Storage;
+  }
+}
+
+}  // namespace
+
+bool readArray(nb::handle object, Array& array) {
+  const Library library = libraryOf(object);
+  if (library == Library::None) return false;
+  if (library == Library::NumPy) {
+    readNumPy(object, array);
+  } else if (library == Library::Other || !readTorch(object, array)) {
+    readThroughPython(object, array);
+  }
+  return true;
+}
+
+void* currentStream(nb::handle array, int device) {
+  if (libraryOf(array) == Library::Torch) return torch->currentStream(device);
+  static const nb::handle ask = helper("current_stream").release();
+  return reinterpret_cast<void*>(nb::cast<uintptr_t>(ask(array, device)));
+}
+
+bool isInstanceNamed(nb::handle object, std::string_view typeName) {
+  for (const nb::handle base : nb::borrow<nb::tuple>(Py_TYPE(object.ptr())->tp_mro)) {
+    if (reinterpret_cast<PyTypeObject*>(base.ptr())->tp_name == typeName) return true;
+  }
+  return false;
+}
+
+}  // namespace tilework::python

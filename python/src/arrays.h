@@ -1,0 +1,32 @@
+// Finds the memory behind a NumPy array, a PyTorch tensor or any other array, without copying it or linking a library.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "lang/dtype.h"
+#include "runtime/launch.h"
+
+namespace tilework::python {
+
+namespace nb = nanobind;
+
+/// Devices below 0; the others are CUDA ordinals.
+inline constexpr int kHostDevice = -1;
+inline constexpr int kAnyDevice = -2;
+
+struct Array {
+  runtime::Argument memory;
+  lang::DType element;
+  int device = kHostDevice;
+};
+
+/// False if `object` is no array. Throws "bad-argument" for one that no kernel can take.
+bool readArray(nb::handle object, Array& array);
+
+/// The stream on which the array's library now queues work for a CUDA device.
+void* currentStream(nb::handle array, int device);
+
+/// Whether the type of `object`, or a base of it, has this name. Libraries that are not imported can be asked about.
+bool isInstanceNamed(nb::handle object, std::string_view typeName);
+
+}  // namespace tilework::python

@@ -1,0 +1,225 @@
+// The stages of `heuristics` and `autotune`.
+#include <nanobind/stl/string.h>
+
+#include <deque>
+
+#include "arrays.h"
+#include "errors.h"
+#include "launchable.h"
+#include "runtime/autotune.h"
+#include "runtime/targets.h"
+#include "support/stopwatch.h"
+
+namespace tilework::python {
+namespace {
+
+class Decorator : public Stage {
+ public:
+  explicit Decorator(nb::handle self) : innerObject_(self.attr("fn")), inner_(stageOf(innerObject_)) {}
+
+  const ParameterList& parameters() const final { return inner_.parameters(); }
+
+  int traverse(visitproc visit, void* arg) const final {
+    Py_VISIT(innerObject_.ptr());
+    return 0;
+  }
+
+ protected:
+  void passInwards(Call& call, Prepared& prepared) { inner_.prepare(innerObject_, call, prepared); }
+
+ private:
+  nb::object innerObject_;
+  Stage& inner_;
+};
+
+nb::dict dictionaryAt(nb::handle object, nb::handle attribute) {
+  const nb::object value = nb::getattr(object, attribute);
+  return PyDict_Check(value.ptr()) ? nb::borrow<nb::dict>(value) : nb::cast<nb::dict>(nb::dict().type()(value));
+}
+
+class HeuristicsStage final : public Decorator {
+ public:
+  using Decorator::Decorator;
+
+  void prepare(nb::handle self, Call& call, Prepared& prepared) override {
+    static const nb::handle kValues = intern("values");
+    const nb::dict rules = dictionaryAt(self, kValues);
+    nb::dict named = call.named();
+    for (const auto [name, rule] : rules) {
+      const nb::object value = rule(named);
+      named[name] = value;
+      call.set(name, value, Call::IfSet::Replace);
+    }
+    passInwards(call, prepared);
+  }
+};
+
+void applyConfig(nb::handle config, Call& call) {
+  static const nb::handle kKeywords = intern("kwargs"), kPreHook = intern("pre_hook");
+  const nb::dict keywords = dictionaryAt(config, kKeywords);
+  for (const auto [name, value] : keywords) call.set(name, value);
+  for (const Option option : {Option::NumWarps, Option::NumStages, Option::MaxRegisters}) {
+    const nb::object value = nb::getattr(config, nameOf(option));
+    if (value.is_none()) continue;
+    call.set(nameOf(option), value, keywords.contains(nameOf(option)) ? Call::IfSet::Replace : Call::IfSet::Refuse);
+  }
+  if (const nb::object hook = nb::getattr(config, kPreHook); !hook.is_none()) hook(call.named());
+}
+
+/// Each hook takes the GIL for itself, since tuning runs without it.
+runtime::TuningHooks hooksFor(nb::handle self, const nb::list& configs, const std::deque<Call>& calls) {
+  runtime::TuningHooks hooks;
+  hooks.beforeTrial = [self, &configs, &calls](size_t index) {
+    const nb::gil_scoped_acquire gil;
+    self.attr("_before_trial")(configs[index], calls[index].named());
+  };
+  if (!self.attr("post_hook").is_none()) {
+    hooks.afterTrial = [self, &calls](size_t index, const Error* failure) {
+      const nb::gil_scoped_acquire gil;
+      self.attr("post_hook")(calls[index].named(), nb::arg("exception") = failure ? toException(*failure) : nb::none());
+    };
+  }
+  if (!self.attr("do_bench").is_none()) {
+    hooks.measure = [self](const std::function<void()>& trial) {
+      const nb::gil_scoped_acquire gil;
+      // The user's code may keep the function for longer than the trial lasts.
+      const auto live = std::make_shared<std::function<void()>>(trial);
+      std::exception_ptr failure;
+      const nb::object launch = nb::cpp_function([weak = std::weak_ptr(live), &failure] {
+        const auto current = weak.lock();
+        if (!current) userError("stale-trial", "a trial cannot be run after do_bench has returned");
+        try {
+          (*current)();
+        } catch (const Error&) {
+          failure = std::current_exception();
+          throw;
+        }
+      });
+      try {
+        return nb::cast<double>(self.attr("_measure")(launch));
+      } catch (const nb::python_error&) {
+        if (failure) std::rethrow_exception(failure);
+        throw;
+      }
+    };
+  }
+  return hooks;
+}
+
+class AutotuneStage final : public Decorator {
+ public:
+  explicit AutotuneStage(nb::handle self) : Decorator(self) {
+    const nb::object keys = self.attr("keys");
+    for (const nb::handle name : keys) {
+      // As in Triton, a name that is no parameter is passed over; published kernels have such keys.
+      const int index = parameters().indexOf(nb::steal(intern(nb::str(name).c_str())));
+      if (index >= 0) keyed_.push_back(index);
+    }
+  }
+
+  void prepare(nb::handle self, Call& call, Prepared& prepared) override {
+    static const nb::handle kBestConfig = intern("best_config");
+    const nb::object config = choose(self, call, prepared.launch.poll);
+    nb::setattr(self, kBestConfig, config);
+    applyConfig(config, call);
+    passInwards(call, prepared);
+  }
+
+ private:
+  nb::object choose(nb::handle self, const Call& call, void (*poll)()) {
+    static const nb::handle kConfigs = intern("configs"), kCache = intern("cache");
+    const nb::object configs = nb::getattr(self, kConfigs);
+    if (nb::len(configs) == 1 || call.isWarmup) return configs[0];
+    const nb::tuple key = keyOf(call);
+    if (PyObject* config = PyDict_GetItemWithError(dictionaryAt(self, kCache).ptr(), key.ptr())) {
+      return nb::borrow(config);
+    }
+    if (PyErr_Occurred()) {
+      PyErr_Clear();
+      userError("bad-argument", "the arguments in the autotuning key of {} must be hashable", parameters().kernelName);
+    }
+    return tune(self, call, key, poll);
+  }
+
+  /// The keyed arguments, each array's element type, and the target's name.
+  nb::tuple keyOf(const Call& call) const {
+    nb::list key;
+    for (const int index : keyed_) key.append(call[index] ? call[index] : nb::handle(Py_None));
+    int device = kAnyDevice;
+    for (size_t i = 0; i < parameters().items.size(); ++i) {
+      if (call[i] && !parameters().items[i].annotation.isConstexpr) addArrays(call[i], key, device);
+    }
+    key.append(nameOfBackend(device < 0 ? runtime::hostBackend() : runtime::cudaBackend(device)));
+    return nb::tuple(key);
+  }
+
+  static void addArrays(nb::handle value, nb::list& key, int& device) {
+    if (PyLong_Check(value.ptr()) || value.is_none()) return;
+    if (Array array; readArray(value, array)) {
+      static std::array<nb::handle, lang::DType::kCodeCount> names;
+      nb::handle& name = names[array.element.code()];
+      if (!name) name = intern(array.element.name().c_str());
+      key.append(name);
+      device = std::max(device, array.device);
+    } else if (PyTuple_Check(value.ptr()) || PyList_Check(value.ptr())) {
+      for (const nb::handle item : value) addArrays(item, key, device);
+    } else if (isInstanceNamed(value, "TensorDescriptor")) {
+      addArrays(nb::getattr(value, "base"), key, device);
+    }
+  }
+
+  static nb::handle nameOfBackend(const runtime::Backend& backend) {
+    static std::vector<std::pair<const runtime::Backend*, nb::handle>> names;
+    for (const auto& [known, name] : names) {
+      if (known == &backend) return name;
+    }
+    return names.emplace_back(&backend, intern(backend.name().c_str())).second;
+  }
+
+  nb::object tune(nb::handle self, const Call& call, const nb::tuple& key, void (*poll)()) {
+    const Stopwatch watch;
+    const nb::list configs(self.attr("_prune")(call.named(), call.keywords(), call.grid));
+    if (configs.size() == 1) return self.attr("cache").attr("setdefault")(key, configs[0]);
+
+    std::deque<Call> calls;
+    std::vector<runtime::Candidate> candidates;
+    for (const nb::handle config : configs) candidates.push_back(candidateFor(config, calls.emplace_back(call), poll));
+    const runtime::TuningHooks hooks = hooksFor(self, configs, calls);
+    runtime::TuningResult result;
+    {
+      const nb::gil_scoped_release released;
+      result = runtime::autotune(candidates, hooks);
+    }
+    if (result.wasTimed) {
+      nb::list seconds;
+      for (const runtime::Candidate& candidate : candidates) seconds.append(candidate.seconds);
+      self.attr("_finish")(key, configs, seconds, result.best, calls[result.best].named(), watch.seconds());
+    }
+    return configs[result.best];
+  }
+
+  runtime::Candidate candidateFor(nb::handle config, Call& call, void (*poll)()) {
+    try {
+      Prepared prepared;
+      prepared.launch.poll = poll;
+      applyConfig(config, call);
+      passInwards(call, prepared);
+      return {prepared.instance->kernel, prepared.launch};
+    } catch (const Error& error) {
+      if (!runtime::onlyRulesOutCandidate(error)) throw;
+      return {.failure = error};
+    }
+  }
+
+  std::vector<int> keyed_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> makeHeuristicsStage(nb::handle heuristics) {
+  return std::make_unique<HeuristicsStage>(heuristics);
+}
+
+std::unique_ptr<Stage> makeAutotuneStage(nb::handle autotuner) { return std::make_unique<AutotuneStage>(autotuner); }
+
+}  // namespace tilework::python

@@ -1,0 +1,172 @@
+// The innermost stage: finds the translation for a call's signature, or makes it.
+#include <nanobind/stl/string.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "arguments.h"
+#include "launchable.h"
+#include "support/error.h"
+#include "support/stopwatch.h"
+
+namespace tilework::python {
+namespace {
+
+struct LaunchOptions {
+  int numWarps = 4;
+  int numStages = 3;
+  int maxRegisters = 0;
+  bool fuseMultiplyAdd = true;
+  bool debug = false;
+
+  void addTo(SignatureKey& key) const {
+    const auto pair = [](uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; };
+    key.add(pair(numWarps, numStages));
+    key.add(pair(maxRegisters, 2 * fuseMultiplyAdd + debug));
+  }
+};
+
+void readOption(const Call& call, Option option, int& result) {
+  const nb::handle value = call[option];
+  if (!value || nb::try_cast(value, result)) return;
+  userError("bad-option", "{} must be a small integer, not {}", nb::str(nameOf(option)).c_str(),
+            nb::repr(value).c_str());
+}
+
+void readOption(const Call& call, Option option, bool& result) {
+  if (const nb::handle value = call[option]) result = static_cast<bool>(nb::bool_(value));
+}
+
+LaunchOptions readOptions(const Call& call) {
+  LaunchOptions options;
+  readOption(call, Option::NumWarps, options.numWarps);
+  readOption(call, Option::NumStages, options.numStages);
+  readOption(call, Option::MaxRegisters, options.maxRegisters);
+  readOption(call, Option::FuseMultiplyAdd, options.fuseMultiplyAdd);
+  readOption(call, Option::Debug, options.debug);
+  bool cooperative = false;
+  readOption(call, Option::Cooperative, cooperative);
+  if (cooperative) userError("bad-option", "launch_cooperative_grid is not supported");
+  return options;
+}
+
+frontend::Options frontendOptions(nb::handle self, const LaunchOptions& launch) {
+  frontend::Options options;
+  options.debug = launch.debug || nb::bool_(self.attr("debug")) || runtime::environmentVariable("TRITON_DEBUG") == "1";
+  const std::string precision = runtime::environmentVariable("TRITON_F32_DEFAULT");
+  if (precision == "ieee") {
+    options.dotPrecision = ir::DotPrecision::Ieee;
+  } else if (precision == "tf32x3") {
+    options.dotPrecision = ir::DotPrecision::Tf32x3;
+  } else if (!precision.empty() && precision != "tf32") {
+    fail(ErrorKind::Environment, "bad-setting", "TRITON_F32_DEFAULT must be tf32, tf32x3 or ieee, not '{}'", precision);
+  }
+  return options;
+}
+
+runtime::Settings currentSettings() {
+  runtime::Settings settings = runtime::Settings::fromEnvironment();
+  for (const nb::handle entry : nb::handle(PySys_GetObject("path"))) {
+    std::string folder;
+    // Not the script's own folder, from which no program should be run unasked.
+    if (nb::try_cast(entry, folder) && folder.ends_with("-packages")) {
+      settings.assemblerPlaces.packageFolders.push_back(folder);
+    }
+  }
+  return settings;
+}
+
+ParameterList readParameters(nb::handle self) {
+  ParameterList list{.kernelName = nb::cast<std::string>(self.attr("__name__"))};
+  if (nb::bool_(self.attr("_is_variadic"))) {
+    userError("bad-kernel", "{} cannot be launched, since it takes *args or **kwargs", list.kernelName);
+  }
+  const nb::object params = self.attr("params");
+  for (const nb::handle param : params) {
+    const auto says = [&](const char* flag) { return nb::cast<bool>(param.attr(flag)); };
+    Parameter parameter{.name = nb::steal(intern(nb::str(param.attr("name")).c_str()))};
+    if (says("has_default")) parameter.defaultValue = param.attr("default");
+    if (const nb::object note = param.attr("annotation"); !note.is_none()) parameter.annotation = parseAnnotation(note);
+    if (says("do_not_specialize_on_alignment")) parameter.specialization = runtime::Specialization::NoAlignment;
+    if (says("do_not_specialize")) parameter.specialization = runtime::Specialization::None;
+    if (!says("is_keyword_only")) ++list.positionalCount;
+    list.items.push_back(std::move(parameter));
+  }
+  return list;
+}
+
+class KernelStage final : public Stage {
+ public:
+  explicit KernelStage(nb::handle self) : parameters_(readParameters(self)) {}
+
+  const ParameterList& parameters() const override { return parameters_; }
+
+  void prepare(nb::handle self, Call& call, Prepared& prepared) override {
+    SignatureKey key;
+    ArgumentReader reader(constants_, prepared.launch, key);
+    reader.read(call);
+    const runtime::Backend& backend = call.target ? *call.target : reader.place();
+    const LaunchOptions options = readOptions(call);
+    options.addTo(key);
+    key.add(reinterpret_cast<uintptr_t>(&backend));
+    prepared.launch.grid = readGrid(call);
+
+    const auto known = instances_.find(key.bytes());
+    if (known != instances_.end() && isCurrent(*known->second)) {
+      prepared.instance = known->second;
+    } else {
+      prepared.instance = instantiate(self, call, backend, options);
+      instances_[std::string(key.bytes())] = prepared.instance;
+    }
+  }
+
+  int traverse(visitproc visit, void* arg) const override {
+    Py_VISIT(constants_.ptr());
+    for (const Parameter& parameter : parameters_.items) Py_VISIT(parameter.defaultValue.ptr());
+    for (const auto& [key, instance] : instances_) {
+      for (const Binding& binding : instance->bindings) {
+        Py_VISIT(binding.holder.ptr());
+        Py_VISIT(binding.value.ptr());
+      }
+    }
+    return 0;
+  }
+
+  void forgetInstances() override { std::exchange(instances_, {}); }
+
+ private:
+  static bool isCurrent(const Instance& instance) {
+    return std::all_of(instance.bindings.begin(), instance.bindings.end(), [](const Binding& b) { return b.holds(); });
+  }
+
+  std::shared_ptr<Instance> instantiate(nb::handle self, const Call& call, const runtime::Backend& backend,
+                                        const LaunchOptions& options) const {
+    const Stopwatch watch;
+    runtime::Launch unusedLaunch;
+    SignatureKey unusedKey;
+    Description description;
+    ArgumentReader(constants_, unusedLaunch, unusedKey, &description).read(call);
+    Translation translation = translate(self, description.signature, frontendOptions(self, options));
+    const gpu::Options gpuOptions{.numWarps = options.numWarps,
+                                  .numStages = options.numStages,
+                                  .maxRegisters = options.maxRegisters,
+                                  .fuseMultiplyAdd = options.fuseMultiplyAdd};
+    auto kernel = std::make_shared<runtime::Kernel>(std::move(translation.function), backend, gpuOptions,
+                                                    currentSettings(), description.allowed);
+    return std::make_shared<Instance>(Instance{std::move(kernel), std::move(translation.bindings), watch.seconds()});
+  }
+
+  struct Hash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  ParameterList parameters_;
+  nb::dict constants_;
+  std::unordered_map<std::string, std::shared_ptr<Instance>, Hash, std::equal_to<>> instances_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> makeKernelStage(nb::handle jitFunction) { return std::make_unique<KernelStage>(jitFunction); }
+
+}  // namespace tilework::python

@@ -1,0 +1,140 @@
+#include "launchable.h"
+
+#include <nanobind/stl/string.h>
+
+#include "bindings.h"
+#include "errors.h"
+#include "runtime/targets.h"
+#include "support/error.h"
+
+namespace tilework::python {
+namespace {
+
+struct Launchable {
+  std::unique_ptr<Stage> stage;
+};
+
+std::unique_ptr<Stage> makeStage(nb::handle self) {
+  const auto kind = nb::cast<std::string>(self.attr("_stage"));
+  if (kind == "autotune") return makeAutotuneStage(self);
+  return kind == "heuristics" ? makeHeuristicsStage(self) : makeKernelStage(self);
+}
+
+/// Lets Ctrl-C stop a launch on the host.
+void pollSignals() {
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+SourceSpan callSite() {
+  const nb::object site = nb::module_::import_("tilework.runtime.call_site").attr("find")();
+  if (site.is_none()) return {};
+  const auto bytes = [&](int index) { return nb::cast<nb::bytes>(site[index]); };
+  const int line = nb::cast<int>(site[2]);
+  return {std::make_shared<SourceText>(SourceText{bytes(0).c_str(), bytes(1).c_str(), line}), line,
+          nb::cast<int>(site[3]), nb::cast<int>(site[4])};
+}
+
+nb::object run(nb::handle self, Stage& stage, Call& call) {
+  Prepared prepared;
+  prepared.launch.poll = pollSignals;
+  stage.prepare(self, call, prepared);
+  runtime::Kernel& kernel = *prepared.instance->kernel;
+  const runtime::Variant* variant = nullptr;
+  {
+    const nb::gil_scoped_release released;
+    variant = call.isWarmup ? &kernel.compile(prepared.launch) : &kernel.launch(prepared.launch);
+  }
+  return prepared.instance->compiledKernel(*variant);
+}
+
+/// An error with no place in a kernel is the launch's.
+template <typename Action>
+PyObject* reportingErrors(Action action) noexcept {
+  try {
+    try {
+      return action().release().ptr();
+    } catch (Error& error) {
+      if (!error.span()) error.locate(callSite());
+      throw;
+    }
+  } catch (...) {
+    raiseCurrentException();
+    return nullptr;
+  }
+}
+
+/// Takes the grid, and then the kernel's arguments.
+PyObject* launch(PyObject* self, PyObject* const* arguments, Py_ssize_t count, PyObject* keywordNames) {
+  return reportingErrors([&] {
+    TW_CHECK(count >= 1);
+    Stage& stage = stageOf(self);
+    Call call(stage.parameters(), arguments[0], arguments + 1, count - 1, keywordNames);
+    return run(self, stage, call);
+  });
+}
+
+/// Takes the grid, the target's name or None, and then the kernel's arguments.
+PyObject* compile(PyObject* self, PyObject* const* arguments, Py_ssize_t count, PyObject* keywordNames) {
+  return reportingErrors([&] {
+    TW_CHECK(count >= 2);
+    Stage& stage = stageOf(self);
+    Call call(stage.parameters(), arguments[0], arguments + 2, count - 2, keywordNames);
+    call.isWarmup = true;
+    if (arguments[1] != Py_None) call.target = &runtime::hostBackendNamed(nb::str(nb::handle(arguments[1])).c_str());
+    return run(self, stage, call);
+  });
+}
+
+template <auto kFunction>
+PyMethodDef fastMethod(const char* name) {
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(kFunction)), METH_FASTCALL | METH_KEYWORDS};
+}
+
+PyMethodDef methods[] = {fastMethod<launch>("_launch"), fastMethod<compile>("_compile"), {}};
+
+/// A bound method is the quickest way to put the grid in front of the arguments.
+PyObject* subscript(PyObject* self, PyObject* grid) {
+  const nb::object function = nb::steal(PyCFunction_New(&methods[0], self));
+  return function ? PyMethod_New(function.ptr(), grid) : nullptr;
+}
+
+int traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (!nb::inst_ready(self)) return 0;
+  const std::unique_ptr<Stage>& stage = nb::inst_ptr<Launchable>(self)->stage;
+  return stage ? stage->traverse(visit, arg) : 0;
+}
+
+int clear(PyObject* self) {
+  if (nb::inst_ready(self)) nb::inst_ptr<Launchable>(self)->stage.reset();
+  return 0;
+}
+
+}  // namespace
+
+Stage& stageOf(nb::handle launchable) {
+  if (!nb::inst_ready(launchable)) userError("bad-kernel", "the kernel's __init__ has not run");
+  std::unique_ptr<Stage>& stage = nb::inst_ptr<Launchable>(launchable)->stage;
+  if (!stage) {
+    // Making one runs Python, during which another thread may have done the same.
+    std::unique_ptr<Stage> made = makeStage(launchable);
+    if (!stage) stage = std::move(made);
+  }
+  return *stage;
+}
+
+void bindLaunchable(nb::module_& module) {
+  static const PyType_Slot slots[] = {{Py_mp_subscript, reinterpret_cast<void*>(subscript)},
+                                      {Py_tp_traverse, reinterpret_cast<void*>(traverse)},
+                                      {Py_tp_clear, reinterpret_cast<void*>(clear)},
+                                      {Py_tp_methods, methods},
+                                      {}};
+  nb::class_<Launchable>(module, "Launchable", nb::type_slots(slots))
+      .def(nb::init<>())
+      .def("_forget", [](const Launchable& self) {
+        if (self.stage) self.stage->forgetInstances();
+      });
+}
+
+}  // namespace tilework::python

@@ -1,0 +1,18 @@
+#include "runtime/targets.h"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+
+namespace tilework::python {
+
+void bindTargets(nb::module_& module) {
+  module.def("host_targets", runtime::hostTargetNames);
+  module.def("host_target", [] { return runtime::hostBackend().name(); });
+  module.def("select_host_target",
+             [](const std::string& name) { runtime::selectHostBackend(runtime::hostBackendNamed(name)); });
+  module.def("cuda_device_count", runtime::cudaDeviceCount);
+}
+
+}  // namespace tilework::python

@@ -1,0 +1,83 @@
+"""Arrays that the C++ launcher cannot read by itself, which are all but NumPy's and a recent PyTorch's."""
+
+import sys
+from typing import Any
+
+HOST = -1
+ANY_DEVICE = -2
+_LEGACY_STREAM = 1
+
+
+class _Placeholder:
+    """Stands for an aligned array that overlaps no other, when compiling without launching."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+
+    def data_ptr(self) -> int:
+        return 0
+
+
+def stand_in(value: Any) -> Any:
+    """A placeholder if `value` is a dtype of ours, NumPy's or PyTorch's, and otherwise `value`."""
+    if isinstance(value, type) and any(base.__name__ == "generic" for base in value.__mro__):
+        return _Placeholder(value.__name__)
+    return _Placeholder(value) if any(base.__name__ == "dtype" for base in type(value).__mro__) else value
+
+
+def describe(array: Any) -> Any:
+    """A DLPack capsule; or the address, element type, device and storage; or else why no kernel can take it."""
+    if not hasattr(array, "data_ptr"):
+        return _export(array)
+    element = str(array.dtype).removeprefix("torch.")
+    if isinstance(array, _Placeholder):
+        return 0, element, ANY_DEVICE, (0, 0)
+    # Wrappers that give a tensor another element type keep it as `base`.
+    owner = array if hasattr(array, "untyped_storage") else getattr(array, "base", array)
+    device = getattr(owner, "device", None)
+    kind = getattr(device, "type", None)
+    if kind not in ("cpu", "cuda", None):
+        return f"kernels cannot run on the device '{device}'"
+    place = ANY_DEVICE if device is None or kind is None else HOST if kind == "cpu" else device.index
+    try:
+        storage = owner.untyped_storage() if hasattr(owner, "untyped_storage") else None
+        extent = None if storage is None else (storage.data_ptr(), storage.nbytes())
+        return array.data_ptr(), element, place, extent
+    except (RuntimeError, NotImplementedError) as error:
+        return f"the tensor has no plain memory: {error}"
+
+
+def _export(array: Any) -> Any:
+    on_gpu = array.__dlpack_device__()[0] in (2, 13)
+    stream = (current_stream(array, 0) or _LEGACY_STREAM) if on_gpu else None
+    try:
+        try:
+            return array.__dlpack__(stream=stream, max_version=(1, 0), copy=False)
+        except TypeError:
+            return array.__dlpack__(stream=stream)
+    except BufferError as error:
+        return f"the array cannot be shared through DLPack: {error}"
+
+
+def current_stream(array: Any, device: int) -> int:
+    """The stream on which the array's library queues its work; 0 is the default stream."""
+    if array is None or hasattr(array, "data_ptr"):
+        torch = sys.modules.get("torch")
+        if torch is not None and torch.cuda.is_initialized():
+            return int(torch._C._cuda_getCurrentRawStream(device))
+    elif type(array).__module__.startswith("cupy"):
+        return int(sys.modules["cupy"].cuda.get_current_stream().ptr)
+    return 0
+
+
+def default_device() -> int:
+    """For a launch whose arguments do not say: PyTorch's current GPU if it has used one, else the host."""
+    torch = sys.modules.get("torch")
+    return int(torch.cuda.current_device()) if torch is not None and torch.cuda.is_initialized() else HOST
+
+
+def fill_with_zeros(array: Any) -> None:
+    if hasattr(array, "zero_"):
+        array.detach().zero_()
+    else:
+        array[...] = 0

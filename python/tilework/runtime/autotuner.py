@@ -1,0 +1,185 @@
+"""The `autotune` and `heuristics` decorators. Choosing, compiling and timing happen in C++; the hooks run here."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from tilework.errors import kernel_error
+from tilework.runtime.arrays import fill_with_zeros
+from tilework.runtime.compiled import CompiledKernel
+from tilework.runtime.interface import KernelInterface
+
+Arguments = dict[str, Any]
+
+
+class Config:
+    """One choice of constants and launch options. `pre_hook` gets the arguments by name before every launch."""
+
+    def __init__(
+        self,
+        kwargs: Arguments,
+        num_warps: int | None = 4,
+        num_stages: int | None = 3,
+        num_ctas: int | None = 1,
+        maxnreg: int | None = None,
+        pre_hook: Callable[[Arguments], object] | None = None,
+    ) -> None:
+        self.kwargs = kwargs
+        self.num_warps = num_warps
+        self.num_stages = num_stages
+        self.num_ctas = num_ctas
+        self.maxnreg = maxnreg
+        self.pre_hook = pre_hook
+
+    def all_kwargs(self) -> Arguments:
+        options = {name: getattr(self, name) for name in ("num_warps", "num_ctas", "num_stages", "maxnreg")}
+        return self.kwargs | {name: value for name, value in options.items() if value is not None}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Config) and (self.all_kwargs(), self.pre_hook) == (other.all_kwargs(), other.pre_hook)
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.kwargs), self.num_warps, self.num_stages))
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name}: {value}" for name, value in self.all_kwargs().items())
+
+    def __repr__(self) -> str:
+        return f"Config({self})"
+
+
+class _Decorator(KernelInterface):
+    def __init__(self, fn: KernelInterface) -> None:
+        super().__init__()
+        if not isinstance(fn, KernelInterface):
+            raise kernel_error("bad-kernel", f"{self._stage} goes above @jit, and {fn!r} is no jit function")
+        self.fn = fn
+        self.arg_names = fn.arg_names
+        self.__name__: str = fn.__name__  # type: ignore[attr-defined]
+
+    def _constexpr_names(self) -> set[str]:
+        return self.fn._constexpr_names()
+
+
+class Heuristics(_Decorator):
+    """A kernel with arguments that are computed from the others."""
+
+    _stage = "heuristics"
+
+    def __init__(self, fn: KernelInterface, values: Mapping[str, Callable[[Arguments], Any]]) -> None:
+        super().__init__(fn)
+        self.values = dict(values)
+
+
+class Autotuner(_Decorator):
+    """A kernel that runs with the fastest of its configs."""
+
+    _stage = "autotune"
+
+    def __init__(
+        self,
+        fn: KernelInterface,
+        configs: Iterable[Config],
+        key: Iterable[str],
+        prune_configs_by: Mapping[str, Any] | None = None,
+        reset_to_zero: Iterable[str] | None = None,
+        restore_value: Iterable[str] | None = None,
+        pre_hook: Callable[..., object] | None = None,
+        post_hook: Callable[..., object] | None = None,
+        warmup: int | None = None,
+        rep: int | None = None,
+        use_cuda_graph: bool = False,
+        do_bench: Callable[..., Any] | None = None,
+        cache_results: bool = False,
+    ) -> None:
+        """Whatever the kernel writes is restored after tuning, so `restore_value` is never needed.
+
+        `warmup`, `rep`, `use_cuda_graph` and `cache_results` are accepted as in Triton, and have no effect.
+        """
+        super().__init__(fn)
+        self.configs = list(configs) or [Config({})]
+        self.keys = list(key)
+        self.reset_to_zero = list(reset_to_zero or ())
+        self.restore_value = list(restore_value or ())
+        self.pre_hook = pre_hook
+        self.post_hook = post_hook
+        self.do_bench = do_bench
+        pruning = prune_configs_by or {}
+        self.early_config_prune = pruning.get("early_config_prune")
+        self.perf_model = pruning.get("perf_model")
+        self.configs_top_k = pruning.get("top_k", 1.0)
+        for name in self.reset_to_zero + self.restore_value:
+            if name not in self.arg_names:
+                raise kernel_error("unknown-argument", f"{self.__name__} has no parameter '{name}' to reset or restore")
+
+        self.cache: dict[tuple[Any, ...], Config] = {}
+        """The winner for each key: the keyed arguments, the arrays' element types and the target."""
+        self.best_config: Config | None = None
+        """That of the latest launch."""
+        self.configs_timings: dict[Config, float] = {}
+        """Milliseconds in the latest tuning; infinite for a config that was skipped."""
+        self.bench_time = 0.0
+        """Seconds that the latest tuning took, compiling included."""
+
+    def warmup(self, /, *args: Any, grid: Any = None, **kwargs: Any) -> list[CompiledKernel]:
+        """Compiles every config that pruning leaves."""
+        keywords = {name: value for name, value in kwargs.items() if name != "target" or name in self.arg_names}
+        configs = self._prune(dict(zip(self.arg_names, args, strict=False)) | keywords, keywords, grid)
+        return [self.fn.warmup(*args, grid=grid, **kwargs, **config.all_kwargs()) for config in configs]
+
+    def _prune(self, named: Arguments, keywords: Arguments, grid: Any) -> list[Config]:
+        configs = self.configs
+        if self.early_config_prune:
+            configs = list(self.early_config_prune(configs, named, **keywords | {"grid": grid, "warmup": False}))
+        if (model := self.perf_model) is not None:
+            top_k = self.configs_top_k
+            count = max(1, int(len(self.configs) * top_k) if isinstance(top_k, float) and top_k <= 1 else int(top_k))
+            if len(configs) > count:
+                configs = sorted(configs, key=lambda config: model(**named | config.all_kwargs()))[:count]
+        if not configs:
+            raise kernel_error("no-valid-config", f"early_config_prune left no config of {self.__name__}")
+        return configs
+
+    def _before_trial(self, config: Config, named: Arguments) -> None:
+        if config.pre_hook:
+            config.pre_hook(named)
+        self._reset(named)
+
+    def _reset(self, named: Arguments, **stage: bool) -> None:
+        if self.pre_hook:
+            self.pre_hook(named, **stage)
+            return
+        for name in self.reset_to_zero:
+            if named[name] is not None:
+                fill_with_zeros(named[name])
+
+    def _measure(self, trial: Callable[[], None]) -> float:
+        assert self.do_bench is not None
+        milliseconds = self.do_bench(trial, quantiles=(0.5, 0.2, 0.8))
+        return float(milliseconds[0] if isinstance(milliseconds, Iterable) else milliseconds) / 1e3  # type: ignore[index]
+
+    def _finish(
+        self,
+        key: tuple[Any, ...],
+        configs: list[Config],
+        seconds: list[float],
+        best: int,
+        named: Arguments,
+        took: float,
+    ) -> None:
+        self.cache[key] = configs[best]
+        self.configs_timings = {config: 1e3 * time for config, time in zip(configs, seconds, strict=True)}
+        self.bench_time = took
+        self._reset(named, reset_only=True)
+        if "1" in (os.environ.get("TILEWORK_PRINT_AUTOTUNING"), os.environ.get("TRITON_PRINT_AUTOTUNING")):
+            print(f"Tilework tuned {self.__name__} for {key} in {took:.2f} s and chose {configs[best]}")
+
+
+def autotune(configs: Iterable[Config], key: Iterable[str], *args: Any, **options: Any) -> Callable[[Any], Autotuner]:
+    """Times `configs` whenever the arguments named in `key` take new values. The options are `Autotuner`'s."""
+    return lambda fn: Autotuner(fn, configs, key, *args, **options)
+
+
+def heuristics(values: Mapping[str, Callable[[Arguments], Any]]) -> Callable[[Any], Heuristics]:
+    """Computes arguments or launch options, each by a function of the arguments by name."""
+    return lambda fn: Heuristics(fn, values)

@@ -1,0 +1,98 @@
+"""What a launch returns."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
+
+from tilework import _core
+
+
+class CompiledKernel:
+    """One variant of a kernel.
+
+    For a simulated GPU, ptxas runs when one of the assembler's results is first read. Targets other than GPUs have
+    zeros and empty text there.
+    """
+
+    def __init__(self, variant: _core.Variant) -> None:
+        self._variant = variant
+        self._report = report = variant.report()
+        self.name: str = report["name"]
+        self.target: str = report["target"]
+        self.threads: int = report["threads"]
+        """In a block, which may be more than `num_warps` asks for."""
+        self.shared: int = report["shared"]
+        """Bytes of shared memory in a block."""
+        self.remarks: list[str] = report["remarks"]
+        """Why each transformation did or did not apply."""
+        self.from_disk_cache: bool = report["from_disk_cache"]
+        self.metadata = SimpleNamespace(**{key: report[key] for key in ("name", "shared", "num_warps", "num_stages")})
+
+    @cached_property
+    def _assembly(self) -> dict[str, Any]:
+        return self._variant.assembly()
+
+    @property
+    def asm(self) -> Mapping[str, Any]:
+        """The code by stage: "tile" everywhere, and "ptx" and "cubin" for a GPU."""
+        return _Stages(self)
+
+    @property
+    def n_regs(self) -> int:
+        """Registers of each thread."""
+        return int(self._assembly["registers"])
+
+    @property
+    def n_spills(self) -> int:
+        """32-bit words that each thread spills."""
+        return int(self._assembly["spill_bytes"]) // 4
+
+    @property
+    def assembler(self) -> str:
+        """Which assembler ran."""
+        return str(self._assembly["assembler"])
+
+    @property
+    def assembler_log(self) -> str:
+        return str(self._assembly["log"])
+
+    @property
+    def assembler_warnings(self) -> list[str]:
+        """The log's warnings and C75xx lines."""
+        return list(self._assembly["warnings"])
+
+    @property
+    def times(self) -> dict[str, float]:
+        """Seconds spent in "frontend", "passes" and "assembler"."""
+        return {
+            "frontend": self._report["frontend_seconds"],
+            "passes": self._report["pass_seconds"],
+            "assembler": self._assembly["seconds"],
+        }
+
+    def __repr__(self) -> str:
+        return f"<CompiledKernel {self.name} for {self.target}>"
+
+
+class _Stages(Mapping[str, Any]):
+    def __init__(self, kernel: CompiledKernel) -> None:
+        self._kernel = kernel
+        self._listings = dict(kernel._report["listings"])
+        self._names = ["tile", *self._listings, *(["cubin"] if "ptx" in self._listings else [])]
+
+    def __getitem__(self, stage: str) -> Any:
+        if stage == "tile":
+            return self._kernel._variant.tile_ir()
+        if stage == "cubin" and stage in self:
+            return self._kernel._assembly["cubin"]
+        return self._listings[stage]
+
+    def __contains__(self, stage: object) -> bool:
+        return stage in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)

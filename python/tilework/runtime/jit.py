@@ -1,0 +1,102 @@
+"""The `jit` decorator."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property, update_wrapper
+from types import FunctionType
+from typing import Any, overload
+
+from tilework import _core
+from tilework.errors import kernel_error
+from tilework.runtime.interface import KernelInterface
+
+_TAKES_STAR_ARGUMENTS = 0x04 | 0x08  # inspect's CO_VARARGS and CO_VARKEYWORDS; that module is slow to import
+
+
+class KernelParam:
+    """One parameter of a jit function."""
+
+    def __init__(self, kernel: "JITFunction", num: int, name: str) -> None:
+        fn = kernel.fn
+        positional = fn.__code__.co_varnames[: fn.__code__.co_argcount]
+        defaults = dict(zip(reversed(positional), reversed(fn.__defaults__ or ()), strict=False))
+        defaults.update(fn.__kwdefaults__ or {})
+        self.num = num
+        self.name = name
+        self.annotation = fn.__annotations__.get(name)
+        self.is_constexpr = "constexpr" in str(self.annotation)
+        self.is_keyword_only = name not in positional
+        self.has_default = name in defaults
+        self.default = defaults.get(name)
+        self.do_not_specialize = not {num, name}.isdisjoint(kernel.do_not_specialize)
+        self.do_not_specialize_on_alignment = not {num, name}.isdisjoint(kernel.do_not_specialize_on_alignment)
+
+
+class JITFunction(KernelInterface):
+    """A kernel, or a helper that kernels call."""
+
+    _stage = "kernel"
+    __name__: str
+    __qualname__: str
+
+    def __init__(
+        self,
+        fn: Callable[..., Any],
+        *,
+        do_not_specialize: Iterable[int | str] | None = None,
+        do_not_specialize_on_alignment: Iterable[int | str] | None = None,
+        debug: bool | None = None,
+        noinline: bool | None = None,
+        version: Any = None,
+        repr: Any = None,
+        launch_metadata: Any = None,
+    ) -> None:
+        """Helpers are always inlined, so `noinline` has no effect; nor have Triton's last three options."""
+        super().__init__()
+        if not isinstance(fn, FunctionType):
+            raise kernel_error("bad-kernel", f"jit takes a plain function, not {fn!r}; is it the innermost decorator?")
+        update_wrapper(self, fn, updated=())
+        code = fn.__code__
+        self.fn = fn
+        self.source = _core.Source(fn)
+        self.arg_names = list(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+        self.do_not_specialize = list(do_not_specialize or ())
+        self.do_not_specialize_on_alignment = list(do_not_specialize_on_alignment or ())
+        self.debug = debug
+        self.noinline = noinline
+        self._is_variadic = bool(code.co_flags & _TAKES_STAR_ARGUMENTS)
+
+    @cached_property
+    def params(self) -> list[KernelParam]:
+        return [KernelParam(self, num, name) for num, name in enumerate(self.arg_names)]
+
+    @property
+    def src(self) -> str:
+        return self.source.text
+
+    def clear_cache(self) -> None:
+        """Forgets what this process has compiled of the kernel, so that changed settings take effect."""
+        self._forget()
+
+    def _constexpr_names(self) -> set[str]:
+        return {param.name for param in self.params if param.is_constexpr}
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        name = self.__name__
+        raise kernel_error("missing-grid", f"{name} is a jit function: launch it as {name}[grid](...)")
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
+    def __repr__(self) -> str:
+        return f"JITFunction({self.__module__}:{self.__qualname__})"
+
+
+@overload
+def jit(fn: Callable[..., Any], **options: Any) -> JITFunction: ...
+@overload
+def jit(**options: Any) -> Callable[[Callable[..., Any]], JITFunction]: ...
+def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Makes a function a kernel. The options are those of `JITFunction`."""
+    if fn is None:
+        return lambda function: JITFunction(function, **options)
+    return JITFunction(fn, **options)

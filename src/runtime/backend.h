@@ -1,0 +1,85 @@
+// What the runtime needs from a place that runs kernels.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "gpu/options.h"
+#include "ir/function.h"
+#include "nvidia/assembler.h"
+#include "runtime/launch.h"
+#include "runtime/settings.h"
+
+namespace tilework::runtime {
+
+struct CompileJob {
+  ir::Function function;  ///< From opt::specialize.
+  gpu::Options options;
+  Settings settings;
+  /// The function with its locations, the options and our build: all of a disk cache's key but the target's part.
+  std::string identity;
+  std::string dumpFolder;  ///< This variant's own; empty unless dumps were asked for.
+
+  void dump(std::string_view fileName, std::string_view content) const;
+};
+
+/// What a user may want to know of a compilation.
+struct Report {
+  std::vector<std::pair<std::string, std::string>> listings;  ///< Generated text by its kind, such as "ptx".
+  std::vector<std::string> remarks;
+  int threads = 0;
+  int sharedBytes = 0;
+  double passSeconds = 0;
+  bool fromDiskCache = false;
+};
+
+/// Safe to use from several threads.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  /// The grid is not empty. Returns false, having run nothing, if a tensor map cannot describe these arguments.
+  [[nodiscard]] virtual bool launch(const Launch& launch) const = 0;
+  /// Machine code for an NVIDIA GPU. A simulated one assembles only when asked.
+  virtual nvidia::Assembly assembly() const { return {}; }
+
+  Report report;
+};
+
+/// Times launches and copies memory, in the order of one stream. This one does so on the host.
+class Workbench {
+ public:
+  virtual ~Workbench() = default;
+
+  /// The memory lasts as long as the workbench.
+  virtual uint64_t allocate(size_t bytes);
+  virtual void copy(uint64_t to, uint64_t from, size_t bytes);
+  virtual double secondsOf(const std::function<void()>& launch);
+
+ private:
+  std::vector<std::unique_ptr<char[]>> buffers_;
+};
+
+/// Lives as long as the process, and is safe to use from several threads.
+class Backend {
+ public:
+  explicit Backend(std::string name) : name_(std::move(name)) {}
+  virtual ~Backend() = default;
+
+  /// Such as "interpreter", "sm_90a" or "cuda:0".
+  const std::string& name() const { return name_; }
+
+  virtual std::unique_ptr<Executable> compile(CompileJob job) const = 0;
+  /// Null if nothing can be timed on the stream now, because it is being captured into a graph.
+  virtual std::unique_ptr<Workbench> workbench(void* /*stream*/) const { return std::make_unique<Workbench>(); }
+  virtual bool reachesHostAddress(uint64_t /*address*/) const { return true; }
+
+ private:
+  std::string name_;
+};
+
+}  // namespace tilework::runtime

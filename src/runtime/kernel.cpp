@@ -1,0 +1,84 @@
+#include "runtime/kernel.h"
+
+#include <bit>
+
+#include "ir/printer.h"
+#include "support/checksum.h"
+#include "support/error.h"
+#include "support/process.h"
+
+namespace tilework::runtime {
+namespace {
+
+void checkOptions(const gpu::Options& options) {
+  if (options.numWarps < 1 || options.numWarps > 32 || !std::has_single_bit<unsigned>(options.numWarps)) {
+    userError("bad-option", "num_warps must be a power of two up to 32, not {}", options.numWarps);
+  }
+  if (options.numStages < 0) userError("bad-option", "num_stages must not be negative, and is {}", options.numStages);
+  if (options.maxRegisters < 0 || options.maxRegisters > 256) {
+    userError("bad-option", "maxnreg must be at most 256, and not negative, but is {}", options.maxRegisters);
+  }
+}
+
+std::string describe(const gpu::Options& options) {
+  // The bindings stop compiling when an option is added, which must then join the key.
+  const auto& [warps, stages, registers, fuses, narrowOffsets, disabled] = options;
+  return strf("warps {} stages {} registers {} fusing {} narrow offsets {} without [{}]", warps, stages, registers,
+              fuses, narrowOffsets, join(disabled, ","));
+}
+
+}  // namespace
+
+Kernel::Kernel(ir::Function function, const Backend& backend, gpu::Options options, Settings settings,
+               const std::vector<Specialization>& allowed)
+    : function_(std::move(function)),
+      backend_(backend),
+      options_(std::move(options)),
+      settings_(std::move(settings)),
+      finder_(function_, analysis::usageOf(function_), allowed) {
+  checkOptions(options_);
+  options_.disabled.insert(options_.disabled.end(), settings_.disabled.begin(), settings_.disabled.end());
+}
+
+const Variant& Kernel::compile(const Launch& launch) { return variantFor(finder_.find(launch), true); }
+
+const Variant& Kernel::launch(Launch& launch) {
+  const Variant& variant = compile(launch);
+  launch.isBounded = finder_.isBounded(launch);
+  if (launch.isEmpty() || variant.executable->launch(launch)) return variant;
+  const Variant& fallback = variantFor(variant.facts, false);
+  if (!fallback.executable->launch(launch)) internalError("'{}' has a tensor map that cannot be encoded", name());
+  return fallback;
+}
+
+ir::Function Kernel::specialized(const FactKey& facts) const {
+  ir::Function function = function_;
+  opt::specialize(function, facts.facts());
+  return function;
+}
+
+const Variant& Kernel::variantFor(const FactKey& facts, bool allowsTensorMaps) {
+  const auto matches = [&](const Variant& variant) {
+    return variant.allowsTensorMaps == allowsTensorMaps && variant.facts == facts;
+  };
+  if (const Variant* variant = variants_.find(matches)) return *variant;
+  const std::lock_guard lock(compiling_);
+  if (const Variant* variant = variants_.find(matches)) return *variant;
+  return variants_.add({facts, allowsTensorMaps, backend_.compile(jobFor(facts, allowsTensorMaps))});
+}
+
+CompileJob Kernel::jobFor(const FactKey& facts, bool allowsTensorMaps) const {
+  CompileJob job{specialized(facts), options_, settings_};
+  job.options.offsetsFit32Bits = facts.offsetsFit32Bits;
+  if (!allowsTensorMaps) job.options.disabled.emplace_back("tma");
+  const std::string source = strf("{}\n{}", describe(job.options), ir::print(job.function, {.locations = true}));
+  job.identity = strf("build {}\n{}", buildIdentity(), source);
+  if (!settings_.dumpFolder.empty()) {
+    job.dumpFolder = strf("{}/{}-{:08x}", settings_.dumpFolder, name(), checksum(backend_.name() + source) >> 32);
+    job.dump("options.txt", strf("{} {}\n", backend_.name(), describe(job.options)));
+    job.dump("00-specialized.ir", ir::print(job.function));
+  }
+  return job;
+}
+
+}  // namespace tilework::runtime

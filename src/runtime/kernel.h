@@ -1,0 +1,52 @@
+// A kernel for one signature, set of options and back end, with the variants that have been compiled of it.
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "runtime/backend.h"
+#include "runtime/facts.h"
+#include "support/append_only_list.h"
+
+namespace tilework::runtime {
+
+struct Variant {
+  FactKey facts;
+  bool allowsTensorMaps = true;
+  std::unique_ptr<Executable> executable;
+};
+
+/// Safe to use from several threads. A launch of a variant that exists takes no lock and allocates nothing.
+class Kernel {
+ public:
+  /// `function` comes from the front end. Throws "bad-option".
+  Kernel(ir::Function function, const Backend& backend, gpu::Options options, Settings settings,
+         const std::vector<Specialization>& allowed = {});
+
+  /// The variant for these arguments, compiled if need be. It lives as long as the kernel.
+  const Variant& compile(const Launch& launch);
+  /// The same, and starts it unless the grid is empty.
+  const Variant& launch(Launch& launch);
+
+  const std::string& name() const { return function_.name; }
+  const Backend& backend() const { return backend_; }
+  const gpu::Options& options() const { return options_; }
+  const analysis::Usage& usage() const { return finder_.usage(); }
+  /// The tile IR from which a variant was compiled.
+  ir::Function specialized(const FactKey& facts) const;
+
+ private:
+  const Variant& variantFor(const FactKey& facts, bool allowsTensorMaps);
+  CompileJob jobFor(const FactKey& facts, bool allowsTensorMaps) const;
+
+  ir::Function function_;
+  const Backend& backend_;
+  gpu::Options options_;
+  Settings settings_;
+  FactFinder finder_;
+
+  std::mutex compiling_;
+  AppendOnlyList<Variant> variants_;
+};
+
+}  // namespace tilework::runtime

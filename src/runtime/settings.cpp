@@ -1,0 +1,71 @@
+#include "runtime/settings.h"
+
+#include <cstdlib>
+
+#include "support/error.h"
+
+namespace tilework::runtime {
+namespace {
+
+/// Leaves out empty items, and spaces around the others.
+std::vector<std::string> split(const std::string& list, char separator) {
+  std::vector<std::string> items;
+  for (size_t start = 0; start < list.size();) {
+    const std::string item = list.substr(start, list.find(separator, start) - start);
+    start += item.size() + 1;
+    const size_t first = item.find_first_not_of(' ');
+    if (first != std::string::npos) items.push_back(item.substr(first, item.find_last_not_of(' ') + 1 - first));
+  }
+  return items;
+}
+
+std::string findCacheFolder() {
+  const std::pair<const char*, const char*> choices[] = {{"TILEWORK_CACHE_DIR", ""},
+                                                         {"TRITON_CACHE_DIR", "/tilework"},
+                                                         {"XDG_CACHE_HOME", "/tilework"},
+                                                         {"HOME", "/.cache/tilework"}};
+  for (const auto& [variable, rest] : choices) {
+    if (const std::string folder = environmentVariable(variable); !folder.empty()) return folder + rest;
+  }
+  return {};
+}
+
+int64_t parseMegabytes(const std::string& text) {
+  if (text.size() > 9 || text.find_first_not_of("0123456789") != std::string::npos) {
+    fail(ErrorKind::Environment, "bad-setting", "TILEWORK_CACHE_MB must be a number of megabytes, not '{}'", text);
+  }
+  return std::stoll(text) << 20;
+}
+
+nvidia::AssemblerPlaces findAssemblerPlaces() {
+  nvidia::AssemblerPlaces places{.setting = environmentVariable("TILEWORK_PTXAS")};
+  if (places.setting.empty()) places.setting = environmentVariable("TRITON_PTXAS_PATH");
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
+    if (const std::string root = environmentVariable(variable); !root.empty()) {
+      places.toolFolders.push_back(root + "/bin");
+    }
+  }
+  places.toolFolders.emplace_back("/usr/local/cuda/bin");
+  for (std::string& folder : split(environmentVariable("PATH"), ':')) places.toolFolders.push_back(std::move(folder));
+  return places;
+}
+
+}  // namespace
+
+std::string environmentVariable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+Settings Settings::fromEnvironment() {
+  Settings settings{.cacheFolder = findCacheFolder(),
+                    .dumpFolder = environmentVariable("TILEWORK_DUMP_DIR"),
+                    .disabled = split(environmentVariable("TILEWORK_DISABLE"), ','),
+                    .assemblerPlaces = findAssemblerPlaces()};
+  if (const std::string cap = environmentVariable("TILEWORK_CACHE_MB"); !cap.empty()) {
+    settings.cacheBytes = parseMegabytes(cap);
+  }
+  return settings;
+}
+
+}  // namespace tilework::runtime

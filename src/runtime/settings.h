@@ -1,0 +1,25 @@
+// What the environment says about compiling; docs/runtime.md lists the variables.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "nvidia/assembler.h"
+
+namespace tilework::runtime {
+
+struct Settings {
+  std::string cacheFolder;  ///< Empty for no disk cache.
+  int64_t cacheBytes = int64_t{1} << 30;
+  std::string dumpFolder;
+  std::vector<std::string> disabled;  ///< As in gpu::Options.
+  nvidia::AssemblerPlaces assemblerPlaces;
+
+  static Settings fromEnvironment();
+};
+
+/// Empty if it is not set.
+std::string environmentVariable(const char* name);
+
+}  // namespace tilework::runtime

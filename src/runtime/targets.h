@@ -1,0 +1,30 @@
+// The back ends that exist, and the choice among them.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/backend.h"
+
+namespace tilework::runtime {
+
+/// The targets that run on host memory; the first is the default.
+std::vector<std::string> hostTargetNames();
+/// Throws "unknown-target".
+const Backend& hostBackendNamed(const std::string& name);
+
+/// Where kernels on host memory run: as last selected, or else as TILEWORK_TARGET says.
+const Backend& hostBackend();
+/// Holds for the whole process.
+void selectHostBackend(const Backend& backend);
+
+/// 0 if there is no working driver.
+int cudaDeviceCount();
+const Backend& cudaBackend(int ordinal);
+
+std::unique_ptr<Backend> makeInterpreterBackend();
+std::unique_ptr<Backend> makeSimulatorBackend(std::string architecture);
+std::unique_ptr<Backend> makeCudaBackend(int ordinal);
+
+}  // namespace tilework::runtime
