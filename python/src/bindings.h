@@ -12,5 +12,6 @@ void bindErrors();
 void bindLaunchable(nb::module_& module);
 void bindVariant(nb::module_& module);
 void bindTargets(nb::module_& module);
+void bindSimulator(nb::module_& module);
 
 }  // namespace tilework::python

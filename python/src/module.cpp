@@ -11,4 +11,5 @@ NB_MODULE(_core, module) {
   bindLaunchable(module);
   bindVariant(module);
   bindTargets(module);
+  bindSimulator(module);
 }
