@@ -7,9 +7,12 @@
 namespace tilework::sim {
 namespace {
 
-bool isRegisterCopy(const Kernel& kernel, const Instruction& instruction) {
-  return instruction.source->opcode == "mov" && instruction.results.size() == 1 && instruction.inputs.size() == 1 &&
-         kernel.isWgmmaRegister[instruction.inputs[0]];
+bool anyWatched(const Kernel& kernel, const std::vector<Reg>& regs) {
+  return std::any_of(regs.begin(), regs.end(), [&](Reg reg) { return kernel.isWgmmaRegister[reg]; });
+}
+
+bool isRenaming(const Kernel& kernel, const Instruction& instruction) {
+  return instruction.source->opcode == "mov" && anyWatched(kernel, instruction.inputs);
 }
 
 bool isInFlight(const Context& context, const Access& wgmma) {
@@ -38,17 +41,17 @@ void markWgmmaRegisters(Kernel& kernel) {
   for (bool grew = true; grew;) {
     grew = false;
     for (const Instruction& instruction : kernel.instructions) {
-      if (!isRegisterCopy(kernel, instruction) || watched[instruction.results[0]]) continue;
-      watched[instruction.results[0]] = true;
-      grew = true;
+      if (!isRenaming(kernel, instruction)) continue;
+      for (const Reg reg : instruction.results) {
+        grew |= !watched[reg];
+        watched[reg] = true;
+      }
     }
   }
-  const auto anyWatched = [&](const std::vector<Reg>& regs) {
-    return std::any_of(regs.begin(), regs.end(), [&](Reg reg) { return watched[reg]; });
-  };
   for (Instruction& instruction : kernel.instructions) {
     instruction.touchesWgmmaRegisters =
-        instruction.source->opcode != "wgmma" && (anyWatched(instruction.results) || anyWatched(instruction.inputs));
+        instruction.source->opcode != "wgmma" &&
+        (anyWatched(kernel, instruction.results) || anyWatched(kernel, instruction.inputs));
   }
 }
 
@@ -57,20 +60,27 @@ WgmmaRegisters::State& WgmmaRegisters::stateOf(const Context& context, Reg reg) 
   return states_[reg];
 }
 
-void WgmmaRegisters::noteOrdinaryUse(const Context& context) {
-  const Instruction& instruction = context.instruction;
-  if (isRegisterCopy(context.block.grid.kernel, instruction)) {
-    const State source = stateOf(context, instruction.inputs[0]);
-    State& target = stateOf(context, instruction.results[0]);
-    if (target.accumulated.time > source.accumulated.time) {
-      requireFinished(context, instruction.results[0], target.accumulated, "written");
+void WgmmaRegisters::rename(const Context& context) {
+  State source;
+  for (const Reg reg : context.instruction.inputs) {
+    const State& part = stateOf(context, reg);
+    for (const auto use : {&State::accumulated, &State::multiplied, &State::read, &State::written}) {
+      if ((part.*use).time > (source.*use).time) source.*use = part.*use;
     }
-    if (target.multiplied.time > source.multiplied.time) {
-      requireFinished(context, instruction.results[0], target.multiplied, "written");
+  }
+  for (const Reg reg : context.instruction.results) {
+    if (reg == kSink) continue;
+    State& target = stateOf(context, reg);
+    for (const auto use : {&State::accumulated, &State::multiplied}) {
+      if ((target.*use).time > (source.*use).time) requireFinished(context, reg, target.*use, "written");
     }
     target = source;
-    return;
   }
+}
+
+void WgmmaRegisters::noteOrdinaryUse(const Context& context) {
+  const Instruction& instruction = context.instruction;
+  if (isRenaming(context.block.grid.kernel, instruction)) return rename(context);
   for (const Reg reg : instruction.inputs) {
     State& state = stateOf(context, reg);
     requireFinished(context, reg, state.accumulated, "read");

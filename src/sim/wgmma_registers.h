@@ -1,7 +1,7 @@
 // Checks that ordinary instructions leave alone the registers of a wgmma in flight, and that a wgmma.fence separates
 // their accesses from the next wgmma.
 //
-// A plain copy between registers counts as a renaming, since that is what the assembler makes of the copies at a
+// A mov between registers counts as a renaming, since that is what the assembler makes of the copies at a
 // loop's edge: the destination inherits the source's state.
 #pragma once
 
@@ -33,6 +33,7 @@ class WgmmaRegisters {
   };
 
   State& stateOf(const Context& context, Reg reg);
+  void rename(const Context& context);
   void requireFence(const Context& context, Reg reg, const Access& use) const;
 
   std::vector<State> states_;
