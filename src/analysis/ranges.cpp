@@ -122,6 +122,7 @@ std::optional<bool> Ranges::decide(Predicate predicate, Value a, Value b) {
   if (!isInt(fn_.element(a)) || fn_.element(a) == Scalar::I1) return std::nullopt;
   const Range left = (*this)[a];
   const Range right = (*this)[b];
+  if (predicate == Predicate::GeU && right.low == 0 && right.high == 0) return true;
   if (predicate >= Predicate::LtU && !(left.nonNegative() && right.nonNegative())) return std::nullopt;
   const auto less = [](Range x, Range y) -> std::optional<bool> {
     if (x.high < y.low) return true;

@@ -34,6 +34,7 @@ Values Rewriter::rewriteRegion(RegionId region, const Values& args) {
     b.location = fn[id].location;
     rewrite(id);
   }
+  finishRegion(region);
   return current(fn[region].yields);
 }
 

@@ -21,6 +21,8 @@ class Rewriter {
   virtual void rewrite(ir::OpId id) { copy(id); }
   /// Builds the new body from the old one, which has been moved to `old`.
   virtual void rewriteBody(ir::RegionId old) { rewriteRegion(old, {}); }
+  /// Runs after the ops of an old region have been rewritten, and before its yields are looked up.
+  virtual void finishRegion(ir::RegionId /*old*/) {}
 
   /// Copies an op, with `rewrite` called for the ops in its regions.
   void copy(ir::OpId id);

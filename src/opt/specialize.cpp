@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/flow.h"
+#include "analysis/signs.h"
 #include "support/error.h"
 
 namespace tilework::opt {
@@ -19,6 +20,20 @@ void replaceWithOne(Function& fn, Value parameter) {
     for (const RegionId region : fn[user].regions) replace(fn[region].yields);
   });
   fn.body().ops.insert(fn.body().ops.begin(), id);
+}
+
+/// Where no operand is negative the unsigned op means the same, and tells later analyses so.
+void applyProvenSigns(Function& fn, uint32_t proven) {
+  const std::vector<OpId> questions = analysis::signQuestions(fn);
+  for (size_t i = 0; i < questions.size(); ++i) {
+    Op& op = fn[questions[i]];
+    if ((proven >> i & 1) == 0) continue;
+    if (op.code == Opcode::Cmp) {
+      op.attrs[0] = static_cast<int64_t>(Predicate::GeU);
+    } else {
+      op.code = op.code == Opcode::DivS ? Opcode::DivU : Opcode::RemU;
+    }
+  }
 }
 
 bool continuesChain(Opcode code) {
@@ -147,6 +162,7 @@ class Widener {
 
 void specialize(Function& fn, const Facts& facts) {
   TW_CHECK(facts.arguments.size() == fn.parameters.size());
+  applyProvenSigns(fn, facts.provenSigns);
   for (size_t i = 0; i < facts.arguments.size(); ++i) {
     const ArgumentFacts& known = facts.arguments[i];
     Parameter& parameter = fn.parameters[i];

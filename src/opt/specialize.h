@@ -20,6 +20,7 @@ struct Facts {
   std::vector<ArgumentFacts> arguments;
   /// Every tensor spans under 2^31 - 2^24 elements and the grid is small enough, so 32-bit offsets are exact.
   bool offsetsFit32Bits = false;
+  uint32_t provenSigns = 0;  ///< From analysis::SignProver.
 
   bool operator==(const Facts&) const = default;
 };

@@ -18,7 +18,7 @@ constexpr uint16_t kFirstWrittenClass = 2;
 }  // namespace
 
 opt::Facts FactKey::facts() const {
-  opt::Facts result{.offsetsFit32Bits = offsetsFit32Bits};
+  opt::Facts result{.offsetsFit32Bits = offsetsFit32Bits, .provenSigns = provenSigns};
   for (const Entry& entry : arguments) {
     result.arguments.push_back({entry.divisor, entry.nonNegative, entry.aliasClass, entry.isOne});
   }
@@ -26,7 +26,7 @@ opt::Facts FactKey::facts() const {
 }
 
 FactFinder::FactFinder(const ir::Function& fn, analysis::Usage usage, const std::vector<Specialization>& allowed)
-    : usage_(std::move(usage)) {
+    : usage_(std::move(usage)), signs_(fn) {
   TW_CHECK(usage_.parameters.size() == fn.parameters.size());
   TW_CHECK(allowed.empty() || allowed.size() == fn.parameters.size());
   for (size_t i = 0; i < fn.parameters.size(); ++i) {
@@ -57,6 +57,8 @@ FactKey FactFinder::find(const Launch& launch) const {
   for (const int index : pointers_) checkPointer(index, launch.arguments[index]);
   findAliasClasses(launch, key);
   key.offsetsFit32Bits = offsetsFit32Bits(launch);
+  key.provenSigns = signs_.prove([&](int index) { return launch.arguments[index].bits; },
+                                 {launch.grid[0], launch.grid[1], launch.grid[2]});
   return key;
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/signs.h"
 #include "analysis/usage.h"
 #include "opt/specialize.h"
 #include "runtime/launch.h"
@@ -22,6 +23,7 @@ struct FactKey {
   };
   InlineVector<Entry, kUsualArguments> arguments;
   bool offsetsFit32Bits = false;
+  uint32_t provenSigns = 0;
 
   bool operator==(const FactKey&) const = default;
   opt::Facts facts() const;
@@ -47,6 +49,7 @@ class FactFinder {
   bool offsetsFit32Bits(const Launch& launch) const;
 
   analysis::Usage usage_;
+  analysis::SignProver signs_;
   std::vector<std::string> names_;
   std::vector<ir::Scalar> types_;
   std::vector<int> pointers_;  ///< The pointer parameters through which memory is accessed.

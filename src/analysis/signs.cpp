@@ -1,0 +1,112 @@
+#include "analysis/signs.h"
+
+#include <map>
+
+#include "analysis/nesting.h"
+
+namespace tilework::analysis {
+
+using namespace ir;
+
+namespace {
+constexpr size_t kMostQuestions = 32;
+constexpr size_t kMostSteps = 192;  ///< They run at every launch.
+}  // namespace
+
+std::vector<OpId> signQuestions(const Function& fn) {
+  std::vector<OpId> questions;
+  walk(fn, Function::bodyId(), [&](OpId id) {
+    const Op& op = fn[id];
+    const bool testsSign =
+        op.code == Opcode::Cmp && op.attr<Predicate>(0) == Predicate::Ge && fn.constantInt(op.operands[1]) == 0;
+    if (!testsSign && op.code != Opcode::DivS && op.code != Opcode::RemS) return;
+    const Type& type = fn.type(op.operands[0]);
+    if (type.isTile() && bitsOf(type.element) >= 32 && questions.size() < kMostQuestions) questions.push_back(id);
+  });
+  return questions;
+}
+
+class SignProver::Compiler {
+ public:
+  Compiler(const Function& fn, std::vector<Step>& steps) : fn_(fn), nesting_(fn), steps_(steps) {}
+
+  /// The step that gives the value's range. Step 0 knows nothing.
+  int stepFor(Value value) {
+    if (const auto found = known_.find(value); found != known_.end()) return found->second;
+    return known_[value] = steps_.size() + depth_ < kMostSteps && isInt(fn_.element(value)) ? compile(value) : 0;
+  }
+
+ private:
+  int compile(Value value) {
+    const Scalar type = fn_.element(value);
+    Step step{Opcode::Const, type, {}, Range::full(type)};
+    const Op* op = fn_.definer(value);
+    Values inputs;
+    if (const auto constant = fn_.constantInt(value); constant && type != Scalar::I1) {
+      step.range = {*constant, *constant};
+    } else if (op == nullptr) {
+      const OpId loop = nesting_.parentOf(nesting_.regionOf(value));
+      if (type != Scalar::I1) step.parameter = fn_.parameterIndex(value).value_or(-1);
+      if (loop && fn_[loop].code == Opcode::For && fn_[fn_[loop].regions[0]].args[0] == value) {
+        step.code = Opcode::For;
+        inputs = nesting_.controlsOf(loop);
+      }
+    } else if (op->code == Opcode::Iota) {
+      step.range = {0, fn_.type(value).size() - 1};
+    } else if (op->code == Opcode::ProgramId || op->code == Opcode::NumPrograms) {
+      step = {op->code, type, {op->attr(0)}};
+    } else if (has(op->code, kPure) && op->regions.empty() && op->code != Opcode::Dot && type != Scalar::I1) {
+      const bool keepsValues = op->operands.size() == 1 && (!has(op->code, kElementwise) || op->code == Opcode::Hint);
+      if (keepsValues) return stepFor(op->operands[0]);
+      step.code = op->code;
+      inputs = {op->operands[op->operands.size() > 1 ? op->operands.size() - 2 : 0], op->operands.back()};
+    }
+    ++depth_;
+    for (size_t i = 0; i < inputs.size(); ++i) step.inputs[i] = stepFor(inputs[i]);
+    --depth_;
+    steps_.push_back(step);
+    return static_cast<int>(steps_.size()) - 1;
+  }
+
+  const Function& fn_;
+  Nesting nesting_;
+  std::vector<Step>& steps_;
+  std::map<Value, int> known_;
+  size_t depth_ = 0;
+};
+
+SignProver::SignProver(const Function& fn) {
+  const std::vector<OpId> questions = signQuestions(fn);
+  if (questions.empty()) return;
+  steps_.push_back({Opcode::Const, Scalar::I64, {}, Range::full(Scalar::I64)});
+  Compiler compiler(fn, steps_);
+  for (const OpId id : questions)
+    questions_.push_back({compiler.stepFor(fn[id].operands[0]), compiler.stepFor(fn[id].operands[1])});
+}
+
+uint32_t SignProver::prove(const std::function<uint64_t(int)>& argument, const std::array<int64_t, 3>& grid) const {
+  if (questions_.empty()) return 0;
+  std::array<Range, kMostSteps> ranges;
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const Step& step = steps_[i];
+    const auto input = [&](size_t which) { return ranges[step.inputs[which]]; };
+    switch (step.code) {
+      case Opcode::Const: {
+        const int64_t value = step.parameter < 0 ? 0 : signExtend(step.type, argument(step.parameter));
+        ranges[i] = step.parameter < 0 ? step.range : Range{value, value};
+        break;
+      }
+      case Opcode::ProgramId: ranges[i] = {0, std::max<int64_t>(grid[step.inputs[0]] - 1, 0)}; break;
+      case Opcode::NumPrograms: ranges[i] = {grid[step.inputs[0]], grid[step.inputs[0]]}; break;
+      case Opcode::For: ranges[i] = rangeOfIndex(input(0), input(1), input(2)); break;
+      default: ranges[i] = rangeAfter(step.code, step.type, input(0), input(1));
+    }
+  }
+  uint32_t proven = 0;
+  for (size_t i = 0; i < questions_.size(); ++i) {
+    if (ranges[questions_[i][0]].nonNegative() && ranges[questions_[i][1]].nonNegative()) proven |= 1U << i;
+  }
+  return proven;
+}
+
+}  // namespace tilework::analysis

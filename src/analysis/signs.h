@@ -1,0 +1,42 @@
+// Settles at each launch whether certain indices can be negative, from the actual grid and integer arguments.
+//
+// `(tile * BLOCK + arange) % N` has runs of consecutive values only if its left side is not negative, and when `tile`
+// comes from dividing a program id, nothing known at compile time says so. The same holds for the `offset >= 0` in a
+// descriptor's mask. Interval arithmetic on the launch's own numbers does, and its answers select the variant.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "analysis/ranges.h"
+
+namespace tilework::analysis {
+
+/// The ops in question, at most 32: signed divisions of tiles, and tests of tiles for being at least 0.
+std::vector<ir::OpId> signQuestions(const ir::Function& fn);
+
+class SignProver {
+ public:
+  explicit SignProver(const ir::Function& fn);
+
+  /// Bit i is set if no operand of question i is negative. `argument` gives a parameter's bits.
+  uint32_t prove(const std::function<uint64_t(int)>& argument, const std::array<int64_t, 3>& grid) const;
+
+ private:
+  /// One range, from those of earlier steps. A `const` step has `range` itself, or that of a parameter.
+  struct Step {
+    ir::Opcode code = ir::Opcode::Const;
+    ir::Scalar type = ir::Scalar::I32;
+    std::array<int, 3> inputs{};
+    Range range;
+    int parameter = -1;
+  };
+  class Compiler;
+
+  std::vector<Step> steps_;
+  std::vector<std::array<int, 2>> questions_;
+};
+
+}  // namespace tilework::analysis

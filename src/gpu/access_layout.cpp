@@ -1,0 +1,57 @@
+#include "gpu/access_layout.h"
+
+#include <algorithm>
+
+namespace tilework::gpu {
+
+using namespace ir;
+
+namespace {
+constexpr int kLineBytes = 128;
+constexpr int kBarrierCost = 24;  ///< In the same units as a line.
+}  // namespace
+
+AccessPattern::AccessPattern(const Function& fn, const analysis::Alignments& alignments, const Op& op)
+    : shape_(fn.shape(op.operands[0])), elementBytes_(bytesOf(fn.element(op.operands[2]))) {
+  for (int axis = 0; axis < std::ssize(shape_); ++axis) {
+    const int run = alignments.contiguousElements(op.operands[0], axis, elementBytes_);
+    if (run < contiguous_ || shape_[axis] == 1) continue;
+    axis_ = axis;
+    contiguous_ = run;
+    width_ = alignments.vectorWidth(op.operands[0], op.operands[1], axis, elementBytes_);
+  }
+  if (op.code == Opcode::Atomic || op.code == Opcode::AtomicCas) width_ = 1;
+}
+
+std::vector<Bits> AccessPattern::vectorIn(const Layout& layout) const {
+  if (shape_.empty()) return {};
+  std::vector<Bits> bits = split(axisBits(shape_, axis_));
+  bits.resize(log2Of(std::min(width_, layout.run(shape_, axis_))));
+  return bits;
+}
+
+Layout AccessPattern::coalesced(Team team) const {
+  const int64_t share = std::max<int64_t>(1, elementCount(shape_) / team.threads());
+  return blockedLayout(shape_, axis_, static_cast<int>(std::min<int64_t>(width_, share)), team);
+}
+
+int AccessPattern::costIn(const Layout& layout) const {
+  std::vector<Bits> line = split(axisBits(shape_, axis_));
+  line.resize(log2Of(std::min(contiguous_, kLineBytes / elementBytes_)));
+  const int instructions = layout.registerCount() >> vectorIn(layout).size();
+  return instructions * (1 + (1 << std::popcount(unionOf(layout.lanes) & ~unionOf(line))));
+}
+
+Layout AccessPattern::bestFrom(const Layout& layout) const {
+  if (shape_.empty()) return layout;
+  const int conversion = 4 + layout.registerCount() * elementBytes_ / 2;
+  const Layout nearby = blockedWithinWarps(shape_, axis_, width_, layout);
+  const Layout ideal = coalesced({1 << layout.warps.size(), 1 << layout.lanes.size()});
+  const int direct = costIn(layout);
+  const int viaWarp = costIn(nearby) + conversion;
+  const int viaBlock = costIn(ideal) + conversion + kBarrierCost;
+  if (direct <= std::min(viaWarp, viaBlock)) return layout;
+  return viaWarp <= viaBlock ? nearby : ideal;
+}
+
+}  // namespace tilework::gpu

@@ -1,0 +1,37 @@
+// The layout in which a global access is best made.
+#pragma once
+
+#include "analysis/alignment.h"
+#include "gpu/layout.h"
+
+namespace tilework::gpu {
+
+/// How the elements of a load, store or atomic lie in memory. Its operands start with the pointer, mask and a value.
+class AccessPattern {
+ public:
+  AccessPattern(const ir::Function& fn, const analysis::Alignments& alignments, const ir::Op& op);
+
+  int axis() const { return axis_; }
+  int elementBytes() const { return elementBytes_; }
+  /// The widest access along `axis()`, in elements.
+  int width() const { return width_; }
+
+  /// The index bits that one access covers in this layout.
+  std::vector<Bits> vectorIn(const Layout& layout) const;
+  /// Gives each thread the widest accesses, and neighbouring threads neighbouring ones.
+  Layout coalesced(Team team) const;
+  /// `layout`, unless converting it and accessing in another one is cheaper.
+  Layout bestFrom(const Layout& layout) const;
+
+ private:
+  /// Cache lines that a warp touches, summed over its instructions.
+  int costIn(const Layout& layout) const;
+
+  ir::Shape shape_;
+  int elementBytes_;
+  int axis_ = 0;
+  int contiguous_ = 1;
+  int width_ = 1;
+};
+
+}  // namespace tilework::gpu

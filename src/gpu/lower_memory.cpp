@@ -1,0 +1,255 @@
+// Global accesses, and moving tiles through shared memory.
+#include <algorithm>
+#include <utility>
+
+#include "gpu/access_layout.h"
+#include "gpu/lowering.h"
+#include "gpu/scratch.h"
+
+namespace tilework::gpu {
+
+using namespace ir;
+
+namespace {
+
+/// The registers that one instruction covers: those at `first`, varied in the bits of `vector`.
+std::vector<int> registersAt(const Layout& layout, Bits first, const std::vector<Bits>& vector) {
+  std::vector<int> numbers;
+  for (uint32_t i = 0; i < 1U << vector.size(); ++i) numbers.push_back(layout.registerOf(first | combine(vector, i)));
+  return numbers;
+}
+
+Values gather(const Values& registers, const std::vector<int>& numbers) {
+  Values picked;
+  for (const int number : numbers) picked.push_back(registers[number]);
+  return picked;
+}
+
+void scatter(Values& registers, const std::vector<int>& numbers, const Values& values) {
+  for (size_t i = 0; i < numbers.size(); ++i) registers[numbers[i]] = values[i];
+}
+
+std::vector<Bits> addressThreads(const Transfer& transfer, const Layout& layout) {
+  return Layout{0, transfer.addressLanes, layout.warps}.threads();
+}
+
+}  // namespace
+
+Value Lowering::slotOf(int ring, Value use) {
+  return ring < 0 ? b.i32(0) : b.withConstant(Opcode::RemU, use, schedule.rings[ring].slots);
+}
+
+Value Lowering::slotAddress(const Buffer& buffer, Value use) {
+  const Value slot = b.withConstant(Opcode::Mul, slotOf(buffer.ring, use), buffer.slotBytes());
+  return b.withConstant(Opcode::Add, b.add(sharedMemory(), slot), buffer.offset);
+}
+
+Value Lowering::sharedAddress(const SharedTile& tile, const std::vector<Bits>& threads, Bits index) {
+  std::vector<Bits> images;
+  for (const Bits bit : threads) images.push_back(tile.layout.offsetOf(bit));
+  Value mine = b.spread(thread, images);
+  Bits varying = unionOf(images);
+  if (tile.flip) {
+    mine = b.apply(Opcode::Xor, {mine, tile.flip});
+    varying = ~Bits{0};
+  }
+  // Where no thread's offset has a bit, XOR is addition, which the instruction does for nothing.
+  const Bits offset = tile.layout.offsetOf(index);
+  return b.withConstant(Opcode::Add, b.add(tile.base, b.withConstant(Opcode::Xor, mine, offset & varying)),
+                        offset & ~varying);
+}
+
+void Lowering::writeShared(const SharedTile& tile, const Layout& layout, const Values& registers, Value predicate,
+                           Bits rounds, Bits round) {
+  const Transfer transfer = planTransfer(layout, tile.layout, rounds);
+  forEachSubset(layout.registers & ~rounds & ~unionOf(transfer.elements), [&](Bits first) {
+    const Values words = b.pack(gather(registers, registersAt(layout, first | round, transfer.elements)));
+    storeShared(transfer.kind, sharedAddress(tile, addressThreads(transfer, layout), first), words, predicate);
+  });
+}
+
+void Lowering::readShared(const SharedTile& tile, const Layout& layout, Scalar element, Values& registers, Bits rounds,
+                          Bits round) {
+  const Transfer transfer = planTransfer(layout, tile.layout, rounds);
+  const int count = 1 << transfer.elements.size();
+  const Scalar word = ThreadBuilder::wordType(element, count);
+  forEachSubset(layout.registers & ~rounds & ~unionOf(transfer.elements), [&](Bits first) {
+    const Value address = sharedAddress(tile, addressThreads(transfer, layout), first);
+    const Values words = loadShared(transfer.kind, address, word, count * bitsOf(element) / bitsOf(word));
+    scatter(registers, registersAt(layout, first | round, transfer.elements), b.unpack(words, element));
+  });
+}
+
+std::vector<Values> Lowering::exchange(OpId id, std::vector<Values> tilesToMove) {
+  const auto found = schedule.scratches.find(id);
+  if (found == schedule.scratches.end()) return tilesToMove;
+  const Scratch& scratch = found->second;
+  const Exchange& plan = scratch.exchange;
+
+  // All travel in elements of one size.
+  std::vector<Scalar> elements;
+  for (Values& registers : tilesToMove) {
+    const Scalar element = elements.emplace_back(b.fn.element(registers[0]));
+    if (bitsOf(element) == plan.shared.elementBytes * 8) continue;
+    for (Value& value : registers) {
+      value = b.cast(Opcode::ZExt, b.cast(Opcode::Bitcast, value, intOfBits(bitsOf(element))),
+                     intOfBits(plan.shared.elementBytes * 8));
+    }
+  }
+  const Value offset = plan.withinWarps ? b.add(b.withConstant(Opcode::Mul, warp, role().warpScratchBytes),
+                                                b.i32(role().warpScratchOffset))
+                                        : b.i32(scratch.offset);
+  const auto part = [&](size_t i) {
+    return SharedTile{plan.shared, b.withConstant(Opcode::Add, b.add(sharedMemory(), offset),
+                                                  static_cast<int>(i) * scratch.tileBytes())};
+  };
+  const auto meet = [&] { plan.withinWarps ? syncWarp() : syncRole(); };
+  const Value isOwner = b.noneOf(thread, scratch.from.copyBits() & (plan.withinWarps ? role().team.lanes - 1 : ~0U));
+
+  std::vector<Values> moved(tilesToMove.size(), Values(scratch.to.registerCount()));
+  forEachSubset(plan.rounds, [&](Bits round) {
+    if (round != 0 || plan.withinWarps) meet();
+    for (size_t i = 0; i < moved.size(); ++i)
+      writeShared(part(i), scratch.from, tilesToMove[i], isOwner, plan.rounds, round);
+    meet();
+    for (size_t i = 0; i < moved.size(); ++i) {
+      readShared(part(i), scratch.to, b.fn.element(tilesToMove[i][0]), moved[i], plan.rounds, round);
+    }
+  });
+  for (size_t i = 0; i < moved.size(); ++i) {
+    if (b.fn.element(moved[i][0]) == elements[i]) continue;
+    for (Value& value : moved[i])
+      value = b.cast(Opcode::Bitcast, b.cast(Opcode::Trunc, value, intOfBits(bitsOf(elements[i]))), elements[i]);
+  }
+  return moved;
+}
+
+Values Lowering::loadTile(const Op& op, const Layout& layout, Value predicate) {
+  const Values pointers = valuesOf(op.operands[0]);
+  const Values masks = valuesOf(op.operands[1]);
+  Values registers = valuesOf(op.operands[2]);
+  const std::vector<Bits> vector = AccessPattern(tiles, alignments_, op).vectorIn(layout);
+  GlobalAccess access;
+  if (op.code == Opcode::Load) access = {{}, {}, op.attr<Eviction>(1), op.attr<bool>(0)};
+  access.isReadOnly = !synchronises_ && !aliases_.mayBeWritten(op.operands[0]);
+  forEachSubset(layout.registers & ~unionOf(vector), [&](Bits first) {
+    const std::vector<int> numbers = registersAt(layout, first, vector);
+    access.address = pointers[numbers[0]];
+    access.predicate = b.apply(Opcode::And, {masks[numbers[0]], predicate});
+    scatter(registers, numbers,
+            b.unpack(loadGlobal(access, b.pack(gather(registers, numbers))), tiles.element(op.operands[2])));
+  });
+  return registers;
+}
+
+void Lowering::lowerLoad(OpId id, const Layout& layout) {
+  const Op& op = tiles[id];
+  const Value makesIt = b.noneOf(thread, isMadeOnce(op) ? layout.copyBits() : 0);
+  define(op.result(), exchange(id, {loadTile(op, layout, makesIt)})[0]);
+}
+
+void Lowering::lowerStore(const Op& op, const Layout& layout) {
+  const Values pointers = valuesOf(op.operands[0]);
+  const Values masks = valuesOf(op.operands[1]);
+  const Values registers = valuesOf(op.operands[2]);
+  const std::vector<Bits> vector = AccessPattern(tiles, alignments_, op).vectorIn(layout);
+  const Value isOwner = b.noneOf(thread, layout.copyBits());
+  forEachSubset(layout.registers & ~unionOf(vector), [&](Bits first) {
+    const std::vector<int> numbers = registersAt(layout, first, vector);
+    const GlobalAccess access{pointers[numbers[0]], b.apply(Opcode::And, {masks[numbers[0]], isOwner}),
+                              op.attr<Eviction>(0)};
+    storeGlobal(access, b.pack(gather(registers, numbers)));
+  });
+}
+
+void Lowering::lowerAtomic(OpId id, const Layout& layout) {
+  const Op& op = tiles[id];
+  std::vector<Values> operands;
+  for (const Value operand : op.operands) operands.push_back(valuesOf(operand));
+  const Value isOwner = b.noneOf(thread, layout.copyBits());
+  Values old;
+  for (int i = 0; i < layout.registerCount(); ++i) {
+    Values values;
+    for (size_t operand = 2; operand < operands.size(); ++operand) values.push_back(operands[operand][i]);
+    old.push_back(atomic(op, {operands[0][i], b.apply(Opcode::And, {operands[1][i], isOwner})}, values));
+  }
+  define(op.result(), exchange(id, {old})[0]);
+}
+
+void Lowering::copyPiece(const Op& op, const Layout& layout, const SharedTile& tile) {
+  std::vector<Bits> vector = AccessPattern(tiles, alignments_, op).vectorIn(layout);
+  const int elementBytes = tile.layout.elementBytes;
+  for (size_t i = 0; i < vector.size(); ++i) {
+    if (tile.layout.offsetOf(vector[i]) != static_cast<Bits>(elementBytes << i)) vector.resize(i);
+  }
+  const int bytes = elementBytes << vector.size();
+  const Value isOwner = b.noneOf(thread, layout.copyBits());
+  if (bytes < 4 || tiles.constantBits(op.operands[2]) != 0U) {
+    return writeShared(tile, layout, loadTile(op, layout, isOwner), isOwner);
+  }
+  const Values pointers = valuesOf(op.operands[0]);
+  const Values masks = valuesOf(op.operands[1]);
+  const auto copyAll = [&] {
+    forEachSubset(layout.registers & ~unionOf(vector), [&](Bits first) {
+      const int number = layout.registerOf(first);
+      copyToShared(sharedAddress(tile, layout.threads(), first), {pointers[number], masks[number]}, bytes);
+    });
+  };
+  layout.copyBits() == 0 ? copyAll() : b.ifThen(isOwner, copyAll);
+}
+
+void Lowering::lowerCopyIn(const Op& op, const Layout& layout) {
+  const Buffer& buffer = schedule.buffers[op.attr(0)];
+  const SharedTile tile{buffer.panels.layout(), slotAddress(buffer, scalarOf(op.operands[3]))};
+  const int threads = role().team.threads();
+  const int virtualThreads = 1 << layout.threads().size();
+  if (virtualThreads == threads) return copyPiece(op, layout, tile);
+  b.forLoop(b.i32(0), b.i32(virtualThreads), b.i32(threads), {}, [&](Value first, const Values&) {
+    const Value real = std::exchange(thread, b.add(thread, first));
+    copyPiece(op, layout, tile);
+    thread = real;
+    return Values{};
+  });
+}
+
+/// Each thread reads the rows and columns of its own outputs, a few terms at a time.
+void Lowering::lowerScalarProduct(const Op& op) {
+  const Product& product = schedule.products[op.attr(0)];
+  const Layout& layout = product.layout;
+  const Scalar sumType = tiles.element(op.result());
+  const int step = std::min(product.k, 4);
+  const auto inA = [&](Bits output, Bits term) { return output / product.n * product.k + term; };
+  const auto inB = [&](Bits output, Bits term) { return term * product.n + output % product.n; };
+
+  const auto read = [&](int side, Value firstTerm, const auto& indexIn) {
+    const Product::Operand& operand = side == 0 ? product.a : product.b;
+    Layout needed = layout.renamed([&](Bits bit) { return indexIn(bit, 0); });
+    needed.registers |= indexIn(0, step - 1);
+    SharedTile tile{operand.panels.layout(),
+                    slotAddress(schedule.buffers[operand.buffer], scalarOf(op.operands[side]))};
+    std::vector<Bits> images;
+    for (const Bits term : split(product.k - 1))
+      images.push_back(term < static_cast<Bits>(step) ? 0 : tile.layout.offsetOf(indexIn(0, term)));
+    tile.flip = b.spread(firstTerm, images);
+    Values registers(needed.registerCount());
+    readShared(tile, needed, operand.element, registers);
+    for (Value& value : registers) value = b.cast(isFloat(sumType) ? Opcode::FCast : Opcode::SExt, value, sumType);
+    return std::pair(needed, registers);
+  };
+  const auto accumulate = [&](Value firstTerm, Values sums) {
+    const auto left = read(0, firstTerm, inA);
+    const auto right = read(1, firstTerm, inB);
+    for (int term = 0; term < step; ++term) {
+      forEachSubset(layout.registers, [&](Bits output) {
+        const Value x = left.second[left.first.registerOf(inA(output, term))];
+        const Value y = right.second[right.first.registerOf(inB(output, term))];
+        Value& sum = sums[layout.registerOf(output)];
+        sum = isFloat(sumType) ? b.apply(Opcode::Fma, {x, y, sum}) : b.add(b.mul(x, y), sum);
+      });
+    }
+    return sums;
+  };
+  define(op.result(), b.forLoop(b.i32(0), b.i32(product.k), b.i32(step), valuesOf(op.operands[2]), accumulate));
+}
+
+}  // namespace tilework::gpu

@@ -1,0 +1,215 @@
+#include "gpu/lowering.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tilework::gpu {
+
+using namespace ir;
+
+Lowering::Lowering(const Schedule& scheduled, ThreadBuilder& builder)
+    : schedule(scheduled), tiles(scheduled.fn), b(builder), alignments_(tiles), aliases_(tiles) {
+  walk(tiles, Function::bodyId(), [&](OpId id) { synchronises_ |= analysis::synchronises(tiles[id]); });
+}
+
+void Lowering::run() {
+  b.fn.name = tiles.name;
+  // Locations keep their numbers.
+  for (const SourceSpan& span : tiles.locations()) b.fn.addLocation(span);
+  for (size_t i = 0; i < tiles.parameters.size(); ++i) {
+    const Value parameter = tiles.body().args[i];
+    define(parameter, {b.fn.addParameter(tiles.parameters[i], tiles.element(parameter))});
+  }
+  startKernel();
+  schedule.roles.size() == 1 ? lowerRole(0) : lowerRoles();
+}
+
+void Lowering::lowerRole(size_t index) {
+  roleIndex = index;
+  thread = b.withConstant(Opcode::Sub, threadInBlock(), role().firstWarp * role().team.lanes);
+  warp = b.withConstant(Opcode::Sub, warpInBlock(), role().firstWarp);
+  runRole([&] {
+    for (const OpId id : tiles[schedule.regionOf(index)].ops) lower(id);
+  });
+}
+
+void Lowering::lowerRoles() {
+  for (const OpId id : tiles.body().ops) {
+    if (tiles[id].code != Opcode::Roles) lower(id);
+  }
+  const auto branchFor = [&](size_t index) {
+    return [this, index] {
+      lowerRole(index);
+      return Values{};
+    };
+  };
+  b.ifElse(b.compare(Predicate::GeU, warpInBlock(), b.i32(schedule.roles[1].firstWarp)), branchFor(1), branchFor(0));
+}
+
+Values Lowering::valuesOf(Value value) {
+  if (isDeferred_.get(value) && values_[value].empty()) {
+    const Op& op = *tiles.definer(value);
+    const Location use = std::exchange(b.location, op.location);
+    lowerPure(op, schedule.layouts.get(value));
+    b.location = use;
+    evaluated_.insert(evaluated_.end(), op.results.begin(), op.results.end());
+  }
+  return values_[value];
+}
+
+Values Lowering::flatten(const Values& values) {
+  Values flat;
+  for (const Value value : values) std::ranges::copy(valuesOf(value), std::back_inserter(flat));
+  // They may have been computed inside a region that ends here.
+  for (const Value deferred : std::exchange(evaluated_, {})) values_[deferred].clear();
+  return flat;
+}
+
+void Lowering::defineAll(const Values& values, const Values& flat) {
+  auto next = flat.begin();
+  for (const Value value : values) {
+    const int count = schedule.layouts.get(value).registerCount();
+    define(value, {next, next + count});
+    next += count;
+  }
+}
+
+Values Lowering::lowerRegion(RegionId region, const Values& flatArguments) {
+  defineAll(tiles[region].args, flatArguments);
+  for (const OpId id : tiles[region].ops) lower(id);
+  return flatten(tiles[region].yields);
+}
+
+void Lowering::lower(OpId id) {
+  const Op& op = tiles[id];
+  const Layout layout = schedule.opLayouts.get(id);
+  b.location = op.location;
+  switch (op.code) {
+    case Opcode::For: lowerFor(op); break;
+    case Opcode::While: lowerWhile(op); break;
+    case Opcode::If: {
+      const auto branch = [&](size_t side) { return [&, side] { return lowerRegion(op.regions[side], {}); }; };
+      defineAll(op.results, b.ifElse(scalarOf(op.operands[0]), branch(0), branch(1)));
+      break;
+    }
+    case Opcode::Assert: lowerAssert(op); break;
+    case Opcode::Load: lowerLoad(id, layout); break;
+    case Opcode::Store: lowerStore(op, layout); break;
+    case Opcode::Atomic:
+    case Opcode::AtomicCas: lowerAtomic(id, layout); break;
+    case Opcode::CopyIn: lowerCopyIn(op, layout); break;
+    case Opcode::Reduce: lowerReduce(id, layout); break;
+    case Opcode::Scan: lowerScan(id, layout); break;
+    case Opcode::Convert: define(op.result(), exchange(id, {valuesOf(op.operands[0])})[0]); break;
+    case Opcode::SharedLoad: {
+      const Buffer& buffer = schedule.buffers[op.attr(0)];
+      Values registers(layout.registerCount());
+      readShared({buffer.panels.layout(), slotAddress(buffer, scalarOf(op.operands[0]))}, layout,
+                 tiles.element(op.result()), registers);
+      define(op.result(), std::move(registers));
+      break;
+    }
+    default:
+      if (op.code == Opcode::Mma && schedule.products[op.attr(0)].unit == Product::Scalar) {
+        lowerScalarProduct(op);
+      } else if (!has(op.code, kPure)) {
+        lowerForTarget(op, layout);
+      } else if (tiles.type(op.result()).isTile() && std::ranges::all_of(op.operands, [&](Value operand) {
+                   return isDeferred_.get(operand) || !tiles.type(operand).isTile();
+                 })) {
+        for (const Value result : op.results) isDeferred_[result] = true;
+      } else {
+        lowerPure(op, layout);
+      }
+  }
+  flatten({});
+}
+
+void Lowering::lowerPure(const Op& op, const Layout& layout) {
+  const Scalar element = tiles.element(op.result());
+  Values registers;
+  if (op.code == Opcode::Iota) {
+    const Value mine = b.spread(thread, layout.threads());
+    forEachSubset(layout.registers, [&](Bits index) { registers.push_back(b.withConstant(Opcode::Add, mine, index)); });
+  } else if (op.code == Opcode::Splat) {
+    registers.assign(layout.registerCount(), scalarOf(op.operands[0]));
+  } else if (has(op.code, kElementwise) || op.operands.empty()) {
+    std::vector<Values> sources;
+    for (const Value operand : op.operands) sources.push_back(valuesOf(operand));
+    for (int i = 0; i < layout.registerCount(); ++i) {
+      Values operands;
+      for (const Values& source : sources) operands.push_back(source[i]);
+      registers.push_back(b.emit(op.code, element, std::move(operands), op.attrs));
+    }
+  } else {
+    return lowerMovement(op, layout);
+  }
+  define(op.result(), std::move(registers));
+}
+
+/// The operands have layouts in which each thread already holds what its part of the result needs.
+void Lowering::lowerMovement(const Op& op, const Layout& layout) {
+  const Layout from = schedule.layouts.get(op.operands[0]);
+  const Values first = valuesOf(op.operands.front());
+  const Values second = valuesOf(op.operands.back());
+  std::vector<Bits> sourceBits;
+  const Bits held = tiles.type(op.result()).isTile() ? layout.registers : 0;
+  for (const Bits bit : split(held)) sourceBits.push_back(operandBit(tiles, op, bit));
+
+  for (size_t half = 0; half < op.results.size(); ++half) {
+    Values registers;
+    forEachSubset(held, [&](Bits index) {
+      const int source = from.registerOf(combine(sourceBits, layout.registerOf(index)) | half);
+      registers.push_back(first[source]);
+      if (op.code != Opcode::Join) return;
+      const Value position = b.withConstant(Opcode::Xor, b.spread(thread, layout.threads()), index);
+      const Value isFirst = (held & 1) != 0 ? b.boolean((index & 1) == 0) : b.noneOf(position, 1);
+      registers.back() = b.select(isFirst, first[source], second[source]);
+    });
+    define(op.results[half], std::move(registers));
+  }
+}
+
+/// Thread IR's loops count upwards from a start that is not negative, so an unsigned test cannot be fooled by wrapping.
+void Lowering::lowerFor(const Op& op) {
+  const Value start = scalarOf(op.operands[0]);
+  const Value stop = scalarOf(op.operands[1]);
+  const Value step = scalarOf(op.operands[2]);
+  const Values initial = flatten({op.operands.begin() + 3, op.operands.end()});
+  const auto trip = [&](Value index, Values carried) {
+    b.ranges.declareIndex(index, start, stop, step);
+    carried.insert(carried.begin(), index);
+    return lowerRegion(op.regions[0], carried);
+  };
+  if (b.ranges[start].nonNegative() && b.ranges[step].nonNegative()) {
+    return defineAll(op.results, b.forLoop(start, stop, step, initial, trip));
+  }
+  const auto wide = [&](Value value) { return b.resize(value, Scalar::I64); };
+  const Value descends = b.compare(Predicate::Lt, step, b.constant(b.fn.type(step), 0));
+  const auto along = [&](Value value) { return b.select(descends, b.sub(b.i64(0), value), value); };
+  const auto shifted = [&](Value travelled, const Values& carried) {
+    return trip(b.add(start, b.resize(along(travelled), b.fn.element(start))), carried);
+  };
+  defineAll(op.results,
+            b.forLoop(b.i64(0), along(b.sub(wide(stop), wide(start))), along(wide(step)), initial, shifted));
+}
+
+void Lowering::lowerWhile(const Op& op) {
+  const Values initial = flatten(op.operands);
+  std::vector<RegionId> regions;
+  for (const RegionId region : op.regions) {
+    regions.push_back(
+        b.makeRegion(b.typesOf(initial), [&](const Values& carried) { return lowerRegion(region, carried); }));
+  }
+  Op& loop = b.fn[b.create(Opcode::While, initial, b.typesOf(initial))];
+  loop.regions = regions;
+  defineAll(op.results, loop.results);
+}
+
+void Lowering::lowerAssert(const Op& op) {
+  Value holds = b.boolean(true);
+  for (const Value element : valuesOf(op.operands[0])) holds = b.apply(Opcode::And, {holds, element});
+  b.fn[b.create(Opcode::Assert, {holds})].text = op.text;
+}
+
+}  // namespace tilework::gpu

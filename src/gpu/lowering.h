@@ -1,0 +1,141 @@
+// Turns scheduled tile IR into thread IR: a tile becomes one scalar for each register of its layout. What does not
+// depend on the vendor is here; a target supplies the instructions.
+#pragma once
+
+#include <map>
+
+#include "analysis/alignment.h"
+#include "analysis/effects.h"
+#include "gpu/schedule.h"
+#include "gpu/thread_builder.h"
+
+namespace tilework::gpu {
+
+struct GlobalAccess {
+  ir::Value address;
+  ir::Value predicate;
+  ir::Eviction eviction = ir::Eviction::Normal;
+  bool isVolatile = false;
+  bool isReadOnly = false;  ///< Nothing writes this memory while the kernel runs.
+};
+
+/// A tile's place in shared memory. An element's address is `base` plus its offset, XORed with `flip` if there is one.
+struct SharedTile {
+  SharedLayout layout;
+  ir::Value base;
+  ir::Value flip;
+};
+
+class Lowering {
+ public:
+  /// `builder` is on an empty function.
+  Lowering(const Schedule& scheduled, ThreadBuilder& builder);
+  Lowering(const Lowering&) = delete;
+  Lowering& operator=(const Lowering&) = delete;
+  virtual ~Lowering() = default;
+
+  void run();
+
+ protected:
+  // ---- What a target supplies. Shared addresses are i32. ----
+  virtual ir::Value threadInBlock() = 0;
+  /// The same in all lanes, in a way that the assembler can tell.
+  virtual ir::Value warpInBlock() = 0;
+  virtual ir::Value sharedMemory() = 0;
+  virtual ir::Values loadGlobal(const GlobalAccess& access, const ir::Values& fill) = 0;
+  virtual void storeGlobal(const GlobalAccess& access, const ir::Values& words) = 0;
+  virtual ir::Value atomic(const ir::Op& op, const GlobalAccess& access, const ir::Values& operands) = 0;
+  virtual ir::Values loadShared(Transfer::Kind kind, ir::Value address, ir::Scalar word, int count) = 0;
+  virtual void storeShared(Transfer::Kind kind, ir::Value address, const ir::Values& words, ir::Value predicate) = 0;
+  /// Starts a copy of 4, 8 or 16 bytes to shared memory; of zeros where the predicate is false.
+  virtual void copyToShared(ir::Value address, const GlobalAccess& from, int bytes) = 0;
+  /// The i32 of the lane whose number differs from this one's in `laneBits`.
+  virtual ir::Value shuffleWord(ir::Value word, uint32_t laneBits) = 0;
+  virtual void syncWarp() = 0;
+  virtual void syncRole() = 0;
+  virtual void startKernel() = 0;
+  /// Surrounds the code of the current role.
+  virtual void runRole(const std::function<void()>& code) = 0;
+  /// Lowers the ops of rings, the copy engine and the tensor cores, and `sync` and `shared_store`.
+  virtual void lowerForTarget(const ir::Op& op, const Layout& layout) = 0;
+
+  // ---- lowering.cpp ----
+  /// One value for each register of a tile; one for a scalar.
+  ir::Values valuesOf(ir::Value value);
+  ir::Value scalarOf(ir::Value value) { return valuesOf(value).front(); }
+  void define(ir::Value value, ir::Values registers) { values_[value] = std::move(registers); }
+  /// Defines each of `values` from the next registers of `flat`.
+  void defineAll(const ir::Values& values, const ir::Values& flat);
+  ir::Values flatten(const ir::Values& values);
+  const Role& role() const { return schedule.roles[roleIndex]; }
+
+  // ---- lower_memory.cpp ----
+  /// The address of a buffer's slot for a use of its ring.
+  ir::Value slotAddress(const Buffer& buffer, ir::Value use);
+  ir::Value slotOf(int ring, ir::Value use);
+  /// Both move the registers whose index has `round` in the bits `rounds`.
+  void writeShared(const SharedTile& tile, const Layout& layout, const ir::Values& registers, ir::Value predicate,
+                   Bits rounds = 0, Bits round = 0);
+  void readShared(const SharedTile& tile, const Layout& layout, ir::Scalar element, ir::Values& registers,
+                  Bits rounds = 0, Bits round = 0);
+
+  const Schedule& schedule;
+  const ir::Function& tiles;
+  ThreadBuilder& b;
+  size_t roleIndex = 0;
+  ir::Value thread;  ///< Within the role, like the next.
+  ir::Value warp;
+
+ private:
+  ir::Values lowerRegion(ir::RegionId region, const ir::Values& flatArguments);
+  void lowerRole(size_t index);
+  void lowerRoles();
+  void lower(ir::OpId id);
+  void lowerPure(const ir::Op& op, const Layout& layout);
+  void lowerMovement(const ir::Op& op, const Layout& layout);
+  void lowerFor(const ir::Op& op);
+  void lowerWhile(const ir::Op& op);
+  void lowerAssert(const ir::Op& op);
+
+  ir::Value sharedAddress(const SharedTile& tile, const std::vector<Bits>& threads, Bits index);
+  ir::Values loadTile(const ir::Op& op, const Layout& layout, ir::Value predicate);
+  void lowerLoad(ir::OpId id, const Layout& layout);
+  void lowerStore(const ir::Op& op, const Layout& layout);
+  void lowerAtomic(ir::OpId id, const Layout& layout);
+  void lowerCopyIn(const ir::Op& op, const Layout& layout);
+  void copyPiece(const ir::Op& op, const Layout& layout, const SharedTile& tile);
+  /// Passes tiles through the op's scratch, if it has one.
+  std::vector<ir::Values> exchange(ir::OpId id, std::vector<ir::Values> tilesToMove);
+  void lowerScalarProduct(const ir::Op& op);
+
+  // ---- lower_reduce.cpp: an Item holds one element of each operand. ----
+  using Item = ir::Values;
+  struct Partial {
+    Layout layout;
+    std::vector<Item> items;  ///< By register.
+  };
+  struct Prefix {
+    Item item;
+    ir::Value exists;
+  };
+  Partial operandItems(const ir::Op& op, const Layout& layout);
+  void defineItems(const ir::Op& op, const std::vector<Item>& items);
+  Item combineItems(const ir::Op& op, const Item& earlier, const Item& later);
+  Item selectItem(ir::Value condition, const Item& a, const Item& other);
+  Item shuffleItem(const Item& item, uint32_t laneBits);
+  Partial exchangeItems(ir::OpId id, const Partial& partial);
+  void reduceWithinWarps(const ir::Op& op, Bits axis, Partial& partial);
+  void lowerReduce(ir::OpId id, const Layout& layout);
+  void extendPrefix(const ir::Op& op, Prefix& prefix, const Item& earlier, ir::Value applies);
+  void lowerScan(ir::OpId id, const Layout& layout);
+
+  analysis::Alignments alignments_;
+  analysis::Aliases aliases_;
+  bool synchronises_ = false;
+  ir::Table<ir::Value, ir::Values> values_;
+  /// Tiles made from indices and scalars alone are computed where they are used, and so occupy no registers before.
+  ir::Table<ir::Value, bool> isDeferred_;
+  ir::Values evaluated_;  ///< The deferred tiles computed for the current op.
+};
+
+}  // namespace tilework::gpu

@@ -1,0 +1,377 @@
+#include "gpu/pipeline_plan.h"
+
+#include <algorithm>
+
+#include "analysis/effects.h"
+#include "analysis/nesting.h"
+#include "gpu/tensor_boxes.h"
+
+namespace tilework::gpu {
+
+using namespace ir;
+using Batch = PipelinePlan::Batch;
+using Stream = PipelinePlan::Stream;
+
+namespace {
+
+/// A product's operand, traced back through the ops that only rename its axes.
+struct Source {
+  OpId dot;
+  int side = 0;
+  Value root;
+  std::array<int, 2> rootAxes{0, 1};  ///< For each axis of the operand.
+  std::vector<OpId> renamings;
+  bool isStreamed = false;
+
+  int depthAxis() const { return 1 - side; }
+};
+
+class Planner {
+ public:
+  Planner(Schedule& schedule, const ProductChooser& choose)
+      : schedule_(schedule),
+        fn_(schedule.fn),
+        nesting_(fn_),
+        aliases_(fn_),
+        alignments_(fn_),
+        accesses_(fn_, alignments_) {
+    for (const OpId id : nesting_.ops()) {
+      if (fn_[id].code != Opcode::Dot) continue;
+      plan_.products[id].product = static_cast<int>(schedule.products.size());
+      schedule.products.push_back(choose(fn_, fn_[id], schedule.roles[0].team));
+      for (const int side : {0, 1}) sources_.push_back(trace(id, side));
+    }
+  }
+
+  PipelinePlan run(bool pipeline) {
+    if (sources_.empty()) return {};
+    if (pipeline) {
+      for (const OpId load : loadsToStream()) addStream(load);
+      for (Batch& batch : plan_.batches) assignRing(batch);
+    }
+    for (const Source& source : sources_) placeOperand(source);
+    for (const OpId id : nesting_.ops()) {
+      if (pipeline && fn_[id].code == Opcode::Store) planStore(id);
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  Product& productOf(const Source& source) { return schedule_.products[plan_.products[source.dot].product]; }
+
+  Source trace(OpId dot, int side) const {
+    Source source{dot, side, fn_[dot].operands[side]};
+    while (const Op* op = fn_.definer(source.root)) {
+      if (op->code == Opcode::Transpose) {
+        for (int& axis : source.rootAxes) axis = op->attr(axis);
+      } else if (op->code != Opcode::Reshape || !followReshape(*op, source.rootAxes)) {
+        break;
+      }
+      source.renamings.push_back(fn_.definerId(source.root));
+      source.root = op->operands[0];
+    }
+    return source;
+  }
+
+  bool followReshape(const Op& op, std::array<int, 2>& axes) const {
+    std::array<int, 2> found{-1, -1};
+    const Shape& from = fn_.shape(op.operands[0]);
+    for (int axis = 0; axis < std::ssize(from); ++axis) {
+      for (const int i : {0, 1}) {
+        if (axisBits(from, axis) == axisBits(fn_.shape(op.result()), axes[i])) found[i] = axis;
+      }
+    }
+    if (found[0] < 0 || found[1] < 0) return false;
+    axes = found;
+    return true;
+  }
+
+  /// The user's innermost loop around an op.
+  OpId loopAround(OpId id) const {
+    for (id = nesting_.parentOf(id); id; id = nesting_.parentOf(id)) {
+      if (analysis::isLoop(fn_[id]) && (fn_[id].code != Opcode::For || fn_[id].attr(0) != kProgramLoop)) return id;
+    }
+    return {};
+  }
+
+  bool isInProductLoop(OpId id) const {
+    const OpId loop = loopAround(id);
+    return loop && std::any_of(sources_.begin(), sources_.end(),
+                               [&](const Source& source) { return loopAround(source.dot) == loop; });
+  }
+
+  bool feedsProduct(OpId load) const {
+    return std::any_of(sources_.begin(), sources_.end(),
+                       [&](const Source& source) { return source.root == fn_[load].result(); });
+  }
+
+  /// Whether a load may run early: nothing that it must follow comes before it, or in a loop with it.
+  bool mayRunAhead(OpId load) const {
+    int horizon = nesting_.position(load);
+    for (OpId loop = loopAround(load); loop; loop = loopAround(loop)) horizon = nesting_.end(loop);
+    return std::none_of(nesting_.ops().begin(), nesting_.ops().begin() + horizon + 1, [&](OpId id) {
+      const Op& op = fn_[id];
+      return analysis::synchronises(op) ||
+             (has(op.code, kWrites) && aliases_.mayOverlap(op.operands[0], fn_[load].operands[0]));
+    });
+  }
+
+  /// All that the producer must compute to make a load.
+  Values inputsOf(OpId load) const {
+    Values inputs = fn_[load].operands;
+    for (OpId outer = nesting_.parentOf(load); outer; outer = nesting_.parentOf(outer)) {
+      for (const Value control : nesting_.controlsOf(outer)) inputs.push_back(control);
+    }
+    return inputs;
+  }
+
+  bool producerCanRepeat(OpId id) const {
+    const Op& op = fn_[id];
+    if (op.code == Opcode::Load) return mayRunAhead(id) && !aliases_.mayBeWritten(op.operands[0]);
+    return has(op.code, kControl) || (has(op.code, kPure) && op.regions.empty() && op.code != Opcode::Dot);
+  }
+
+  int contiguousAxis(const Op& access) const {
+    const int elementBytes = bytesOf(fn_.element(access.operands[2]));
+    analysis::Views views(fn_);
+    const auto view = views.viewOf(access.operands[0]);
+    int best = 0;
+    int longest = 0;
+    for (int axis = 0; axis < fn_.type(access.operands[0]).rank(); ++axis) {
+      const bool isUnit = view && view->offset.strides[axis] == elementBytes;
+      const int run = isUnit ? fn_.shape(access.operands[0])[axis]
+                             : alignments_.contiguousElements(access.operands[0], axis, elementBytes);
+      if (run >= longest && fn_.shape(access.operands[0])[axis] > 1) {
+        best = axis;
+        longest = run;
+      }
+    }
+    return best;
+  }
+
+  std::vector<OpId> loadsToStream() {
+    std::vector<OpId> loads;
+    for (const OpId id : nesting_.ops()) {
+      const Op& op = fn_[id];
+      if (op.code != Opcode::Load || !fn_.type(op.result()).isTile()) continue;
+      if (!feedsProduct(id)) {
+        const int bytes = bytesOf(fn_.element(op.result()));
+        const int width = alignments_.vectorWidth(op.operands[0], op.operands[1], contiguousAxis(op), bytes);
+        if (!isInProductLoop(id) || width * bytes < 16) continue;
+      }
+      if (!mayRunAhead(id)) {
+        schedule_.remark(op.location, "load not pipelined: it must follow a store or an atomic");
+      } else if (nesting_.dependsOn(inputsOf(id), [&](OpId input) { return !producerCanRepeat(input); })) {
+        schedule_.remark(op.location, "load not pipelined: it depends on a product, a reduction or written memory");
+      } else {
+        loads.push_back(id);
+      }
+    }
+    // Indices that the producer loads for its own use stay ordinary loads.
+    Values inputs;
+    for (const OpId load : loads) std::ranges::copy(inputsOf(load), std::back_inserter(inputs));
+    std::erase_if(loads,
+                  [&](OpId load) { return nesting_.dependsOn(inputs, [&](OpId input) { return input == load; }); });
+    return loads;
+  }
+
+  /// The axis of the source's root that must be contiguous in shared memory, if the tensor cores insist on one.
+  std::optional<int> requiredAxis(const Source& source) {
+    const bool transposesFreely = bytesOf(fn_.element(source.root)) == 2;
+    if (productOf(source).unit != Product::WarpGroup || transposesFreely) return std::nullopt;
+    return source.rootAxes[source.depthAxis()];
+  }
+
+  /// Marks the products that read the stream's buffer themselves, and returns the ops that need the tile.
+  std::vector<OpId> findReaders(Stream& stream) {
+    const Value tile = fn_[stream.load].result();
+    std::vector<OpId> renamings;
+    std::vector<std::pair<OpId, Value>> directReads;
+    for (Source& source : sources_) {
+      if (source.root != tile) continue;
+      source.isStreamed = productOf(source).unit != Product::Warp &&
+                          requiredAxis(source).value_or(stream.innerAxis) == stream.innerAxis;
+      if (!source.isStreamed) continue;
+      renamings.insert(renamings.end(), source.renamings.begin(), source.renamings.end());
+      directReads.emplace_back(source.dot, fn_[source.dot].operands[source.side]);
+    }
+    std::vector<OpId> readers;
+    for (Values pending{tile}; !pending.empty();) {
+      const Value value = pending.back();
+      pending.pop_back();
+      for (const OpId user : nesting_.usersOf(value)) {
+        const auto direct = std::find(directReads.begin(), directReads.end(), std::pair(user, value));
+        if (std::find(renamings.begin(), renamings.end(), user) != renamings.end()) {
+          pending.push_back(fn_[user].result());
+          continue;
+        }
+        readers.push_back(user);
+        stream.needsRegisters |= direct == directReads.end();
+        if (direct != directReads.end()) directReads.erase(direct);
+      }
+    }
+    if (stream.needsRegisters) readers.insert(readers.end(), renamings.begin(), renamings.end());
+    return readers;
+  }
+
+  void addStream(OpId load) {
+    const Op& op = fn_[load];
+    Stream stream{load, contiguousAxis(op)};
+    // Only the left operand can go through registers instead.
+    for (const Source& source : sources_) {
+      if (source.root == op.result() && source.side == 1)
+        stream.innerAxis = requiredAxis(source).value_or(stream.innerAxis);
+    }
+    std::string whyNot = "it is switched off";
+    if (schedule_.options.allows("tma")) stream.access = accesses_.raise(op, stream.innerAxis, whyNot);
+    if (stream.access && !chooseLoadBox(stream.access->map)) {
+      stream.access.reset();
+      whyNot = "it is too large";
+    }
+    schedule_.remark(op.location, !stream.access                  ? strf("load pipelined without TMA: {}", whyNot)
+                                  : stream.access->guards.empty() ? "load pipelined with TMA"
+                                                                  : "load pipelined with TMA for interior tiles");
+
+    const RegionId region = nesting_.regionOf(load);
+    Batch batch;
+    for (const OpId reader : findReaders(stream)) {
+      // A yield reads the tile at the end of the region; taking it from the ring at once serves that.
+      const OpId inRegion = nesting_.ancestorIn(region, reader);
+      widen(batch, inRegion ? inRegion : load);
+    }
+    // The load must have happened before any store that follows it.
+    if (aliases_.mayBeWritten(op.operands[0])) widen(batch, load);
+    const auto joined = std::find_if(plan_.batches.begin(), plan_.batches.end(), [&](const Batch& other) {
+      return other.firstUse == batch.firstUse && other.lastUse == batch.lastUse;
+    });
+    (joined != plan_.batches.end() ? *joined : plan_.batches.emplace_back(batch)).streams.push_back(std::move(stream));
+  }
+
+  void widen(Batch& batch, OpId use) const {
+    if (!batch.firstUse || nesting_.position(use) < nesting_.position(batch.firstUse)) batch.firstUse = use;
+    if (!batch.lastUse || nesting_.position(use) > nesting_.position(batch.lastUse)) batch.lastUse = use;
+  }
+
+  Panels panelsOf(const Stream& stream) const {
+    const Type& type = fn_.type(fn_[stream.load].result());
+    return {type.shape, stream.innerAxis, bytesOf(type.element)};
+  }
+
+  /// Loops that follow each other can use the same memory for tiles of the same kinds.
+  bool canShareRing(const Batch& earlier, const Batch& batch) const {
+    const auto alike = [&](const Stream& a, const Stream& b) { return panelsOf(a) == panelsOf(b); };
+    if (!std::ranges::equal(earlier.streams, batch.streams, alike)) return false;
+    if (schedule_.rings[earlier.ring].isInLoop != isInProductLoop(batch.streams[0].load)) return false;
+    return std::none_of(plan_.batches.begin(), plan_.batches.end(), [&](const Batch& other) {
+      if (other.ring != earlier.ring) return false;
+      const OpId loop = loopAround(other.streams[0].load);
+      const OpId myLoop = loopAround(batch.streams[0].load);
+      return !loop || !myLoop || nesting_.contains(loop, myLoop) || nesting_.contains(myLoop, loop);
+    });
+  }
+
+  void assignRing(Batch& batch) {
+    const auto earlier = std::find_if(plan_.batches.begin(), plan_.batches.end(), [&](const Batch& other) {
+      return other.ring >= 0 && canShareRing(other, batch);
+    });
+    const bool shares = earlier != plan_.batches.end();
+    batch.ring = shares ? earlier->ring : static_cast<int>(schedule_.rings.size());
+    if (!shares) schedule_.rings.push_back({isInProductLoop(batch.streams[0].load)});
+    Ring& ring = schedule_.rings[batch.ring];
+    for (size_t i = 0; i < batch.streams.size(); ++i) {
+      Stream& stream = batch.streams[i];
+      stream.buffer = shares ? earlier->streams[i].buffer : addBuffer({panelsOf(stream), batch.ring});
+      if (stream.access) stream.map = loadMap(stream.access->map);
+      ring.threadsCopy |= !stream.access || !stream.access->guards.empty();
+      ring.threadsRead |= stream.needsRegisters;
+    }
+  }
+
+  int addBuffer(const Buffer& buffer) {
+    schedule_.buffers.push_back(buffer);
+    return static_cast<int>(schedule_.buffers.size()) - 1;
+  }
+
+  int addMap(const TensorMap& map) {
+    schedule_.tensorMaps.push_back(map);
+    return static_cast<int>(schedule_.tensorMaps.size()) - 1;
+  }
+
+  int loadMap(const TensorMap& map) {
+    const auto same = std::ranges::find(schedule_.tensorMaps, map);
+    return same == schedule_.tensorMaps.end() ? addMap(map) : static_cast<int>(same - schedule_.tensorMaps.begin());
+  }
+
+  void placeOperand(const Source& source) {
+    Product& product = productOf(source);
+    Product::Operand& operand = source.side == 0 ? product.a : product.b;
+    if (source.isStreamed) {
+      for (size_t i = 0; i < plan_.batches.size(); ++i) {
+        for (const Stream& stream : plan_.batches[i].streams) {
+          if (fn_[stream.load].result() != source.root) continue;
+          operand.buffer = stream.buffer;
+          plan_.products[source.dot].batches[source.side] = static_cast<int>(i);
+          Ring& ring = schedule_.rings[plan_.batches[i].ring];
+          (product.unit == Product::WarpGroup ? ring.tensorCoresRead : ring.threadsRead) = true;
+        }
+      }
+    } else {
+      const OpId before = nesting_.ancestorIn(nesting_.regionOf(source.root), source.dot);
+      // A left operand that changes with each product goes straight from registers; one that stays would hog them.
+      const bool fromRegisters = product.unit == Product::WarpGroup && source.side == 0 && before == source.dot;
+      if (product.unit == Product::Warp || fromRegisters) return;
+      const Type& type = fn_.type(source.root);
+      const int innerAxis = requiredAxis(source).value_or(std::max(source.rootAxes[0], source.rootAxes[1]));
+      operand.buffer = addBuffer({{type.shape, innerAxis, bytesOf(type.element)}});
+      plan_.staged.push_back({source.root, operand.buffer, before});
+    }
+    const Panels& stored = schedule_.buffers[operand.buffer].panels;
+    operand.panels = {fn_.shape(fn_[source.dot].operands[source.side]), stored.innerAxis == source.rootAxes[0] ? 0 : 1,
+                      stored.elementBytes};
+  }
+
+  /// The copy engine takes a product's result away while the next product starts.
+  void planStore(OpId id) {
+    const Op& op = fn_[id];
+    const auto isProduct = [&](OpId input) {
+      return fn_[input].code == Opcode::Dot &&
+             schedule_.products[plan_.products[input].product].unit == Product::WarpGroup;
+    };
+    const Shape& shape = fn_.shape(op.operands[0]);
+    if (shape.size() != 2 || std::min(shape[0], shape[1]) < 16 || !nesting_.dependsOn({op.operands[2]}, isProduct))
+      return;
+    const bool isAlone = std::none_of(nesting_.ops().begin(), nesting_.ops().end(), [&](OpId other) {
+      const Value pointer = analysis::accessedPointer(fn_[other]);
+      return analysis::synchronises(fn_[other]) ||
+             (other != id && pointer && aliases_.mayOverlap(pointer, op.operands[0]));
+    });
+    std::string whyNot = isAlone ? "it is switched off" : "other accesses are ordered with it";
+    std::optional<TensorAccess> access;
+    if (isAlone && schedule_.options.allows("tma") && schedule_.options.allows("tma-store")) {
+      access = accesses_.raise(op, contiguousAxis(op), whyNot);
+    }
+    if (access && !access->guards.empty()) {
+      access.reset();
+      whyNot = "its mask may cut a 16-byte piece, or the start of the tile";
+    }
+    schedule_.remark(op.location, access ? "store through TMA" : strf("store without TMA: {}", whyNot));
+    if (access) plan_.stores[id] = {*access, addMap(access->map)};
+  }
+
+  Schedule& schedule_;
+  const Function& fn_;
+  analysis::Nesting nesting_;
+  analysis::Aliases aliases_;
+  analysis::Alignments alignments_;
+  TensorAccesses accesses_;
+  std::vector<Source> sources_;
+  PipelinePlan plan_;
+};
+
+}  // namespace
+
+PipelinePlan planPipeline(Schedule& schedule, const ProductChooser& choose, bool pipeline) {
+  return Planner(schedule, choose).run(pipeline);
+}
+
+}  // namespace tilework::gpu

@@ -1,0 +1,222 @@
+// Shared memory, from offset 0: the rings' buffers, the staging of tensor stores, a pool for buffers and scratch whose
+// lives do not overlap, each warp's own scratch, and the rings' signals.
+#include <algorithm>
+#include <utility>
+
+#include "analysis/nesting.h"
+#include "gpu/passes.h"
+#include "gpu/scratch.h"
+#include "gpu/tensor_boxes.h"
+
+namespace tilework::gpu {
+
+using namespace ir;
+
+namespace {
+
+constexpr int kSwizzlePeriod = 1024;
+constexpr int kLineBytes = 128;
+constexpr int kSignalBytes = 8;
+constexpr int kMostSlots = 8;
+constexpr int kRegisterStep = 8;
+
+int roundUp(int value, int multiple) { return (value + multiple - 1) / multiple * multiple; }
+
+/// Memory that is needed from one op's position to another's.
+struct Lease {
+  int* offset;
+  int bytes;
+  int alignment;
+  int first;
+  int last;
+  int placed = 0;
+};
+
+class Allocator {
+ public:
+  explicit Allocator(Schedule& schedule) : schedule_(schedule), fn_(schedule.fn), nesting_(fn_) {}
+
+  bool run() {
+    planScratches(schedule_);
+    collectLeases();
+    packLeases();
+    const int limit = schedule_.chip.sharedBytesPerBlock;
+    int slots = std::clamp(requestedStages(), 2, kMostSlots);
+    setLoopSlots(slots);
+    while (layOut() > limit && slots > 2) setLoopSlots(--slots);
+    schedule_.sharedBytes = layOut();
+    if (schedule_.sharedBytes > limit) return false;
+    if (!schedule_.rings.empty()) {
+      const int blocks = shareRegisters();
+      grow(std::min(limit, schedule_.chip.sharedBytesPerMultiprocessor / blocks - schedule_.chip.sharedBytesReserved),
+           slots);
+    }
+    schedule_.sharedBytes = layOut();
+    return true;
+  }
+
+ private:
+  int requestedStages() const {
+    int stages = 0;
+    for (const OpId id : nesting_.ops()) {
+      if (fn_[id].code == Opcode::For) stages = std::max(stages, fn_[id].attr(0));
+    }
+    return stages > 0 ? stages : schedule_.options.numStages;
+  }
+
+  void setLoopSlots(int slots) {
+    for (Ring& ring : schedule_.rings) ring.slots = ring.isInLoop ? slots : ring.slots;
+  }
+
+  void collectLeases() {
+    const int always = static_cast<int>(nesting_.ops().size());
+    for (size_t index = 0; index < schedule_.roles.size(); ++index) {
+      Role& role = schedule_.roles[index];
+      walk(fn_, schedule_.regionOf(index), [&](OpId id) {
+        if (fn_[id].code == Opcode::SharedStore) leaseBuffer(id);
+        if (fn_[id].code == Opcode::TensorStore) noteStore(id);
+        const auto found = schedule_.scratches.find(id);
+        if (found == schedule_.scratches.end()) return;
+        Scratch& scratch = found->second;
+        // Scratch that shares its memory needs a barrier before it, so the first few small ones keep their own.
+        const bool staysApart = index > 0 || (scratch.bytes() <= 512 && leases_.size() < 16);
+        if (scratch.exchange.withinWarps) {
+          role.warpScratchBytes = std::max(role.warpScratchBytes, scratch.bytes());
+        } else {
+          const int at = nesting_.position(id);
+          leases_.push_back(
+              {&scratch.offset, scratch.bytes(), kLineBytes, staysApart ? 0 : at, staysApart ? always : at});
+        }
+      });
+    }
+  }
+
+  void leaseBuffer(OpId store) {
+    const int index = fn_[store].attr(0);
+    int last = nesting_.position(store);
+    for (const OpId id : nesting_.ops()) {
+      if (fn_[id].code != Opcode::Mma) continue;
+      const Product& product = schedule_.products[fn_[id].attr(0)];
+      if (product.a.buffer != index && product.b.buffer != index) continue;
+      // The wait for an asynchronous product comes next.
+      last = std::max(last, nesting_.end(nesting_.ancestorIn(nesting_.regionOf(store), id)) + 1);
+    }
+    Buffer& buffer = schedule_.buffers[index];
+    leases_.push_back({&buffer.offset, buffer.slotBytes(), kSwizzlePeriod, nesting_.position(store), last});
+  }
+
+  void noteStore(OpId id) {
+    const TensorMap& map = schedule_.tensorMaps[fn_[id].attr(0)];
+    Staging& staging = schedule_.staging;
+    staging.slotBytes = std::max({staging.slotBytes, map.box.bytes(), kLineBytes});
+    staging.slots = 1;
+    storeBoxes_ = std::max(storeBoxes_, 1 << std::popcount(schedule_.opLayouts[id].registers & ~boxBits(map)));
+  }
+
+  /// First fit, largest first.
+  void packLeases() {
+    std::ranges::stable_sort(leases_, [](const Lease& a, const Lease& b) { return a.bytes > b.bytes; });
+    for (auto lease = leases_.begin(); lease != leases_.end(); ++lease) {
+      const auto collides = [&](const Lease& other) {
+        return other.first <= lease->last && lease->first <= other.last &&
+               other.placed < lease->placed + lease->bytes && lease->placed < other.placed + other.bytes;
+      };
+      for (auto other = std::find_if(leases_.begin(), lease, collides); other != lease;
+           other = std::find_if(leases_.begin(), lease, collides)) {
+        lease->placed = roundUp(other->placed + other->bytes, lease->alignment);
+      }
+      poolBytes_ = std::max(poolBytes_, lease->placed + lease->bytes);
+    }
+  }
+
+  /// Assigns every offset, and returns the total.
+  int layOut() {
+    int end = 0;
+    const auto take = [&](int bytes, int alignment) {
+      if (bytes > 0) end = roundUp(end, alignment) + bytes;
+      return end - bytes;
+    };
+    for (Buffer& buffer : schedule_.buffers) {
+      if (buffer.ring >= 0)
+        buffer.offset = take(buffer.slotBytes() * schedule_.rings[buffer.ring].slots, kSwizzlePeriod);
+    }
+    Staging& staging = schedule_.staging;
+    staging.offset = take(staging.slotBytes * staging.slots * schedule_.roles[0].team.warps, kSwizzlePeriod);
+    const int pool = take(poolBytes_, kSwizzlePeriod);
+    for (const Lease& lease : leases_) *lease.offset = pool + lease.placed;
+    for (Role& role : schedule_.roles)
+      role.warpScratchOffset = take(role.warpScratchBytes * role.team.warps, kLineBytes);
+    for (Ring& ring : schedule_.rings) ring.signalOffset = take(2 * kSignalBytes * ring.slots, kSignalBytes);
+    return end;
+  }
+
+  /// Decides how many blocks share a multiprocessor, and how their roles divide its registers.
+  int shareRegisters() {
+    const Chip& chip = schedule_.chip;
+    Role& consumer = schedule_.roles[0];
+    Role& producer = schedule_.roles[1];
+    const int producerNeeds = producer.oneThread ? 24 : 56;
+    const int wanted = std::min(roundUp(schedule_.consumerRegisters, kRegisterStep), chip.registersPerThread);
+    const bool trades = consumer.team.warps % chip.warpsPerGroup == 0 && producer.team.warps == chip.warpsPerGroup;
+    const auto share = [&](int registers, int threads) { return registers / threads / kRegisterStep * kRegisterStep; };
+    const auto atLaunch = [&](int blocks) {
+      return share(chip.registersPerMultiprocessor / blocks, schedule_.threads());
+    };
+    const auto forConsumer = [&](int blocks) {
+      if (!trades) return atLaunch(blocks);
+      return share(atLaunch(blocks) * schedule_.threads() - producerNeeds * producer.team.threads(),
+                   consumer.team.threads());
+    };
+    int blocks = std::clamp(chip.sharedBytesPerMultiprocessor / (layOut() + chip.sharedBytesReserved), 1, 4);
+    while (blocks > 1 && forConsumer(blocks) < wanted) --blocks;
+
+    const int most = chip.registersPerThread / kRegisterStep * kRegisterStep - kRegisterStep;
+    if (!trades || atLaunch(blocks) >= most || atLaunch(blocks) <= producerNeeds || schedule_.options.maxRegisters > 0)
+      return blocks;
+    schedule_.registersAtLaunch = atLaunch(blocks);
+    // A producer that copies with its own threads makes good use of what the consumer can spare.
+    consumer.registers =
+        std::min({forConsumer(blocks), most, producer.oneThread ? most : std::max(wanted + 32, atLaunch(blocks))});
+    const int left = atLaunch(blocks) * schedule_.threads() - consumer.registers * consumer.team.threads();
+    producer.registers = std::min(share(left, producer.team.threads()), atLaunch(blocks));
+    return blocks;
+  }
+
+  /// Spends memory that no other block could use, on what helps most first.
+  void grow(int budget, int slots) {
+    const auto tryTo = [&](int& count, int larger) {
+      const int before = std::exchange(count, larger);
+      if (layOut() > budget) count = before;
+    };
+    const auto addLoopSlots = [&](int most) {
+      for (; slots < most && schedule_.options.allows("deepen"); ++slots) {
+        setLoopSlots(slots + 1);
+        if (layOut() > budget) break;
+      }
+      setLoopSlots(slots);
+    };
+    addLoopSlots(4);
+    Staging& staging = schedule_.staging;
+    if (storeBoxes_ >= 2) tryTo(staging.slots, 2);
+    for (Ring& ring : schedule_.rings) {
+      if (!ring.isInLoop && schedule_.persistent) tryTo(ring.slots, 2);
+    }
+    if (storeBoxes_ >= 4) tryTo(staging.slots, 4);
+    addLoopSlots(kMostSlots);
+    if (slots != requestedStages())
+      schedule_.remark({}, strf("uses {} stages instead of {}", slots, requestedStages()));
+  }
+
+  Schedule& schedule_;
+  const Function& fn_;
+  analysis::Nesting nesting_;
+  std::vector<Lease> leases_;
+  int poolBytes_ = 0;
+  int storeBoxes_ = 0;  ///< The most that one warp sends for one store.
+};
+
+}  // namespace
+
+bool allocateResources(Schedule& schedule) { return Allocator(schedule).run(); }
+
+}  // namespace tilework::gpu

@@ -1,0 +1,183 @@
+// Expands a PipelinePlan. Each role starts as a copy of the whole program; dead-code removal then leaves the producer
+// with only what its copies need.
+#include <algorithm>
+
+#include "analysis/effects.h"
+#include "gpu/pipeline_plan.h"
+#include "opt/optimize.h"
+#include "opt/rewriter.h"
+
+namespace tilework::gpu {
+
+using namespace ir;
+
+namespace {
+
+class Roles : public opt::Rewriter {
+ public:
+  Roles(Schedule& schedule, const PipelinePlan& plan)
+      : Rewriter(schedule.fn), schedule_(schedule), plan_(plan), batchUses_(plan.batches.size()) {}
+
+ private:
+  void rewriteBody(RegionId old) override {
+    if (plan_.batches.empty()) {
+      rewriteRegion(old, {});
+      return;
+    }
+    std::vector<RegionId> regions;
+    for (const bool produces : {false, true}) {
+      producing_ = produces;
+      ringUses_.assign(schedule_.rings.size(), b.i32(0));
+      regions.push_back(b.makeRegion({}, [&](const Values&) { return rewriteRegion(old, {}); }));
+    }
+    fn[b.create(Opcode::Roles, {})].regions = regions;
+  }
+
+  void rewrite(OpId id) override { producing_ ? produce(id) : consume(id); }
+
+  /// Copies an op; a loop or branch also carries the rings' counts.
+  void copyCounting(OpId id) {
+    const Op& op = fn[id];
+    if (!has(op.code, kControl) || ringUses_.empty()) return copy(id);
+    const auto withCounts = [&](Values values) {
+      values.insert(values.end(), ringUses_.begin(), ringUses_.end());
+      return values;
+    };
+    const auto takeCounts = [&](const Values& values) {
+      ringUses_.assign(values.end() - std::ssize(ringUses_), values.end());
+    };
+    const bool isLoop = op.code != Opcode::If;
+    const Values before = ringUses_;
+    const Values operands = isLoop ? withCounts(current(op.operands)) : current(op.operands);
+    std::vector<RegionId> regions;
+    for (const RegionId region : op.regions) {
+      ringUses_ = before;
+      regions.push_back(
+          b.makeRegion(b.typesOf(isLoop ? withCounts(fn[region].args) : Values{}), [&](const Values& args) {
+            if (isLoop) takeCounts(args);
+            const Values yields = rewriteRegion(region, args);
+            return op.code == Opcode::While && regions.empty() ? yields : withCounts(yields);
+          }));
+    }
+    Op& made = fn[b.create(op.code, operands, b.typesOf(withCounts(op.results)), op.attrs)];
+    made.regions = regions;
+    bind(op.results, made.results);
+    takeCounts(made.results);
+  }
+
+  Value nextUse(int ring) { return std::exchange(ringUses_[ring], b.withConstant(Opcode::Add, ringUses_[ring], 1)); }
+
+  TensorAccess::Rename renamer() {
+    return [this](Value old) { return current(old); };
+  }
+
+  void produce(OpId id) {
+    if (has(fn[id].code, kControl) || !analysis::hasEffects(fn, id)) copyCounting(id);
+    for (const PipelinePlan::Batch& batch : plan_.batches) {
+      if (batch.streams.back().load != id) continue;
+      const Value use = nextUse(batch.ring);
+      b.create(Opcode::RingWait, {use}, {}, attributes(batch.ring, Signal::Empty));
+      for (const PipelinePlan::Stream& stream : batch.streams) fill(stream, use);
+      b.create(Opcode::RingCommit, {use}, {}, {batch.ring});
+    }
+  }
+
+  void fill(const PipelinePlan::Stream& stream, Value use) {
+    b.location = fn[stream.load].location;
+    const auto byThreads = [&] {
+      Values operands = current(fn[stream.load].operands);
+      operands.push_back(use);
+      b.create(Opcode::CopyIn, operands, {}, {stream.buffer});
+      return Values{};
+    };
+    const auto byEngine = [&] {
+      Values operands = stream.access->emitCoordinates(b, renamer());
+      operands.insert(operands.begin(), use);
+      b.create(Opcode::TensorLoad, operands, {}, {stream.buffer, stream.map});
+      return Values{};
+    };
+    if (!stream.access) {
+      byThreads();
+    } else if (stream.access->guards.empty()) {
+      byEngine();
+    } else {
+      b.ifElse(stream.access->emitGuard(b, renamer()), byEngine, byThreads);
+    }
+  }
+
+  void consume(OpId id) {
+    bool isStreamed = false;
+    for (size_t i = 0; i < plan_.batches.size(); ++i) {
+      if (plan_.batches[i].firstUse == id) acquire(i);
+      isStreamed |=
+          std::ranges::any_of(plan_.batches[i].streams, [&](const auto& stream) { return stream.load == id; });
+    }
+    for (const PipelinePlan::StagedOperand& staged : plan_.staged) {
+      if (staged.before == id) b.create(Opcode::SharedStore, {current(staged.tile)}, {}, {staged.buffer});
+    }
+    if (const auto product = plan_.products.find(id); product != plan_.products.end()) {
+      multiply(fn[id], product->second);
+    } else if (const auto store = plan_.stores.find(id); store != plan_.stores.end()) {
+      Values operands = store->second.access.emitCoordinates(b, renamer());
+      operands.insert(operands.begin(), current(fn[id].operands[2]));
+      b.create(Opcode::TensorStore, operands, {}, {store->second.map});
+    } else if (!isStreamed) {
+      copyCounting(id);
+    }
+    for (size_t i = 0; i < plan_.batches.size(); ++i) {
+      const PipelinePlan::Batch& batch = plan_.batches[i];
+      if (batch.lastUse == id) b.create(Opcode::RingRelease, {batchUses_[i], b.boolean(true)}, {}, {batch.ring});
+    }
+  }
+
+  void acquire(size_t index) {
+    const PipelinePlan::Batch& batch = plan_.batches[index];
+    const Value use = batchUses_[index] = nextUse(batch.ring);
+    b.create(Opcode::RingWait, {use}, {}, attributes(batch.ring, Signal::Full));
+    for (const PipelinePlan::Stream& stream : batch.streams) {
+      const Value tile = fn[stream.load].result();
+      if (stream.needsRegisters) bind(tile, b.emit(Opcode::SharedLoad, fn.type(tile), {use}, {stream.buffer}));
+    }
+  }
+
+  void multiply(const Op& dot, const PipelinePlan::PlannedProduct& planned) {
+    const Product& product = schedule_.products[planned.product];
+    Values operands = current(dot.operands);
+    for (const int side : {0, 1}) {
+      if ((side == 0 ? product.a : product.b).buffer < 0) continue;
+      operands[side] = planned.batches[side] >= 0 ? batchUses_[planned.batches[side]] : b.i32(0);
+    }
+    bind(dot.result(), b.emit(Opcode::Mma, fn.type(dot.result()), operands, {planned.product}));
+  }
+
+  Schedule& schedule_;
+  const PipelinePlan& plan_;
+  bool producing_ = false;
+  Values ringUses_;   ///< How often each ring has been used, at the op being rewritten.
+  Values batchUses_;  ///< The use that each batch holds.
+};
+
+Role producerFor(const Schedule& schedule) {
+  const Function& fn = schedule.fn;
+  bool holdsTiles = false;
+  walk(fn, fn[fn.body().ops.back()].regions[1], [&](OpId id) {
+    holdsTiles |= std::ranges::any_of(fn[id].results, [&](Value result) { return fn.type(result).isTile(); });
+  });
+  // Only whole groups can hand their registers over.
+  const bool tradesRegisters =
+      std::ranges::any_of(schedule.products, [](const Product& product) { return product.unit == Product::WarpGroup; });
+  const int warps = holdsTiles || tradesRegisters ? schedule.chip.warpsPerGroup : 1;
+  return {{warps, schedule.chip.lanes}, schedule.roles[0].team.warps, 0, !holdsTiles};
+}
+
+}  // namespace
+
+void formRoles(Schedule& schedule, const ProductChooser& choose, bool pipeline) {
+  const PipelinePlan plan = planPipeline(schedule, choose, pipeline);
+  if (plan.products.empty()) return;
+  Roles(schedule, plan).run();
+  opt::removeDeadCode(schedule.fn);
+  if (!plan.batches.empty()) schedule.roles.push_back(producerFor(schedule));
+}
+
+}  // namespace tilework::gpu

@@ -1,0 +1,24 @@
+#include "gpu/schedule.h"
+
+#include <algorithm>
+
+#include "support/format.h"
+
+namespace tilework::gpu {
+
+int Buffer::slotBytes() const {
+  // The copy engine writes at multiples of 128 bytes, and a swizzle repeats after eight rows.
+  return std::max(panels.bytes(), 128);
+}
+
+ir::RegionId Schedule::regionOf(size_t role) const {
+  return roles.size() == 1 ? ir::Function::bodyId() : fn[fn.body().ops.back()].regions[role];
+}
+
+void Schedule::remark(ir::Location location, const std::string& text) {
+  const SourceSpan& span = fn[location];
+  std::string line = span ? strf("{}:{}: {}", span.source->path, span.line, text) : text;
+  if (std::find(remarks.begin(), remarks.end(), line) == remarks.end()) remarks.push_back(std::move(line));
+}
+
+}  // namespace tilework::gpu

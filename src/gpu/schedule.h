@@ -1,0 +1,146 @@
+// A kernel on its way from tile IR to thread IR: the function, and the tables that its scheduled ops refer to.
+//
+// A kernel with matrix products is split into two roles. The producer runs ahead, computing addresses and copying tiles
+// into rings of shared buffers; the consumer is the user's program, with those loads replaced by waits. Each slot of a
+// ring has a full and an empty signal. Ring ops name a slot by a count of the ring's earlier uses, which both roles
+// carry, so the number of slots can be chosen last, when it is known how much memory is left.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "gpu/layout.h"
+#include "gpu/options.h"
+#include "gpu/recipe.h"
+#include "gpu/shared_layout.h"
+#include "ir/function.h"
+#include "support/error.h"
+
+namespace tilework::gpu {
+
+/// What the vendor-neutral passes need to know of a chip.
+struct Chip {
+  int lanes = 32;
+  int warpsPerGroup = 4;  ///< That issue a product together, and trade registers together.
+  int threadsPerBlock = 0;
+  int sharedBytesPerBlock = 0;
+  int sharedBytesPerMultiprocessor = 0;
+  int sharedBytesReserved = 0;  ///< Taken from a multiprocessor for each block, beyond what the block asks for.
+  int registersPerMultiprocessor = 0;
+  int registersPerThread = 0;
+};
+
+enum class Signal : uint8_t { Full, Empty };
+
+struct Ring {
+  bool isInLoop = false;     ///< Is refilled by a loop of the user's, and so needs at least two slots.
+  bool threadsCopy = false;  ///< Some of its copies are made by threads, not by the copy engine.
+  bool threadsRead = false;  ///< Some of its reads are made by threads, not by the tensor cores.
+  bool tensorCoresRead = false;
+  int slots = 1;
+  int signalOffset = 0;  ///< Of the full signals in shared memory; the empty ones follow.
+};
+
+struct Buffer {
+  Panels panels;
+  int ring = -1;  ///< Or -1 for a single slot that the consumer fills itself.
+  int offset = 0;
+
+  int slotBytes() const;
+};
+
+/// How one `dot` is computed.
+struct Product {
+  enum Unit : uint8_t {
+    Scalar,     ///< Multiply-adds, from shared operands.
+    Warp,       ///< Tensor cores, from operands in registers.
+    WarpGroup,  ///< Tensor cores, asynchronously; b, and a if it has a buffer, are read from shared memory.
+  };
+  struct Operand {
+    ir::Scalar element = ir::Scalar::F32;
+    int buffer = -1;
+    Panels panels;  ///< The buffer, seen in the operand's own shape.
+    Layout layout;  ///< If it has no buffer.
+  };
+  Unit unit = Scalar;
+  int m = 0, n = 0, k = 0;
+  Operand a, b;
+  Layout layout;  ///< Of the accumulator.
+};
+
+struct Role {
+  Team team;
+  int firstWarp = 0;
+  int registers = 0;       ///< What each thread trades its share for; 0 to keep it.
+  bool oneThread = false;  ///< Holds no tiles, so a single thread runs it.
+  int warpScratchOffset = 0;
+  int warpScratchBytes = 0;  ///< For each warp.
+};
+
+/// How a tile leaves through the copy engine: each warp stages boxes of it in slots of its own.
+struct Staging {
+  int offset = 0;
+  int slotBytes = 0;
+  int slots = 0;  ///< For each warp.
+};
+
+struct TensorMap {
+  TensorMapRecipe recipe;
+  std::vector<int> axes;  ///< The tile's axis for each of the recipe's first dimensions.
+  Panels tile;
+  Panels box;  ///< What one copy moves, in the tile's rank.
+
+  bool operator==(const TensorMap&) const = default;
+};
+
+/// The data that an op passes between threads through shared memory.
+struct Scratch {
+  Layout from;
+  Layout to;
+  Exchange exchange;
+  int tiles = 1;   ///< That move together, each through its own part.
+  int offset = 0;  ///< Unless it stays within warps, which use their role's scratch.
+
+  int tileBytes() const { return std::max(exchange.bytes, 16); }
+  int bytes() const { return tiles * tileBytes(); }
+};
+
+/// The attribute of a `sync`.
+enum Sync : uint8_t {
+  kBarrier = 1,       ///< All warps of the role meet.
+  kFinishStores = 2,  ///< First, each warp's tensor stores complete.
+};
+
+/// The `stages` attribute of the loop over programs, whose trips need no order among them.
+inline constexpr int kProgramLoop = -1;
+
+struct Schedule {
+  ir::Function fn;
+  Chip chip;
+  Options options;
+
+  std::vector<Role> roles;  ///< The consumer, and the producer if there is one.
+  std::vector<Ring> rings;
+  std::vector<Buffer> buffers;
+  std::vector<Product> products;
+  std::vector<TensorMap> tensorMaps;
+  Staging staging;
+  bool persistent = false;
+  int consumerRegisters = 0;  ///< An estimate of what each thread needs.
+
+  ir::Table<ir::Value, Layout> layouts;
+  ir::Table<ir::OpId, Layout> opLayouts;  ///< In which each op does its work.
+  std::map<ir::OpId, Scratch> scratches;
+  int sharedBytes = 0;
+  int registersAtLaunch = 0;  ///< For each thread; 0 leaves it to the assembler.
+
+  std::vector<std::string> remarks;
+
+  int threads() const { return (roles.back().firstWarp + roles.back().team.warps) * chip.lanes; }
+  /// The code of a role.
+  ir::RegionId regionOf(size_t role) const;
+  void remark(ir::Location location, const std::string& text);
+};
+
+}  // namespace tilework::gpu

@@ -1,0 +1,74 @@
+#include "gpu/scratch.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "opt/rewriter.h"
+
+namespace tilework::gpu {
+
+using namespace ir;
+
+namespace {
+
+constexpr int kPreferredBytes = 32 << 10;
+constexpr int kPreferredBytesBesideRings = 16 << 10;
+constexpr int kMostGatheredRegisters = 8;
+
+/// The partial results of a reduction or scan after its lanes have combined, and how every warp then gets them all.
+std::pair<Layout, Layout> gatherAcrossWarps(const Op& op, const Layout& layout, Bits axis) {
+  const Bits warps = unionOf(layout.warps) & axis;
+  // A reduction has also combined all of its registers; a scan, only those below its threads.
+  const Bits combined = op.code == Opcode::Reduce ? axis & ~warps : axis & ((warps & -warps) - 1);
+  const Layout from = layout.renamed([&](Bits bit) { return bit & ~combined; });
+  Layout to = from.renamed([&](Bits bit) { return bit & ~warps; });
+  for (const Bits bit : split(warps)) {
+    const auto idleLane = std::find(to.lanes.begin(), to.lanes.end(), 0);
+    if (op.code == Opcode::Reduce && to.registerCount() >= kMostGatheredRegisters && idleLane != to.lanes.end()) {
+      *idleLane = bit;
+    } else {
+      to.registers |= bit;
+    }
+  }
+  return {from, to};
+}
+
+std::optional<Scratch> scratchOf(const Schedule& schedule, OpId id, const Table<Value, int>& uses) {
+  const Function& fn = schedule.fn;
+  const Op& op = fn[id];
+  if (op.code != Opcode::Convert && op.code != Opcode::Reduce && op.code != Opcode::Scan && !isMadeOnce(op)) return {};
+  const Layout layout = schedule.opLayouts.get(id);
+  Scratch scratch{layout, layout, {}, static_cast<int>(op.results.size())};
+  bool withinWarps = false;
+  if (op.code == Opcode::Convert) {
+    scratch.from = schedule.layouts.get(op.operands[0]);
+    withinWarps = scratch.from.warps == layout.warps;
+  } else if (isMadeOnce(op)) {
+    if (layout.copyBits() == 0 || uses.get(op.result()) == 0) return {};
+    withinWarps = std::ranges::count(layout.warps, 0) == 0;
+  } else {
+    const Bits axis = axisBits(fn.shape(op.operands[0]), op.attr(0));
+    if ((unionOf(layout.warps) & axis) == 0) return {};
+    std::tie(scratch.from, scratch.to) = gatherAcrossWarps(op, layout, axis);
+  }
+  int elementBytes = 1;
+  for (const Value result : op.results) elementBytes = std::max(elementBytes, bytesOf(fn.element(result)));
+  const int preferred = (schedule.rings.empty() ? kPreferredBytes : kPreferredBytesBesideRings) / scratch.tiles;
+  scratch.exchange = planExchange(scratch.from, scratch.to, elementBytes, withinWarps, preferred);
+  return scratch;
+}
+
+}  // namespace
+
+bool isMadeOnce(const Op& op) {
+  return op.code == Opcode::Atomic || op.code == Opcode::AtomicCas || (op.code == Opcode::Load && op.attr<bool>(0));
+}
+
+void planScratches(Schedule& schedule) {
+  const Table<Value, int> uses = opt::countUses(schedule.fn);
+  walk(schedule.fn, Function::bodyId(), [&](OpId id) {
+    if (auto scratch = scratchOf(schedule, id, uses)) schedule.scratches[id] = std::move(*scratch);
+  });
+}
+
+}  // namespace tilework::gpu

@@ -1,0 +1,198 @@
+#include "gpu/shared_layout.h"
+
+#include <algorithm>
+#include <climits>
+#include <optional>
+
+namespace tilework::gpu {
+
+namespace {
+
+constexpr int kVectorBytes = 16;
+constexpr int kBankBytes = 4;
+constexpr int kLineBytes = 128;  ///< What all banks together deliver in one cycle.
+constexpr int kGroupBits = 3;    ///< A line holds 2^3 vectors.
+
+/// The rank over GF(2).
+int rankOf(std::vector<Bits> vectors) {
+  int rank = 0;
+  for (size_t i = 0; i < vectors.size(); ++i) {
+    if (vectors[i] == 0) continue;
+    ++rank;
+    for (size_t j = i + 1; j < vectors.size(); ++j) vectors[j] = std::min(vectors[j], vectors[j] ^ vectors[i]);
+  }
+  return rank;
+}
+
+/// The lanes whose addresses the banks serve together.
+std::vector<Bits> simultaneousLanes(const Transfer& transfer, int elementBytes) {
+  const int bytes = transfer.kind == Transfer::Vector ? elementBytes << transfer.elements.size() : kVectorBytes;
+  const int count = log2Of(kLineBytes / std::max(bytes, kBankBytes));
+  return {transfer.addressLanes.begin(), transfer.addressLanes.begin() + count};
+}
+
+int costOf(const Transfer& transfer, const Layout& layout, const SharedLayout& shared) {
+  std::vector<Bits> words;
+  std::vector<Bits> banks;
+  for (const Bits lane : simultaneousLanes(transfer, shared.elementBytes)) {
+    words.push_back(shared.offsetOf(lane) / kBankBytes);
+    banks.push_back(shared.offsetOf(lane) % kLineBytes / kBankBytes);
+  }
+  const int cycles = std::max(1, (shared.elementBytes << transfer.elements.size()) / kBankBytes);
+  const int instructions = layout.registerCount() >> transfer.elements.size();
+  return instructions * (1 + (cycles << (rankOf(words) - rankOf(banks))));
+}
+
+/// The index bits that lie side by side from offset 0, as long as no other bit disturbs them.
+std::vector<Bits> contiguousBits(const SharedLayout& shared) {
+  std::vector<Bits> bits;
+  for (Bits offset = shared.elementBytes; offset < kVectorBytes; offset *= 2) {
+    const auto touches = [&](Bits image) { return (image & offset) != 0; };
+    const auto found = std::find(shared.offsets.begin(), shared.offsets.end(), offset);
+    if (found == shared.offsets.end() || std::count_if(shared.offsets.begin(), shared.offsets.end(), touches) > 1)
+      break;
+    bits.push_back(Bits{1} << (found - shared.offsets.begin()));
+  }
+  return bits;
+}
+
+/// Eight rows of 16 bytes, of which each lane takes 4 bytes; one instruction moves up to four such matrices.
+std::optional<Transfer> planMatrices(const Layout& layout, const std::vector<Bits>& row, int elementBytes,
+                                     Bits usable) {
+  const std::vector<Bits>& lanes = layout.lanes;
+  if (lanes.size() != 5 || elementBytes > kBankBytes || (elementBytes << row.size()) != kVectorBytes) return {};
+  if (std::find(lanes.begin(), lanes.end(), 0) != lanes.end()) return {};
+  Transfer transfer;
+  const std::vector<Bits> word(row.begin(), row.end() - 2);
+  if (row[word.size()] == lanes[0] && row.back() == lanes[1] && (unionOf(word) & ~usable) == 0) {
+    transfer = {Transfer::Matrix, word, {lanes[2], lanes[3], lanes[4]}};
+  } else if (elementBytes == 2 && std::equal(row.begin(), row.end(), lanes.begin() + 2) && usable != 0) {
+    transfer = {Transfer::TransposedMatrix, {usable & -usable}, {usable & -usable, lanes[0], lanes[1]}};
+  } else {
+    return {};
+  }
+  for (const Bits bit : split(usable & ~unionOf(transfer.elements))) {
+    if (transfer.addressLanes.size() == lanes.size()) break;
+    transfer.elements.push_back(bit);
+    transfer.addressLanes.push_back(bit);
+  }
+  transfer.addressLanes.resize(lanes.size());
+  return transfer;
+}
+
+/// The ways to fill a 16-byte vector of scratch that suit `mine`, with the registers that `other` shares first.
+std::vector<std::vector<Bits>> candidateVectors(const Layout& mine, const Layout& other, int elementBytes) {
+  std::vector<Bits> registers = split(mine.registers & other.registers);
+  for (const Bits bit : split(mine.registers & ~other.registers)) registers.push_back(bit);
+  const auto firstRegisters = [&](int bytes) {
+    return std::vector<Bits>(registers.begin(), registers.begin() + std::min<ptrdiff_t>(log2Of(bytes / elementBytes),
+                                                                                        std::ssize(registers)));
+  };
+  std::vector<std::vector<Bits>> candidates{firstRegisters(kVectorBytes)};
+  if (elementBytes <= kBankBytes) {
+    candidates.push_back(firstRegisters(kBankBytes));
+    candidates.back().insert(candidates.back().end(), {mine.lanes[0], mine.lanes[1]});
+  }
+  if (elementBytes == 2) candidates.push_back({mine.lanes[2], mine.lanes[3], mine.lanes[4]});
+  return candidates;
+}
+
+/// Lays `bits` out with `vector` lowest, and swizzled so that neither side's simultaneous lanes share a bank.
+SharedLayout arrange(std::vector<Bits> vector, Bits bits, const Layout& from, const Layout& to, int elementBytes) {
+  std::vector<Bits> order;
+  const auto place = [&](const std::vector<Bits>& wanted, size_t limit) {
+    for (const Bits bit : wanted) {
+      if (order.size() < limit && (bit & bits & ~unionOf(order)) != 0) order.push_back(bit);
+    }
+  };
+  const auto inOrder = [&] {
+    SharedLayout shared{elementBytes, std::vector<Bits>(std::bit_width(from.registers | unionOf(from.threads())))};
+    for (size_t i = 0; i < order.size(); ++i) shared.offsets[log2Of(order[i])] = elementBytes << i;
+    return shared;
+  };
+  const size_t vectorBits = log2Of(kVectorBytes / elementBytes);
+  for (const auto& wanted : {vector, from.lanes, split(bits)}) place(wanted, vectorBits);
+  vector = order;
+
+  // Which instructions apply depends on the vector alone, so a provisional order tells which lanes go together.
+  place(split(bits), SIZE_MAX);
+  const SharedLayout provisional = inOrder();
+  const auto writers = simultaneousLanes(planTransfer(from, provisional, ~bits), elementBytes);
+  const auto readers = simultaneousLanes(planTransfer(to, provisional, ~bits), elementBytes);
+  order = vector;
+  for (const auto& wanted : {writers, readers, split(bits)}) place(wanted, vectorBits + kGroupBits);
+  const std::vector<Bits> line = order;
+  place(split(bits), SIZE_MAX);
+
+  SharedLayout shared = inOrder();
+  size_t group = vector.size();
+  for (const Bits lane : readers) {
+    if ((lane & bits & ~unionOf(line)) == 0) continue;
+    while (group < line.size() && (line[group] & unionOf(readers)) != 0) ++group;
+    if (group < line.size()) shared.offsets[log2Of(lane)] |= elementBytes << group++;
+  }
+  return shared;
+}
+
+}  // namespace
+
+int Panels::rowBytes() const { return std::min(shape[innerAxis] * elementBytes, kLineBytes); }
+
+SharedLayout Panels::layout() const {
+  const Bits inner = axisBits(shape, innerAxis);
+  const Bits all = static_cast<Bits>(ir::elementCount(shape) - 1);
+  std::vector<Bits> order = split(inner);
+  const std::vector<Bits> outer = split(all & ~inner);
+  order.insert(order.begin() + log2Of(rowBytes() / elementBytes), outer.begin(), outer.end());
+
+  SharedLayout shared{elementBytes, std::vector<Bits>(order.size())};
+  const Bits permuted = swizzleBytes() == 0 ? 0 : swizzleBytes() - kVectorBytes;
+  for (size_t i = 0; i < order.size(); ++i) {
+    const Bits offset = elementBytes << i;
+    shared.offsets[log2Of(order[i])] = offset ^ ((offset >> kGroupBits) & permuted);
+  }
+  return shared;
+}
+
+Transfer planTransfer(const Layout& layout, const SharedLayout& shared, Bits fixed) {
+  const Bits usable = layout.registers & ~fixed;
+  const std::vector<Bits> contiguous = contiguousBits(shared);
+  const auto firstElsewhere =
+      std::find_if(contiguous.begin(), contiguous.end(), [&](Bits bit) { return (bit & usable) == 0; });
+  Transfer best{Transfer::Vector, {contiguous.begin(), firstElsewhere}, layout.lanes};
+  best.cost = costOf(best, layout, shared);
+  if (auto matrices = planMatrices(layout, contiguous, shared.elementBytes, usable)) {
+    matrices->cost = costOf(*matrices, layout, shared);
+    if (matrices->cost < best.cost) return *matrices;
+  }
+  return best;
+}
+
+Exchange planExchange(const Layout& from, const Layout& to, int elementBytes, bool withinWarps, int preferredBytes) {
+  const Bits all = from.registers | unionOf(withinWarps ? from.lanes : from.threads());
+  if (withinWarps) preferredBytes >>= from.warps.size();
+
+  auto candidates = candidateVectors(from, to, elementBytes);
+  for (auto& candidate : candidateVectors(to, from, elementBytes)) candidates.push_back(std::move(candidate));
+  Exchange best;
+  int lowestCost = INT_MAX;
+  for (const std::vector<Bits>& vector : candidates) {
+    Exchange exchange{withinWarps};
+    const auto bytes = [&] { return elementBytes << std::popcount(all & ~exchange.rounds); };
+    for (Bits spare = from.registers & to.registers & ~unionOf(vector); spare != 0 && bytes() > preferredBytes;) {
+      exchange.rounds |= std::bit_floor(spare);
+      spare &= ~exchange.rounds;
+    }
+    exchange.bytes = bytes();
+    exchange.shared = arrange(vector, all & ~exchange.rounds, from, to, elementBytes);
+    const int cost = planTransfer(from, exchange.shared, exchange.rounds).cost +
+                     planTransfer(to, exchange.shared, exchange.rounds).cost;
+    if (cost < lowestCost) {
+      lowestCost = cost;
+      best = std::move(exchange);
+    }
+  }
+  return best;
+}
+
+}  // namespace tilework::gpu

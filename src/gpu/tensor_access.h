@@ -1,0 +1,60 @@
+// Raises a masked access through pointers to copies by the copy engine, which takes a tensor map and coordinates.
+//
+// The launcher must be able to compute the map, but a mask's bounds are often known only on the device. So the map is
+// a window no larger than the tile, and the coordinates slide the tile along it: to keep v of T rows, the copy starts
+// at row T - v, and the rows beyond the window's end are filled with zeros. Two more dimensions, with strides of 16
+// and 2^34 bytes, then carry the window to any address. A mask with a lower bound too, as descriptors have, needs the
+// real extent instead, so that must be a function of the arguments.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "analysis/alignment.h"
+#include "analysis/ranges.h"
+#include "analysis/views.h"
+#include "gpu/schedule.h"
+
+namespace tilework::gpu {
+
+struct TensorAccess {
+  struct Dimension {
+    int extent = 0;  ///< Of the tile.
+    analysis::Polynomial stride;
+    std::vector<analysis::Polynomial> uppers;   ///< Indices below all of these are valid.
+    std::optional<analysis::Polynomial> lower;  ///< With exactly one upper bound.
+  };
+  using Rename = std::function<ir::Value(ir::Value)>;
+
+  TensorMap map;  ///< Its box is not chosen yet.
+  std::vector<Dimension> dimensions;
+  analysis::Polynomial origin;
+  ir::Values conditions;
+  bool hasOffsetDimensions = true;
+  /// What the copy engine cannot express. It serves only the tiles that lie wholly within these.
+  std::vector<analysis::Bound> guards;
+
+  ir::Value emitGuard(ir::Builder& builder, const Rename& rename) const;
+  ir::Values emitCoordinates(ir::Builder& builder, const Rename& rename) const;
+};
+
+class TensorAccesses {
+ public:
+  TensorAccesses(const ir::Function& fn, const analysis::Alignments& alignments);
+
+  /// For a load or store whose `innerAxis` must be contiguous. If there is none, `whyNot` says why.
+  std::optional<TensorAccess> raise(const ir::Op& op, int innerAxis, std::string& whyNot);
+
+ private:
+  std::optional<LaunchFormula> formulaOf(const analysis::Polynomial& polynomial) const;
+  bool isMultipleOf16(const analysis::Polynomial& polynomial) const;
+  bool isNonNegative(const analysis::Polynomial& polynomial);
+  void takeBounds(TensorAccess& access, size_t dimension, const ir::Op& op, const std::vector<analysis::Bound>& bounds);
+
+  const ir::Function& fn_;
+  const analysis::Alignments& alignments_;
+  analysis::Views views_;
+  analysis::Ranges ranges_;
+};
+
+}  // namespace tilework::gpu

@@ -1,0 +1,54 @@
+// The instructions of sm_90a behind gpu::Lowering.
+#pragma once
+
+#include "gpu/lowering.h"
+#include "nvidia/ptx_builder.h"
+
+namespace tilework::nvidia {
+
+class HopperLowering : public gpu::Lowering {
+ public:
+  HopperLowering(const gpu::Schedule& scheduled, PtxBuilder& builder) : Lowering(scheduled, builder), ptx_(builder) {}
+
+ private:
+  // ---- lower_access.cpp ----
+  ir::Value threadInBlock() override;
+  ir::Value warpInBlock() override { return warpInBlock_; }
+  ir::Value sharedMemory() override;
+  ir::Values loadGlobal(const gpu::GlobalAccess& access, const ir::Values& fill) override;
+  void storeGlobal(const gpu::GlobalAccess& access, const ir::Values& words) override;
+  ir::Value atomic(const ir::Op& op, const gpu::GlobalAccess& access, const ir::Values& operands) override;
+  ir::Values loadShared(gpu::Transfer::Kind kind, ir::Value address, ir::Scalar word, int count) override;
+  void storeShared(gpu::Transfer::Kind kind, ir::Value address, const ir::Values& words, ir::Value predicate) override;
+  void copyToShared(ir::Value address, const gpu::GlobalAccess& from, int bytes) override;
+  ir::Value shuffleWord(ir::Value word, uint32_t laneBits) override;
+  void syncWarp() override;
+  void syncRole() override;
+
+  // ---- lower_rings.cpp ----
+  void startKernel() override;
+  void runRole(const std::function<void()>& code) override;
+  void lowerForTarget(const ir::Op& op, const gpu::Layout& layout) override;
+  ir::Value signalAddress(int ring, gpu::Signal signal, ir::Value use);
+  ir::Value tensorMapAddress(int map);
+  ir::Value isFirstLane();
+  void arrive(ir::Value signal, ir::Value predicate);
+  void waitForRing(const ir::Op& op);
+  /// The op's coordinates, moved to the box that starts at the i32 `index` of the tile.
+  ir::Values coordinatesAt(const ir::Op& op, const gpu::TensorMap& map, ir::Value index);
+  void loadTensor(const ir::Op& op);
+  void storeTensor(const ir::Op& op, const gpu::Layout& layout);
+  void finishTensorStores(bool onlyReading, int pending);
+  void publishShared();
+
+  // ---- lower_mma.cpp ----
+  ir::Value descriptorOf(const ir::Op& op, int side, gpu::Bits index);
+  void multiplyInWarpGroups(const ir::Op& op);
+  void multiplyInWarps(const ir::Op& op);
+  void waitForProducts(const ir::Op& op);
+
+  PtxBuilder& ptx_;
+  ir::Value warpInBlock_;
+};
+
+}  // namespace tilework::nvidia

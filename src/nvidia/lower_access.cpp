@@ -1,0 +1,122 @@
+// Loads, stores, atomics, shuffles and barriers.
+#include <array>
+
+#include "nvidia/hopper_lowering.h"
+#include "nvidia/instructions.h"
+#include "nvidia/machine_op.h"
+#include "nvidia/printer.h"
+
+namespace tilework::nvidia {
+
+using namespace ir;
+using gpu::GlobalAccess;
+using gpu::Transfer;
+
+namespace {
+
+std::string dataSuffix(Scalar word, size_t count) {
+  return strf("{}.b{}", count > 1 ? strf(".v{}", count) : "", bitsOf(word));
+}
+
+std::string matrixSuffix(Transfer::Kind kind, size_t count) {
+  return strf(".sync.aligned.m8n8.x{}{}.shared.b16", count, kind == Transfer::TransposedMatrix ? ".trans" : "");
+}
+
+const char* evictionSuffix(Eviction eviction) {
+  return eviction == Eviction::First ? ".L1::evict_first" : eviction == Eviction::Last ? ".L1::evict_last" : "";
+}
+
+std::string atomicSuffix(const Op& op, Scalar type) {
+  const int bits = bitsOf(type);
+  if (op.code == Opcode::AtomicCas) return strf("cas.b{}", bits);
+  if (op.attr<AtomicKind>(0) == AtomicKind::Add && isFloat(type))
+    return strf("add{}.{}", bits == 16 ? ".noftz" : "", floatSuffix(type));
+  static constexpr std::array kNames{"add.u", "and.b", "or.b", "xor.b", "min.s", "min.u", "max.s", "max.u", "exch.b"};
+  return strf("{}{}", kNames[op.attr(0)], bits);
+}
+
+}  // namespace
+
+Value HopperLowering::threadInBlock() {
+  const Value index = b.compute("mov.u32 $0, %tid.x;", Scalar::I32, {});
+  b.ranges.declare(index, {0, schedule.threads() - 1});
+  return index;
+}
+
+Value HopperLowering::sharedMemory() {
+  return b.compute(strf("mov.u32 $0, {};", kSharedMemorySymbol), Scalar::I32, {});
+}
+
+Values HopperLowering::loadGlobal(const GlobalAccess& access, const Values& fill) {
+  const bool isMasked = b.fn.constantBits(access.predicate) != 1U;
+  MachineOp load = isMasked ? MachineOp(ptx_, fill) : MachineOp(ptx_, b.typesOf(fill));
+  const std::string kind = access.isVolatile
+                               ? ".volatile.global"
+                               : strf(".global{}{}", access.isReadOnly ? ".nc" : "", evictionSuffix(access.eviction));
+  const std::string guard = load.guard(access.predicate);
+  return load.emit(strf("{}ld{}{} {}, {};", guard, kind, dataSuffix(b.fn.element(fill[0]), fill.size()), load.results(),
+                        load.address(access.address)));
+}
+
+void HopperLowering::storeGlobal(const GlobalAccess& access, const Values& words) {
+  MachineOp store(ptx_);
+  const std::string guard = store.guard(access.predicate);
+  const std::string address = store.address(access.address);
+  store.emit(strf("{}st.global{}{} {}, {};", guard, evictionSuffix(access.eviction),
+                  dataSuffix(b.fn.element(words[0]), words.size()), address, store.operands(words)));
+}
+
+Value HopperLowering::atomic(const Op& op, const GlobalAccess& access, const Values& operands) {
+  static constexpr std::array kOrders{"relaxed", "acquire", "release", "acq_rel"};
+  static constexpr std::array kScopes{"cta", "gpu", "sys"};
+  const Scalar type = b.fn.element(operands[0]);
+  const size_t order = op.attrs.size() - 2;
+  MachineOp update(ptx_, Values{b.constant(type, 0)});
+  std::string text = update.guard(access.predicate);
+  append(text, "atom.{}.{}.global.{} $0, {}", kOrders[op.attr(order)], kScopes[op.attr(order + 1)],
+         atomicSuffix(op, type), update.address(access.address));
+  for (const Value operand : operands) text += ", " + update.operand(operand);
+  return update.emit(text + ";")[0];
+}
+
+Values HopperLowering::loadShared(Transfer::Kind kind, Value address, Scalar word, int count) {
+  MachineOp load(ptx_, std::vector<Type>(count, word));
+  const std::string name =
+      kind == Transfer::Vector ? "ld.shared" + dataSuffix(word, count) : "ldmatrix" + matrixSuffix(kind, count);
+  return load.emit(strf("{} {}, {};", name, load.results(kind != Transfer::Vector), load.address(address)));
+}
+
+void HopperLowering::storeShared(Transfer::Kind kind, Value address, const Values& words, Value predicate) {
+  MachineOp store(ptx_);
+  const std::string name = kind == Transfer::Vector ? "st.shared" + dataSuffix(b.fn.element(words[0]), words.size())
+                                                    : "stmatrix" + matrixSuffix(kind, words.size());
+  const std::string guard = store.guard(predicate);
+  const std::string target = store.address(address);
+  store.emit(strf("{}{} {}, {};", guard, name, target, store.operands(words, kind != Transfer::Vector)));
+}
+
+void HopperLowering::copyToShared(Value address, const GlobalAccess& from, int bytes) {
+  MachineOp copy(ptx_);
+  const std::string target = copy.address(address);
+  std::string text = strf("cp.async.{}.shared.global {}, {}, {}", bytes == 16 ? "cg" : "ca", target,
+                          copy.address(from.address), bytes);
+  if (b.fn.constantBits(from.predicate) != 1U)
+    text += ", " + copy.operand(b.select(from.predicate, b.i32(bytes), b.i32(0)));
+  copy.emit(text + ";");
+}
+
+Value HopperLowering::shuffleWord(Value word, uint32_t laneBits) {
+  // All lanes reach every shuffle together, so it is a function of its operand.
+  return b.compute(strf("shfl.sync.bfly.b32 $0, $1, {}, 31, -1;", laneBits), Scalar::I32, {word});
+}
+
+void HopperLowering::syncWarp() { ptx_.machine("bar.warp.sync -1;"); }
+
+void HopperLowering::syncRole() {
+  if (role().oneThread) return;
+  if (role().team.warps == 1) return syncWarp();
+  ptx_.machine(schedule.roles.size() == 1 ? "bar.sync 0;"
+                                          : strf("bar.sync {}, {};", roleIndex + 1, role().team.threads()));
+}
+
+}  // namespace tilework::nvidia

@@ -1,0 +1,201 @@
+// Roles, the mbarriers behind a ring's signals, and the tensor memory accelerator.
+#include <algorithm>
+
+#include "gpu/tensor_boxes.h"
+#include "nvidia/hopper_lowering.h"
+#include "nvidia/machine_op.h"
+#include "nvidia/printer.h"
+
+namespace tilework::nvidia {
+
+using namespace ir;
+using namespace gpu;
+
+namespace {
+constexpr int kSignalBytes = 8;
+}
+
+Value HopperLowering::signalAddress(int ring, Signal signal, Value use) {
+  const Ring& held = schedule.rings[ring];
+  const int first = held.signalOffset + (signal == Signal::Empty ? held.slots * kSignalBytes : 0);
+  return b.withConstant(Opcode::Add,
+                        b.add(sharedMemory(), b.withConstant(Opcode::Mul, slotOf(ring, use), kSignalBytes)), first);
+}
+
+Value HopperLowering::tensorMapAddress(int map) {
+  return b.compute(strf("{{ .reg .b64 t; mov.b64 t, {}{}; cvta.param.u64 $0, t; }}", kTensorMapSymbol, map),
+                   Scalar::Ptr, {});
+}
+
+Value HopperLowering::isFirstLane() { return b.noneOf(threadInBlock(), schedule.chip.lanes - 1); }
+
+void HopperLowering::startKernel() {
+  const Value index = b.withConstant(Opcode::ShrU, threadInBlock(), log2Of(schedule.chip.lanes));
+  warpInBlock_ =
+      schedule.products.empty() ? index : b.compute("shfl.sync.idx.b32 $0, $1, 0, 31, -1;", Scalar::I32, {index});
+  if (schedule.rings.empty()) return;
+  const Role& producer = schedule.roles[1];
+  b.ifThen(b.compare(Predicate::Eq, threadInBlock(), b.i32(0)), [&] {
+    for (int map = 0; map < std::ssize(schedule.tensorMaps); ++map)
+      ptx_.machine("prefetch.tensormap [$0];", {tensorMapAddress(map)});
+    for (int ring = 0; ring < std::ssize(schedule.rings); ++ring) {
+      for (int slot = 0; slot < schedule.rings[ring].slots; ++slot) {
+        for (const Signal signal : {Signal::Full, Signal::Empty}) {
+          const int arrivals = signal == Signal::Empty ? schedule.roles[0].team.warps
+                               : producer.oneThread    ? 1
+                                                       : producer.team.threads();
+          MachineOp init(ptx_);
+          init.emit(strf("mbarrier.init.shared::cta.b64 {}, {};",
+                         init.address(signalAddress(ring, signal, b.i32(slot))), arrivals));
+        }
+      }
+    }
+    publishShared();
+  });
+  ptx_.machine("bar.sync 0;");
+}
+
+void HopperLowering::runRole(const std::function<void()>& code) {
+  if (role().registers != 0) {
+    ptx_.machine(strf("setmaxnreg.{}.sync.aligned.u32 {};", roleIndex == 0 ? "inc" : "dec", role().registers));
+  }
+  if (role().oneThread) {
+    return b.ifThen(b.compare(Predicate::Eq, warp, b.i32(0)),
+                    [&] { b.ifThen(ptx_.machine("elect.sync _|$0, -1;", {}, {Scalar::I1})[0], code); });
+  }
+  code();
+  // Shared memory must outlive the copies that use it.
+  if (roleIndex > 0) ptx_.machine("cp.async.wait_all;");
+  if (roleIndex == 0 && schedule.staging.slots > 0) finishTensorStores(true, 0);
+}
+
+void HopperLowering::publishShared() { ptx_.machine("fence.proxy.async.shared::cta;"); }
+
+void HopperLowering::arrive(Value signal, Value predicate) {
+  MachineOp op(ptx_);
+  const std::string guard = op.guard(predicate);
+  op.emit(strf("{}mbarrier.arrive.shared::cta.b64 _, {};", guard, op.address(signal)));
+}
+
+void HopperLowering::waitForRing(const Op& op) {
+  const Ring& ring = schedule.rings[op.attr(0)];
+  const auto signal = op.attr<Signal>(1);
+  const Value use = scalarOf(op.operands[0]);
+  // A slot is empty before its first use: a new mbarrier reports the phase before its first as complete.
+  const Value lap = b.withConstant(Opcode::DivU, use, ring.slots);
+  const Value parity =
+      b.withConstant(Opcode::And, b.withConstant(Opcode::Xor, lap, signal == Signal::Empty ? 1 : 0), 1);
+  MachineOp wait(ptx_);
+  const std::string address = wait.address(signalAddress(op.attr(0), signal, use));
+  wait.emit(
+      strf("{{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, {}, {}; @!done bra again; }}",
+           address, wait.operand(parity)));
+  if (signal == Signal::Full && ring.threadsCopy && ring.tensorCoresRead) publishShared();
+}
+
+Values HopperLowering::coordinatesAt(const Op& op, const TensorMap& map, Value index) {
+  Values coordinates = flatten({op.operands.begin() + 1, op.operands.end()});
+  for (size_t i = 0; i < map.axes.size(); ++i) {
+    const Bits along = axisBits(map.tile.shape, map.axes[i]);
+    coordinates[i] = b.add(coordinates[i], b.withConstant(Opcode::ShrU, b.withConstant(Opcode::And, index, along),
+                                                          std::countr_zero(along)));
+  }
+  return coordinates;
+}
+
+void HopperLowering::loadTensor(const Op& op) {
+  const Buffer& buffer = schedule.buffers[op.attr(0)];
+  const TensorMap& map = schedule.tensorMaps[op.attr(1)];
+  const Value use = scalarOf(op.operands[0]);
+  const auto issue = [&] {
+    const Value full = signalAddress(buffer.ring, Signal::Full, use);
+    MachineOp expect(ptx_);
+    expect.emit(
+        strf("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 {}, {};", expect.address(full), buffer.panels.bytes()));
+    const SharedLayout placement = buffer.panels.layout();
+    forEachSubset(static_cast<Bits>(elementCount(map.tile.shape) - 1) & ~boxBits(map), [&](Bits first) {
+      MachineOp copy(ptx_);
+      const Values coordinates = coordinatesAt(op, map, b.i32(first));
+      std::string text =
+          strf("cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes ", coordinates.size());
+      text += copy.address(b.withConstant(Opcode::Add, slotAddress(buffer, use), placement.offsetOf(first)));
+      text += ", [" + copy.operand(tensorMapAddress(op.attr(1)));
+      text += ", " + copy.operands(coordinates, true);
+      copy.emit(text + "], " + copy.address(full) + ";");
+    });
+  };
+  role().oneThread ? issue() : b.ifThen(b.compare(Predicate::Eq, thread, b.i32(0)), issue);
+}
+
+void HopperLowering::finishTensorStores(bool onlyReading, int pending) {
+  // Lanes that sent nothing have nothing to wait for.
+  ptx_.machine(strf("cp.async.bulk.wait_group{} {};", onlyReading ? ".read" : "", pending));
+}
+
+void HopperLowering::storeTensor(const Op& op, const Layout& layout) {
+  const TensorMap& map = schedule.tensorMaps[op.attr(0)];
+  const Staging& staging = schedule.staging;
+  const Values registers = valuesOf(op.operands[0]);
+  SharedLayout placement{map.box.elementBytes, std::vector<Bits>(log2Of(elementCount(map.tile.shape)))};
+  const std::vector<Bits> inBox = split(boxBits(map));
+  for (size_t i = 0; i < inBox.size(); ++i) placement.offsets[log2Of(inBox[i])] = map.box.layout().offsets[i];
+
+  const int lanes = schedule.chip.lanes;
+  const Value mine = b.add(sharedMemory(), b.withConstant(Opcode::Mul, warp, staging.slots * staging.slotBytes));
+  const Value sends = b.noneOf(thread, layout.copyBits() | (lanes - 1));
+  const Bits rounds = layout.registers & ~boxBits(map);
+  int sent = 0;
+  forEachSubset(rounds, [&](Bits round) {
+    if (sent == 0 || sent >= staging.slots) {
+      finishTensorStores(true, sent == 0 ? 0 : staging.slots - 1);
+      syncWarp();
+    }
+    const Value slot = b.withConstant(Opcode::Add, mine, staging.offset + sent++ % staging.slots * staging.slotBytes);
+    writeShared({placement, slot}, layout, registers, b.noneOf(thread, layout.copyBits() & (lanes - 1)), rounds, round);
+    publishShared();
+    syncWarp();
+    const Values coordinates = coordinatesAt(op, map, b.withConstant(Opcode::Xor, b.spread(warp, layout.warps), round));
+    MachineOp copy(ptx_);
+    std::string text = copy.guard(sends);
+    append(text, "cp.async.bulk.tensor.{}d.global.shared::cta.bulk_group [{}", coordinates.size(),
+           copy.operand(tensorMapAddress(op.attr(0))));
+    text += ", " + copy.operands(coordinates, true);
+    copy.emit(text + "], " + copy.address(slot) + ";");
+    ptx_.machine("cp.async.bulk.commit_group;");
+  });
+}
+
+void HopperLowering::lowerForTarget(const Op& op, const Layout& layout) {
+  switch (op.code) {
+    case Opcode::RingWait: return waitForRing(op);
+    case Opcode::RingRelease:
+      if (schedule.rings[op.attr(0)].threadsRead) syncWarp();
+      return arrive(signalAddress(op.attr(0), Signal::Empty, scalarOf(op.operands[0])),
+                    b.apply(Opcode::And, {scalarOf(op.operands[1]), isFirstLane()}));
+    case Opcode::RingCommit: {
+      const Value full = signalAddress(op.attr(0), Signal::Full, scalarOf(op.operands[0]));
+      if (schedule.rings[op.attr(0)].threadsCopy) {
+        MachineOp later(ptx_);
+        later.emit(strf("cp.async.mbarrier.arrive.shared::cta.b64 {};", later.address(full)));
+      }
+      return arrive(full, b.boolean(true));
+    }
+    case Opcode::TensorLoad: return loadTensor(op);
+    case Opcode::TensorStore: return storeTensor(op, layout);
+    case Opcode::SharedStore: {
+      const Buffer& buffer = schedule.buffers[op.attr(0)];
+      writeShared({buffer.panels.layout(), slotAddress(buffer, {})}, layout, valuesOf(op.operands[0]),
+                  b.noneOf(thread, layout.copyBits()));
+      return publishShared();
+    }
+    case Opcode::Sync:
+      if ((op.attr(0) & kFinishStores) != 0) finishTensorStores(false, 0);
+      return syncRole();
+    case Opcode::Mma:
+      return schedule.products[op.attr(0)].unit == Product::Warp ? multiplyInWarps(op) : multiplyInWarpGroups(op);
+    case Opcode::MmaWait: return waitForProducts(op);
+    default: internalError("{} cannot be lowered for NVIDIA GPUs", infoOf(op.code).name);
+  }
+}
+
+}  // namespace tilework::nvidia
