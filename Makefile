@@ -1,0 +1,53 @@
+# Every target installs what it lacks; see scripts/setup.sh. PYTHON picks the interpreter, and JOBS the parallelism.
+JOBS ?= $(shell nproc)
+BUILD := build/release
+RUN := env PATH="$(CURDIR)/.venv/bin:$(PATH)" PYTHONPATH="$(CURDIR)/python"
+CPP_FILES := $(shell find src python/src tests -name '*.cpp' -o -name '*.[ch]' | sort)
+CONFIGURE := $(RUN) cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$(CURDIR)/.venv/bin/python"
+
+.PHONY: build demo test lint format bench wheel clean
+.NOTPARALLEL:
+
+build: .venv/has-build
+	$(CONFIGURE)
+	$(RUN) cmake --build $(BUILD) -j $(JOBS) --target _core
+
+demo: build .venv/has-gpu
+	$(RUN) python examples/fused_softmax.py
+	$(RUN) python examples/matmul.py
+
+test: .venv/has-test .venv/has-gpu
+	$(CONFIGURE) -DTILEWORK_BUILD_TESTS=ON
+	$(RUN) cmake --build $(BUILD) -j $(JOBS)
+	$(BUILD)/tilework_tests --gtest_brief=1
+	$(RUN) python -m pytest -n $(JOBS)
+
+lint: .venv/has-lint .venv/has-test
+	@$(RUN) clang-format --dry-run --Werror $(CPP_FILES)
+	$(RUN) ruff format --check .
+	$(RUN) ruff check .
+	$(RUN) mypy
+	$(CONFIGURE) -DTILEWORK_BUILD_TESTS=ON
+	@echo clang-tidy
+	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | $(RUN) xargs -P $(JOBS) -n 4 clang-tidy --quiet -p $(BUILD)
+
+format: .venv/has-lint
+	@$(RUN) clang-format -i $(CPP_FILES)
+	$(RUN) ruff format .
+
+# CASES is a regular expression, as in `make bench CASES=matmul`.
+bench: build .venv/has-gpu
+	$(RUN) python benchmarks/throughput.py '$(CASES)'
+	$(RUN) python benchmarks/latency.py
+
+wheel: .venv/has-build
+	$(RUN) python -m pip wheel --no-deps --wheel-dir dist .
+
+clean:
+	rm -rf build dist python/tilework/*.so
+
+.venv/has-build: pyproject.toml
+	scripts/setup.sh build
+
+.venv/has-%: .venv/has-build
+	scripts/setup.sh $*
