@@ -1,0 +1,135 @@
+#include "runtime/autotune.h"
+
+#include <atomic>
+#include <map>
+#include <thread>
+
+#include "ir_test_support.h"
+
+namespace tilework::runtime {
+namespace {
+
+using testing::errorOf;
+
+constexpr const char* kInPlace = R"(kernel "k"(%p: ptr) {
+  %yes = const 1 : i1
+  %zero = const 0 : i32
+  %v = load %p, %yes, %zero : i32
+  store %p, %yes, %v
+})";
+
+/// A launch adds 1 to its argument, and takes `numStages` milliseconds on a clock of its own. 0 stages do not fit.
+struct FakeBackend : Backend {
+  struct Code : Executable {
+    const FakeBackend* backend = nullptr;
+    gpu::Options options;
+
+    bool launch(const Launch& launch) const override {
+      if (backend->refusesTensorMaps && options.allows("tma")) return false;
+      backend->highestInput = std::max(backend->highestInput, (*reinterpret_cast<int*>(launch.arguments[0].bits))++);
+      backend->clock += options.numStages * 1e-3;
+      ++backend->launches[options.numStages];
+      return true;
+    }
+  };
+
+  struct Bench : Workbench {
+    const double* clock = nullptr;
+
+    double secondsOf(const std::function<void()>& launch) override {
+      const double start = *clock;
+      launch();
+      return *clock - start;
+    }
+  };
+
+  FakeBackend() : Backend("fake") {}
+
+  std::unique_ptr<Executable> compile(CompileJob job) const override {
+    ++compilations;
+    if (job.options.numStages == 0) fail(ErrorKind::Limit, "device-limit", "too large");
+    auto code = std::make_unique<Code>();
+    code->backend = this;
+    code->options = job.options;
+    return code;
+  }
+
+  std::unique_ptr<Workbench> workbench(void*) const override {
+    auto bench = std::make_unique<Bench>();
+    bench->clock = &clock;
+    return isCapturing ? nullptr : std::move(bench);
+  }
+
+  bool isCapturing = false;
+  bool refusesTensorMaps = false;
+  mutable std::atomic<int> compilations = 0;
+  mutable double clock = 0;
+  mutable int highestInput = 0;
+  mutable std::map<int, int> launches;
+};
+
+struct Tuning : ::testing::Test {
+  std::vector<Candidate> candidates(const std::vector<int>& stages) {
+    std::vector<Candidate> result;
+    for (const int count : stages) {
+      result.push_back({std::make_shared<Kernel>(testing::verified(kInPlace), backend, gpu::Options{.numStages = count},
+                                                 Settings{})});
+      const auto address = reinterpret_cast<uint64_t>(&value);
+      result.back().launch.arguments.push_back({address, address, address + sizeof value, Extent::Storage, 4});
+    }
+    return result;
+  }
+
+  FakeBackend backend;
+  int value = 7;
+};
+
+TEST_F(Tuning, PicksTheFastestAndRestoresWhatTrialsWrite) {
+  auto all = candidates({9, 0, 3, 4});
+  const TuningResult result = autotune(all);
+  EXPECT_EQ(result.best, 2U);
+  EXPECT_NEAR(all[3].seconds, 4e-3, 1e-9);
+  EXPECT_EQ(all[1].failure->code(), "device-limit");
+  EXPECT_LT(backend.launches[9], backend.launches[3]);
+  EXPECT_EQ(backend.highestInput, 7);
+  EXPECT_EQ(value, 7);
+}
+
+TEST_F(Tuning, RestoresWhenAHookThrows) {
+  auto all = candidates({1, 2});
+  const TuningHooks hooks{.afterTrial = [](size_t, const Error*) { userError("from-hook", "stop"); }};
+  EXPECT_EQ(errorOf([&] { autotune(all, hooks); }).code(), "from-hook");
+  EXPECT_EQ(value, 7);
+}
+
+TEST_F(Tuning, LaunchesNothingDuringACapture) {
+  backend.isCapturing = true;
+  auto all = candidates({0, 5, 1});
+  const TuningResult result = autotune(all);
+  EXPECT_TRUE(result.best == 1 && !result.wasTimed && backend.launches.empty());
+}
+
+TEST_F(Tuning, SaysWhyNoCandidateRuns) {
+  auto all = candidates({0, 0});
+  const Error error = errorOf([&] { autotune(all); });
+  EXPECT_EQ(error.code(), "no-valid-config");
+  EXPECT_TRUE(error.message().ends_with("too large"));
+}
+
+TEST_F(Tuning, AKernelCompilesAVariantOnceAcrossThreads) {
+  const Candidate one = candidates({1})[0];
+  std::vector<std::thread> threads(8);
+  for (std::thread& thread : threads) thread = std::thread([&] { one.kernel->compile(one.launch); });
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_EQ(backend.compilations, 1);
+}
+
+TEST_F(Tuning, AKernelFallsBackWhenATensorMapCannotBeEncoded) {
+  backend.refusesTensorMaps = true;
+  Candidate one = candidates({1})[0];
+  EXPECT_FALSE(one.kernel->launch(one.launch).allowsTensorMaps);
+  EXPECT_EQ(value, 8);
+}
+
+}  // namespace
+}  // namespace tilework::runtime

@@ -1,0 +1,93 @@
+#include "runtime/disk_cache.h"
+
+#include <gtest/gtest.h>
+
+#include "runtime/record.h"
+#include "support/files.h"
+#include "support/format.h"
+
+namespace tilework::runtime {
+namespace {
+
+std::vector<FileInfo> entriesOf(const TemporaryFolder& folder) {
+  std::vector<FileInfo> entries;
+  for (int shard = 0; shard < DiskCache::kShards; ++shard) {
+    for (const FileInfo& file : listFiles(strf("{}/{:02x}", folder.path(), shard))) entries.push_back(file);
+  }
+  return entries;
+}
+
+TEST(DiskCache, FindsOnlyWhatWasStored) {
+  const TemporaryFolder folder;
+  const std::string value("a\0b", 3);
+  DiskCache(folder.path(), 1 << 20).store("key", value);
+  EXPECT_EQ(DiskCache(folder.path(), 1 << 20).find("key"), value);
+  EXPECT_EQ(DiskCache(folder.path(), 1 << 20).find("other"), std::nullopt);
+  EXPECT_EQ(DiskCache(folder.path(), 0).find("key"), std::nullopt);
+}
+
+TEST(DiskCache, AnyDamageIsAMiss) {
+  const TemporaryFolder folder;
+  const DiskCache cache(folder.path(), 1 << 20);
+  cache.store("key", "some value");
+  const std::string path = entriesOf(folder).at(0).path;
+  const std::string intact = *readFile(path);
+  for (size_t at = 0; at < intact.size(); ++at) {
+    std::string flipped = intact;
+    flipped[at] ^= 4;
+    writeFile(path, flipped);
+    EXPECT_EQ(cache.find("key"), std::nullopt) << at;
+    writeFile(path, intact.substr(0, at));
+    EXPECT_EQ(cache.find("key"), std::nullopt) << at;
+  }
+}
+
+TEST(DiskCache, AnotherKeysEntryIsAMiss) {
+  const TemporaryFolder folder;
+  const DiskCache cache(folder.path(), 1 << 20);
+  cache.store("one", "1");
+  cache.store("two", "2");
+  const std::vector<FileInfo> entries = entriesOf(folder);
+  const std::string first = *readFile(entries.at(0).path);
+  writeFile(entries[0].path, *readFile(entries.at(1).path));
+  writeFile(entries[1].path, first);
+  EXPECT_EQ(cache.find("one"), std::nullopt);
+}
+
+TEST(DiskCache, StaysUnderItsCapacityAndLeavesOtherFilesAlone) {
+  const TemporaryFolder folder;
+  const std::string foreign = folder.path() + "/00/notes.txt";
+  writeFile(foreign, "x");
+  constexpr int64_t kCapacity = DiskCache::kShards * 2500;
+  const DiskCache cache(folder.path(), kCapacity);
+  for (int i = 0; i < 600; ++i) cache.store(strf("{}", i), std::string(1000, 'v'));
+  int64_t total = 0;
+  for (const FileInfo& entry : entriesOf(folder)) total += entry.bytes;
+  EXPECT_LE(total, kCapacity);
+  EXPECT_GT(total, kCapacity / 2);
+  EXPECT_TRUE(fileInfo(foreign));
+}
+
+TEST(DiskCache, AFolderThatCannotBeWrittenKeepsNothing) {
+  const TemporaryFolder folder;
+  writeFile(folder.path() + "/file", "");
+  const DiskCache cache(folder.path() + "/file/cache", 1 << 20);
+  cache.store("key", "value");
+  EXPECT_EQ(cache.find("key"), std::nullopt);
+}
+
+TEST(Record, KeepsAProgramAndRefusesAnyPartOfOne) {
+  const gpu::LaunchFormula formula{{{-3, {1, 2}}, {int64_t{1} << 40, {}}}};
+  const gpu::TensorMapRecipe map{2, -16, 2, 128, {{formula, {}, 64}, {{}, formula, 8}}};
+  const nvidia::Program program{"entry", "text", {384, 1024, true, {map}}, {"one", "two"}};
+  const std::string bytes = encode(program);
+  nvidia::Program copy;
+  ASSERT_TRUE(decode(bytes, copy));
+  EXPECT_EQ(copy.remarks, program.remarks);
+  EXPECT_TRUE(copy.recipe.persistent && copy.recipe.tensorMaps == program.recipe.tensorMaps);
+  for (size_t size = 0; size < bytes.size(); ++size) EXPECT_FALSE(decode(bytes.substr(0, size), copy));
+  EXPECT_EQ(encode(copy), bytes);
+}
+
+}  // namespace
+}  // namespace tilework::runtime
