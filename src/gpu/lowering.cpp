@@ -57,9 +57,17 @@ Values Lowering::valuesOf(Value value) {
   return values_[value];
 }
 
+bool Lowering::travelsPacked(Value value) const {
+  const int bits = bitsOf(tiles.element(value));
+  return (bits == 8 || bits == 16) && schedule.layouts.get(value).registerCount() * bits >= 32;
+}
+
 Values Lowering::flatten(const Values& values) {
   Values flat;
-  for (const Value value : values) std::ranges::copy(valuesOf(value), std::back_inserter(flat));
+  for (const Value value : values) {
+    const Values registers = valuesOf(value);
+    std::ranges::copy(travelsPacked(value) ? b.pack(registers) : registers, std::back_inserter(flat));
+  }
   // They may have been computed inside a region that ends here.
   for (const Value deferred : std::exchange(evaluated_, {})) values_[deferred].clear();
   return flat;
@@ -68,8 +76,10 @@ Values Lowering::flatten(const Values& values) {
 void Lowering::defineAll(const Values& values, const Values& flat) {
   auto next = flat.begin();
   for (const Value value : values) {
-    const int count = schedule.layouts.get(value).registerCount();
-    define(value, {next, next + count});
+    int count = schedule.layouts.get(value).registerCount();
+    if (travelsPacked(value)) count /= 4 / bytesOf(tiles.element(value));
+    const Values words(next, next + count);
+    define(value, travelsPacked(value) ? b.unpack(words, tiles.element(value)) : words);
     next += count;
   }
 }

@@ -88,6 +88,8 @@ class Lowering {
 
  private:
   ir::Values lowerRegion(ir::RegionId region, const ir::Values& flatArguments);
+  /// Whether loops and branches pass the tile on in whole words, rather than in a register for each element.
+  bool travelsPacked(ir::Value value) const;
   void lowerRole(size_t index);
   void lowerRoles();
   void lower(ir::OpId id);

@@ -22,6 +22,9 @@ using ProductChooser = std::function<Product(const ir::Function&, const ir::Op& 
 /// Replaces each `dot` by an `mma` and, with `pipeline`, moves the loads that feed them into a producer role.
 void formRoles(Schedule& schedule, const ProductChooser& choose, bool pipeline);
 
+/// Reorders loops that alternate products with other work, so that the two overlap.
+void staggerProducts(Schedule& schedule);
+
 /// Waits for each asynchronous product as late as possible, and holds back the release of the slots that it reads.
 void placeWaits(Schedule& schedule);
 

@@ -112,6 +112,9 @@ enum Sync : uint8_t {
   kFinishStores = 2,  ///< First, each warp's tensor stores complete.
 };
 
+/// The attribute of a `turn`. Turns only steer timing; they order no memory.
+enum class TurnStep : uint8_t { Wait, Pass };
+
 /// The `stages` attribute of the loop over programs, whose trips need no order among them.
 inline constexpr int kProgramLoop = -1;
 
@@ -127,6 +130,7 @@ struct Schedule {
   std::vector<TensorMap> tensorMaps;
   Staging staging;
   bool persistent = false;
+  bool takesTurns = false;
   int consumerRegisters = 0;  ///< An estimate of what each thread needs.
 
   ir::Table<ir::Value, Layout> layouts;

@@ -69,6 +69,14 @@ class Waits : public opt::Rewriter {
     inFlight_.erase(inFlight_.begin(), end);
   }
 
+  /// Whether the op computes the next trip's value of the product's left operand, which shares its registers.
+  bool replacesLeftOperand(OpId id, OpId mma) const {
+    const Region& region = fn[nesting_.regionOf(mma)];
+    const auto argument = std::ranges::find(region.args, fn[mma].operands[0]);
+    if (argument == region.args.end() || !fn.type(*argument).isTile()) return false;
+    return std::ranges::count(fn[id].results, *(region.yields.end() - (region.args.end() - argument))) > 0;
+  }
+
   /// How many of the products in flight must finish before `id` runs.
   size_t neededBy(OpId id) const {
     const Op& op = fn[id];
@@ -81,7 +89,7 @@ class Waits : public opt::Rewriter {
       const bool usesResult = std::ranges::count(op.operands, entry.result) > 0 && !accumulatesOnto(id, entry.result);
       // This trip computes its left operand into the registers that the last trip's product still reads.
       const bool clobbers = entry.isFromLastTrip && productOf(entry.mma).a.buffer < 0 && mayWriteOperand;
-      if (usesResult || clobbers) count = i + 1;
+      if (usesResult || clobbers || replacesLeftOperand(id, entry.mma)) count = i + 1;
     }
     return count;
   }
@@ -121,7 +129,8 @@ class Waits : public opt::Rewriter {
       const Value result = fn[*id].result();
       const std::vector<OpId> users = nesting_.usersOf(result);
       const bool isOnlyCarried = users.size() == 1 && (nesting_.isYielded(result) || accumulatesOnto(users[0], result));
-      if (!isOnlyCarried || readsLocalBuffer(*id)) break;
+      const bool isLeftCarried = std::ranges::count(body.args, fn[*id].operands[0]) > 0 && productOf(*id).a.buffer < 0;
+      if (!isOnlyCarried || isLeftCarried || readsLocalBuffer(*id)) break;
       trailing.insert(trailing.begin(), *id);
     }
     // A carried value that is passed on untouched would be copied while in flight.

@@ -47,6 +47,7 @@ bool tryToSchedule(gpu::Schedule& schedule, bool pipeline, const StageObserver& 
     return chooseProduct(fn, dot, team, schedule.options);
   };
   gpu::formRoles(schedule, choose, pipeline);
+  gpu::staggerProducts(schedule);
   gpu::placeWaits(schedule);  // Before layouts, so that no conversion reads an accumulator in flight.
   opt::removeDeadCode(schedule.fn);
   show("roles", schedule.fn);

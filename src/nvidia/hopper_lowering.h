@@ -40,6 +40,7 @@ class HopperLowering : public gpu::Lowering {
   void storeTensor(const ir::Op& op, const gpu::Layout& layout);
   void finishTensorStores(bool onlyReading, int pending);
   void publishShared();
+  void takeTurn(gpu::TurnStep step);
 
   // ---- lower_mma.cpp ----
   ir::Value descriptorOf(const ir::Op& op, int side, gpu::Bits index);

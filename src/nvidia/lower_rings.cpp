@@ -63,10 +63,26 @@ void HopperLowering::runRole(const std::function<void()>& code) {
     return b.ifThen(b.compare(Predicate::Eq, warp, b.i32(0)),
                     [&] { b.ifThen(ptx_.machine("elect.sync _|$0, -1;", {}, {Scalar::I1})[0], code); });
   }
+  // The last warp group hands out the first turn, and the first takes back the last.
+  const auto inGroup = [&](int group, TurnStep step) {
+    if (roleIndex > 0 || !schedule.takesTurns) return;
+    const Value mine = b.withConstant(Opcode::DivU, warp, schedule.chip.warpsPerGroup);
+    b.ifThen(b.compare(Predicate::Eq, mine, b.i32(group)), [&] { takeTurn(step); });
+  };
+  inGroup(role().team.warps / schedule.chip.warpsPerGroup - 1, TurnStep::Pass);
   code();
+  inGroup(0, TurnStep::Wait);
   // Shared memory must outlive the copies that use it.
   if (roleIndex > 0) ptx_.machine("cp.async.wait_all;");
   if (roleIndex == 0 && schedule.staging.slots > 0) finishTensorStores(true, 0);
+}
+
+void HopperLowering::takeTurn(TurnStep step) {
+  constexpr int kFirstBarrier = 3;  // After those of the block and of the two roles.
+  const int warps = schedule.chip.warpsPerGroup;
+  const Value group = b.withConstant(Opcode::Add, b.withConstant(Opcode::DivU, warp, warps), step == TurnStep::Pass ? 1 : 0);
+  const Value barrier = b.withConstant(Opcode::Add, b.withConstant(Opcode::And, group, role().team.warps / warps - 1), kFirstBarrier);
+  ptx_.machine(strf("bar.{} $0, {};", step == TurnStep::Pass ? "arrive" : "sync", 2 * warps * schedule.chip.lanes), {barrier});
 }
 
 void HopperLowering::publishShared() { ptx_.machine("fence.proxy.async.shared::cta;"); }
@@ -193,6 +209,7 @@ void HopperLowering::lowerForTarget(const Op& op, const Layout& layout) {
       return syncRole();
     case Opcode::Mma:
       return schedule.products[op.attr(0)].unit == Product::Warp ? multiplyInWarps(op) : multiplyInWarpGroups(op);
+    case Opcode::Turn: return takeTurn(op.attr<TurnStep>(0));
     case Opcode::MmaWait: return waitForProducts(op);
     default: internalError("{} cannot be lowered for NVIDIA GPUs", infoOf(op.code).name);
   }

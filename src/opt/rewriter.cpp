@@ -47,16 +47,28 @@ bool Rewriter::foldControl(const Op& op, const Values& operands) {
     return condition.has_value();
   }
   if (op.code != Opcode::For) return false;
+  if (const Op* sum = fn.definer(operands[1], Opcode::Add); sum != nullptr && sum->operands[0] == operands[0]) {
+    const auto length = fn.constantInt(sum->operands[1]);
+    if (length && *length > 0 && *length <= fn.constantInt(operands[2]).value_or(0)) return foldSingleTrip(op, operands);
+  }
   const auto start = fn.constantInt(operands[0]);
   const auto stop = fn.constantInt(operands[1]);
   const auto step = fn.constantInt(operands[2]);
   if (!start || !stop || !step || *step <= 0 || __int128_t{*start} + *step < *stop) return false;
-  Values carried(operands.begin() + 3, operands.end());
-  if (*start < *stop) {
-    carried.insert(carried.begin(), operands[0]);
-    carried = rewriteRegion(op.regions[0], carried);
-  }
-  bind(op.results, carried);
+  return foldSingleTrip(op, operands);
+}
+
+/// Replaces a loop that ascends and makes at most one trip.
+bool Rewriter::foldSingleTrip(const Op& loop, const Values& operands) {
+  const auto skip = [&] { return Values(operands.begin() + 3, operands.end()); };
+  const auto trip = [&] {
+    Values arguments = skip();
+    arguments.insert(arguments.begin(), operands[0]);
+    return rewriteRegion(loop.regions[0], arguments);
+  };
+  const Value runs = b.compare(Predicate::Lt, operands[0], operands[1]);
+  const auto known = fn.constantBits(runs);
+  bind(loop.results, !known ? b.ifElse(runs, trip, skip) : *known != 0 ? trip() : skip());
   return true;
 }
 

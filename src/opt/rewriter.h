@@ -40,6 +40,7 @@ class Rewriter {
 
  private:
   bool foldControl(const ir::Op& op, const ir::Values& operands);
+  bool foldSingleTrip(const ir::Op& loop, const ir::Values& operands);
 
   ir::Table<ir::Value, ir::Value> replacements_;
 };
