@@ -191,7 +191,7 @@ void Lowering::lowerFor(const Op& op) {
     carried.insert(carried.begin(), index);
     return lowerRegion(op.regions[0], carried);
   };
-  if (b.ranges[start].nonNegative() && b.ranges[step].nonNegative()) {
+  if (op.attr(0) == kProgramLoop || (b.ranges[start].nonNegative() && b.ranges[step].nonNegative())) {
     return defineAll(op.results, b.forLoop(start, stop, step, initial, trip));
   }
   const auto wide = [&](Value value) { return b.resize(value, Scalar::I64); };

@@ -257,16 +257,19 @@ class Planner {
     return {type.shape, stream.innerAxis, bytesOf(type.element)};
   }
 
-  /// Loops that follow each other can use the same memory for tiles of the same kinds.
+  /// The positions between which a batch occupies its ring.
+  std::pair<int, int> lifeOf(const Batch& batch) const {
+    const OpId load = batch.streams[0].load;
+    if (isInProductLoop(load)) return {nesting_.position(loopAround(load)), nesting_.end(loopAround(load))};
+    return {nesting_.position(load), nesting_.end(batch.lastUse)};
+  }
+
+  /// What follows a loop can use the loop's ring for tiles of the same kinds.
   bool canShareRing(const Batch& earlier, const Batch& batch) const {
     const auto alike = [&](const Stream& a, const Stream& b) { return panelsOf(a) == panelsOf(b); };
-    if (!std::ranges::equal(earlier.streams, batch.streams, alike)) return false;
-    if (schedule_.rings[earlier.ring].isInLoop != isInProductLoop(batch.streams[0].load)) return false;
-    return std::none_of(plan_.batches.begin(), plan_.batches.end(), [&](const Batch& other) {
-      if (other.ring != earlier.ring) return false;
-      const OpId loop = loopAround(other.streams[0].load);
-      const OpId myLoop = loopAround(batch.streams[0].load);
-      return !loop || !myLoop || nesting_.contains(loop, myLoop) || nesting_.contains(myLoop, loop);
+    if (!schedule_.rings[earlier.ring].isInLoop || !std::ranges::equal(earlier.streams, batch.streams, alike)) return false;
+    return std::ranges::all_of(plan_.batches, [&](const Batch& other) {
+      return other.ring != earlier.ring || lifeOf(other).second < lifeOf(batch).first;
     });
   }
 
