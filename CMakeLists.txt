@@ -31,10 +31,6 @@ target_link_libraries(tilework_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 set(hot_sources ${core_sources})
 list(FILTER hot_sources INCLUDE REGEX "/src/(sim|interp)/|/src/ir/scalar|/src/support/minifloat|/src/runtime/(facts|kernel|launch)")
 set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
-# GPUs are offered once both the code generator and the simulator exist.
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/src/nvidia/compile.cpp OR NOT EXISTS ${PROJECT_SOURCE_DIR}/src/sim/simulator.cpp)
-  set_source_files_properties(src/runtime/targets.cpp PROPERTIES COMPILE_DEFINITIONS TILEWORK_WITHOUT_GPU)
-endif()
 
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)

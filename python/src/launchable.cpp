@@ -88,7 +88,7 @@ PyObject* compile(PyObject* self, PyObject* const* arguments, Py_ssize_t count, 
 
 template <auto kFunction>
 PyMethodDef fastMethod(const char* name) {
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(kFunction)), METH_FASTCALL | METH_KEYWORDS};
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(kFunction)), METH_FASTCALL | METH_KEYWORDS};
 }
 
 PyMethodDef methods[] = {fastMethod<launch>("_launch"), fastMethod<compile>("_compile"), {}};

@@ -14,9 +14,7 @@ namespace {
 const auto& hostBackends() {
   static const std::array backends = {
       makeInterpreterBackend().release(),
-#ifndef TILEWORK_WITHOUT_GPU
       makeSimulatorBackend("sm_90a").release(),
-#endif
   };
   return backends;
 }
@@ -64,11 +62,7 @@ const Backend& cudaBackend(int ordinal) {
   if (ordinal < 0 || ordinal >= std::ssize(backends)) userError("unknown-target", "there is no GPU {}", ordinal);
   if (const Backend* backend = backends[ordinal]) return *backend;
   const std::lock_guard lock(mutex);
-#ifdef TILEWORK_WITHOUT_GPU
-  userError("unknown-target", "this build has no GPU targets");
-#else
   if (!backends[ordinal]) backends[ordinal] = makeCudaBackend(ordinal).release();
-#endif
   return *backends[ordinal];
 }
 

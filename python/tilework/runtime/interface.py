@@ -17,7 +17,7 @@ class KernelInterface(_core.Launchable):
 
     def __init_subclass__(cls) -> None:
         if "run" in vars(cls) and "__getitem__" not in vars(cls):
-            cls.__getitem__ = KernelInterface._through_run  # type: ignore[method-assign]
+            cls.__getitem__ = KernelInterface._through_run  # type: ignore[method-assign,assignment]
 
     def _through_run(self, grid: Any, /) -> "partial[CompiledKernel]":
         return partial(self.run, grid=grid, warmup=False)
