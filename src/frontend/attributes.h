@@ -1,0 +1,15 @@
+// What `object.name` means.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "frontend/context.h"
+
+namespace tilework::frontend {
+
+std::optional<Object> findAttribute(Context& context, const Object& object, std::string_view name);
+/// Throws if there is none.
+Object attribute(Context& context, const Object& object, std::string_view name);
+
+}  // namespace tilework::frontend

@@ -1,0 +1,92 @@
+#include "frontend/evaluator.h"
+
+#include <utility>
+
+#include "frontend/call.h"
+
+namespace tilework::frontend {
+namespace {
+
+constexpr int kMaxCallDepth = 100;
+/// Only this many of the outermost calls are listed under an error.
+constexpr int kListedCalls = 12;
+constexpr int64_t kMaxSteps = 1'000'000;
+constexpr size_t kMaxOps = 500'000;
+
+}  // namespace
+
+Evaluator::Nesting::Nesting(int& depth, int limit) : depth_(depth) {
+  if (depth >= limit) fail(ErrorKind::Limit, "nested-too-deeply", "this code is nested too deeply");
+  ++depth;
+}
+
+void Evaluator::runKernel(const Definition& kernel, Objects arguments) { run(kernel, std::move(arguments)); }
+
+Object Evaluator::call(const Object& callee, Arguments arguments) {
+  if (const Method* method = callee.as<Method>()) {
+    arguments.positional.insert(arguments.positional.begin(), method->self);
+    return call(method->function, std::move(arguments));
+  }
+  if (const Builtin* builtin = callee.as<Builtin>()) return builtin->handler(Call(*this, *builtin, std::move(arguments)));
+  if (const Definition* function = callee.as<Definition>()) {
+    return inlineCall(*function, bindArguments(callee, function->syntax->parameters, std::move(arguments)));
+  }
+  if (!callee.is<HostObject>()) userError("not-callable", "{} cannot be called", describe(callee));
+  return host.call(callee, arguments);
+}
+
+Object Evaluator::inlineCall(const Definition& function, Objects arguments) {
+  if (callDepth_ == kMaxCallDepth) {
+    fail(ErrorKind::Limit, "recursion-too-deep", "calls to {} go more than {} deep; a recursion must end at compile time",
+         function.syntax->name, kMaxCallDepth);
+  }
+  const ir::Location site = b.location;
+  try {
+    const Nesting nesting(callDepth_, kMaxCallDepth);
+    Object result = run(function, std::move(arguments));
+    b.location = site;
+    return result;
+  } catch (Error& error) {
+    if (error.span() && frame_->isUsers() && callDepth_ < kListedCalls) error.addNote("called from", b.fn[site]);
+    throw;
+  }
+}
+
+Object Evaluator::run(const Definition& function, Objects arguments) {
+  const ast::Function& syntax = *function.syntax;
+  Frame frame{function, {Objects(syntax.names.size(), Unbound{})}};
+  struct Restore {
+    Frame*& current;
+    Frame* caller;
+    ~Restore() { current = caller; }
+  } const restore{frame_, std::exchange(frame_, &frame)};
+
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!arguments[i].is<Unbound>()) continue;
+    const ast::Parameter& parameter = syntax.parameters[i];
+    const std::optional<Object> known = frame.isUsers() ? host.defaultOf(function, parameter.name) : std::nullopt;
+    arguments[i] = known ? *known : evaluate(*parameter.fallback);
+  }
+  for (size_t i = 0; i < arguments.size(); ++i) frame.flow.variables[syntax.parameters[i].slot] = std::move(arguments[i]);
+  execute(syntax.body);
+  return std::move(frame.flow.result);
+}
+
+void Evaluator::moveTo(const ast::Place& place) {
+  if (!frame_->isUsers()) return;
+  ir::Location& location = locations_[&place];
+  if (!location) location = b.fn.addLocation(frame_->syntax().spanOf(place));
+  b.location = location;
+}
+
+void Evaluator::locate(Error& error, const ast::Place& place) const {
+  if (frame_->isUsers()) error.locate(frame_->syntax().spanOf(place));
+}
+
+void Evaluator::countStep() {
+  if (++steps_ <= kMaxSteps && b.fn.opCount() <= kMaxOps) return;
+  fail(ErrorKind::Limit, "unrolled-too-far", "the kernel unrolls to more than {} statements or {} operations; use range() for long loops",
+       kMaxSteps, kMaxOps);
+}
+
+}  // namespace tilework::frontend

@@ -1,0 +1,99 @@
+// Runs a function's syntax tree at compile time. Constants fold, calls are inlined, and what is left becomes IR.
+//
+// expressions.cpp, statements.cpp and control_flow.cpp each define one group of its members.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <unordered_map>
+
+#include "frontend/ast.h"
+#include "frontend/context.h"
+#include "frontend/junction.h"
+#include "support/error.h"
+
+namespace tilework::frontend {
+
+class Evaluator final : public Context {
+ public:
+  using Context::Context;
+
+  /// Takes one argument for each parameter.
+  void runKernel(const Definition& kernel, Objects arguments);
+  Object call(const Object& callee, Arguments arguments) override;
+
+ private:
+  struct Frame {
+    const Definition& definition;
+    Flow flow;
+    int loopDepth = 0;
+
+    const ast::Function& syntax() const { return *definition.syntax; }
+    /// Ops and errors in the prelude are attributed to the user's call.
+    bool isUsers() const { return definition.origin != nullptr; }
+  };
+
+  /// Bounds a count of nested things while it lives, and with it the depth of our own stack.
+  class Nesting {
+   public:
+    Nesting(int& depth, int limit);
+    Nesting(const Nesting&) = delete;
+    Nesting& operator=(const Nesting&) = delete;
+    ~Nesting() { --depth_; }
+
+   private:
+    int& depth_;
+  };
+
+  static constexpr int kMaxDepth = 1500;
+  static constexpr int kMaxRegionDepth = 128;
+  using Statements = std::span<const ast::Statement* const>;
+
+  Object evaluate(const ast::Expression& expression);
+  Object evaluateHere(const ast::Expression& expression);
+  Object lookUp(const ast::Expression& name);
+  Object evaluateBinary(const ast::Expression& expression, const Object& left, const Object& right);
+  Object evaluateLogical(const ast::Expression& expression);
+  Object evaluateCall(const ast::Expression& expression);
+  Object evaluateComprehension(const ast::Expression& expression);
+  Object evaluateField(const ast::Expression& expression);
+  void appendItems(const ast::Expression& expression, Objects& items);
+  Object inlineCall(const Definition& function, Objects arguments);
+  Object run(const Definition& function, Objects arguments);
+  /// Makes `place` the source of new ops.
+  void moveTo(const ast::Place& place);
+  void locate(Error& error, const ast::Place& place) const;
+  void countStep();
+
+  void execute(Statements block);
+  void execute(const ast::Statement& statement);
+  void executeHere(const ast::Statement& statement);
+  void assign(const ast::Expression& target, const Object& value);
+  void unpack(const ast::Expression& target, const Object& value);
+  void applyHint(const Object& hinted);
+  void executeReturn(const ast::Statement& statement);
+  void executeAssert(const ast::Statement& statement);
+
+  lang::Tile conditionOf(const Object& object);
+  Branch makeBranch(const Flow& start, const std::function<void()>& fill);
+  void branch(const lang::Tile& condition, const ast::Slots& assigned, const std::function<void()>& whenTrue,
+              const std::function<void()>& whenFalse);
+  void executeUnlessReturned(Statements rest);
+  void executeIf(const ast::Statement& statement);
+  Object evaluateConditional(const ast::Expression& expression);
+  void executeFor(const ast::Statement& statement);
+  void executeCountedLoop(const ast::Statement& statement, const Range& range);
+  void executeWhile(const ast::Statement& statement);
+  ir::RegionId makeLoopBody(const ast::Statement& loop, Carried& carried, const std::vector<ir::Type>& leadingTypes,
+                            const std::function<void(const ir::Values&)>& begin);
+
+  Frame* frame_ = nullptr;
+  int depth_ = 0;
+  int regionDepth_ = 0;
+  int callDepth_ = 0;
+  int64_t steps_ = 0;
+  std::unordered_map<const ast::Place*, ir::Location> locations_;
+};
+
+}  // namespace tilework::frontend

@@ -1,0 +1,393 @@
+#include "frontend/expression_parser.h"
+
+#include <algorithm>
+#include <array>
+
+#include "frontend/literals.h"
+#include "support/error.h"
+
+namespace tilework::frontend {
+namespace {
+
+using ast::Operator;
+using Kind = ast::Expression::Kind;
+
+constexpr int kMaxNesting = 400;
+
+struct Precedence {
+  Operator op;
+  int level;
+};
+
+constexpr std::array<Precedence, 12> kPrecedences{{
+    {Operator::BitOr, 0}, {Operator::BitXor, 1}, {Operator::BitAnd, 2}, {Operator::ShiftLeft, 3},
+    {Operator::ShiftRight, 3}, {Operator::Add, 4}, {Operator::Sub, 4}, {Operator::Mul, 5},
+    {Operator::TrueDiv, 5}, {Operator::FloorDiv, 5}, {Operator::Mod, 5}, {Operator::MatMul, 5},
+}};
+
+bool isReserved(std::string_view word) {
+  static constexpr std::array<std::string_view, 12> kWords{"if",  "else", "elif", "for", "while", "in",
+                                                           "and", "or",   "is",   "as",  "def",   "return"};
+  return std::find(kWords.begin(), kWords.end(), word) != kWords.end();
+}
+
+bool isOneOf(const Token& token, std::string_view symbols) {
+  return token.kind == Token::Kind::Symbol && token.text.size() == 1 &&
+         symbols.find(token.text[0]) != std::string_view::npos;
+}
+
+/// Where the f-string field that starts `text` meets one of `stops`, outside brackets and strings.
+size_t findInField(std::string_view text, std::string_view stops) {
+  int depth = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (text.substr(at).starts_with("!=")) continue;
+    if (depth == 0 && stops.find(c) != std::string_view::npos) return at;
+    if (c == '(' || c == '[' || c == '{') ++depth;
+    if (c == ')' || c == ']' || c == '}') --depth;
+    if (c == '\'' || c == '"') at = std::min(text.find(c, at + 1), text.size());
+  }
+  return text.size();
+}
+
+}  // namespace
+
+ExpressionParser::Nesting::Nesting(ExpressionParser& parser) : depth_(parser.depth_) {
+  if (++depth_ <= kMaxNesting) return;
+  const Token& token = parser.peek();
+  throw Error(ErrorKind::Limit, "nested-too-deeply", "this code is nested too deeply",
+              parser.function_.spanOf({token.line, token.column}));
+}
+
+const Token& ExpressionParser::next() {
+  const Token& token = peek();
+  if (token.kind != Token::Kind::End) ++at_;
+  return token;
+}
+
+const Token& ExpressionParser::previous() const {
+  size_t at = std::max<size_t>(at_, 1) - 1;
+  while (at > 0 && tokens_[at].text.empty()) --at;
+  return tokens_[at];
+}
+
+bool ExpressionParser::accept(std::string_view text) {
+  if (!sees(text)) return false;
+  next();
+  return true;
+}
+
+bool ExpressionParser::accept(Token::Kind kind) {
+  if (!sees(kind)) return false;
+  next();
+  return true;
+}
+
+void ExpressionParser::expect(std::string_view text) {
+  if (!accept(text)) expected(strf("'{}'", text));
+}
+
+std::string_view ExpressionParser::identifier() {
+  if (!sees(Token::Kind::Name) || isReserved(peek().text)) expected("a name");
+  return next().text;
+}
+
+void ExpressionParser::expected(const std::string& what) const {
+  const Token& token = peek();
+  throw Error(ErrorKind::User, "syntax-error", strf("expected {} here", what),
+              function_.spanOf({token.line, token.column, static_cast<int>(token.text.size())}));
+}
+
+void ExpressionParser::skipUntil(std::string_view stops) {
+  for (int depth = 0; !sees(Token::Kind::Newline) && !sees(Token::Kind::End); next()) {
+    if (depth == 0 && (isOneOf(peek(), stops) || isOneOf(peek(), ")]}"))) return;
+    if (isOneOf(peek(), "([{")) ++depth;
+    if (isOneOf(peek(), ")]}")) --depth;
+  }
+}
+
+ast::Place ExpressionParser::placeFrom(const Token& first) const {
+  const std::string_view last = previous().text;
+  return {first.line, first.column, std::max(1, static_cast<int>(last.data() + last.size() - first.text.data()))};
+}
+
+int ExpressionParser::slotOf(std::string_view name) {
+  std::vector<std::string_view>& names = function_.names;
+  const auto slot = static_cast<size_t>(std::find(names.begin(), names.end(), name) - names.begin());
+  if (slot == names.size()) names.push_back(name);
+  return static_cast<int>(slot);
+}
+
+ast::Expression* ExpressionParser::make(Kind kind, const Token& first, std::vector<const Node*> operands) {
+  return &function_.expressions.emplace_back(Node{kind, placeFrom(first), std::move(operands)});
+}
+
+ast::Expression* ExpressionParser::makeOperation(Kind kind, Operator op, const Token& first,
+                                                 std::vector<const Node*> operands) {
+  Node* node = make(kind, first, std::move(operands));
+  node->op = op;
+  return node;
+}
+
+ast::Expression* ExpressionParser::unsupported(std::string_view what, const Token& first) {
+  Node* node = make(Kind::Unsupported, first);
+  node->name = what;
+  return node;
+}
+
+bool ExpressionParser::seesExpression() const {
+  const Token& token = peek();
+  if (token.kind == Token::Kind::Symbol) return isOneOf(token, "([{-+~*") || sees("...");
+  return !token.text.empty() && !isReserved(token.text);
+}
+
+const ast::Expression* ExpressionParser::commaSeparated(Rule item) {
+  const Token& first = peek();
+  std::vector<const Node*> items{(this->*item)()};
+  if (!sees(",")) return items.front();
+  while (accept(",") && (seesExpression() || sees(":"))) items.push_back((this->*item)());
+  return make(Kind::Tuple, first, std::move(items));
+}
+
+const ast::Expression* ExpressionParser::expressions() { return commaSeparated(&ExpressionParser::starred); }
+
+const ast::Expression* ExpressionParser::loopTarget() { return commaSeparated(&ExpressionParser::postfix); }
+
+const ast::Expression* ExpressionParser::starred() {
+  const Token& first = peek();
+  return accept("*") ? make(Kind::Starred, first, {binary(0)}) : expression();
+}
+
+const ast::Expression* ExpressionParser::expression() {
+  const Nesting nesting(*this);
+  const Token& first = peek();
+  if (accept("lambda")) {
+    skipUntil(":");
+    expect(":");
+    expression();
+    return unsupported("a lambda", first);
+  }
+  if (sees("yield") || sees("await") || peek(1).text == ":=") {
+    const std::string_view what = sees("yield") ? "'yield'" : sees("await") ? "'await'" : "':='";
+    skipUntil(",:");
+    return unsupported(what, first);
+  }
+  const Node* value = logical(Operator::Or);
+  if (!accept("if")) return value;
+  const Node* condition = logical(Operator::Or);
+  expect("else");
+  return make(Kind::Conditional, first, {condition, value, expression()});
+}
+
+const ast::Expression* ExpressionParser::logical(Operator op) {
+  const Token& first = peek();
+  const auto operand = [&] { return op == Operator::Or ? logical(Operator::And) : negation(); };
+  const Node* left = operand();
+  if (!sees(ast::symbolOf(op))) return left;
+  std::vector<const Node*> operands{left};
+  while (accept(ast::symbolOf(op))) operands.push_back(operand());
+  return makeOperation(Kind::Logical, op, first, std::move(operands));
+}
+
+const ast::Expression* ExpressionParser::negation() {
+  const Token& first = peek();
+  if (!accept("not")) return comparison();
+  const Nesting nesting(*this);
+  return makeOperation(Kind::Unary, Operator::Not, first, {negation()});
+}
+
+std::optional<Operator> ExpressionParser::acceptComparison() {
+  if (accept("is")) return accept("not") ? Operator::IsNot : Operator::Is;
+  if (sees("not") && peek(1).text == "in") {
+    at_ += 2;
+    return Operator::NotIn;
+  }
+  for (const Operator op : {Operator::Eq, Operator::Ne, Operator::Lt, Operator::Le, Operator::Gt, Operator::Ge, Operator::In}) {
+    if (accept(ast::symbolOf(op))) return op;
+  }
+  return std::nullopt;
+}
+
+// `a < b < c` becomes `a < b and b < c`, with one node for both `b`s, which the evaluator takes as a sign to reuse it.
+const ast::Expression* ExpressionParser::comparison() {
+  const Token& first = peek();
+  const Node* left = binary(0);
+  std::vector<const Node*> links;
+  while (const std::optional<Operator> op = acceptComparison()) {
+    const Node* right = binary(0);
+    links.push_back(makeOperation(Kind::Binary, *op, first, {left, right}));
+    left = right;
+  }
+  if (links.size() <= 1) return links.empty() ? left : links.front();
+  return makeOperation(Kind::Logical, Operator::And, first, std::move(links));
+}
+
+const ast::Expression* ExpressionParser::binary(int weakestLevel) {
+  const Token& first = peek();
+  const Node* left = unary();
+  while (sees(Token::Kind::Symbol)) {
+    const auto* found = std::find_if(kPrecedences.begin(), kPrecedences.end(),
+                                     [&](const Precedence& entry) { return sees(ast::symbolOf(entry.op)); });
+    if (found == kPrecedences.end() || found->level < weakestLevel) break;
+    next();
+    left = makeOperation(Kind::Binary, found->op, first, {left, binary(found->level + 1)});
+  }
+  return left;
+}
+
+const ast::Expression* ExpressionParser::unary() {
+  const Nesting nesting(*this);
+  const Token& first = peek();
+  for (const Operator op : {Operator::Negate, Operator::Plus, Operator::Invert}) {
+    if (accept(ast::symbolOf(op))) return makeOperation(Kind::Unary, op, first, {unary()});
+  }
+  const Node* base = postfix();
+  return accept("**") ? makeOperation(Kind::Binary, Operator::Pow, first, {base, unary()}) : base;
+}
+
+const ast::Expression* ExpressionParser::postfix() {
+  const Token& first = peek();
+  const Node* value = atom();
+  while (true) {
+    if (accept(".")) {
+      const std::string_view name = identifier();
+      Node* attribute = make(Kind::Attribute, first, {value});
+      attribute->name = name;
+      value = attribute;
+    } else if (accept("[")) {
+      const Node* subscript = commaSeparated(&ExpressionParser::index);
+      expect("]");
+      value = make(Kind::Subscript, first, {value, subscript});
+    } else if (accept("(")) {
+      std::vector<const Node*> operands{value};
+      while (!accept(")")) {
+        operands.push_back(argument());
+        if (!sees(")")) expect(",");
+      }
+      value = make(Kind::Call, first, std::move(operands));
+    } else {
+      return value;
+    }
+  }
+}
+
+const ast::Expression* ExpressionParser::argument() {
+  const Token& first = peek();
+  if (accept("**")) {
+    expression();
+    return unsupported("unpacking keyword arguments", first);
+  }
+  if (peek(1).text != "=") {
+    const Node* value = starred();
+    return sees("for") ? comprehension(first, value) : value;
+  }
+  const std::string_view name = identifier();
+  next();
+  Node* keyword = make(Kind::Keyword, first, {expression()});
+  keyword->name = name;
+  return keyword;
+}
+
+const ast::Expression* ExpressionParser::index() {
+  const Token& first = peek();
+  const auto bound = [&] { return seesExpression() ? expression() : make(Kind::None, first); };
+  const Node* start = sees(":") ? bound() : expression();
+  if (!accept(":")) return start;
+  const Node* stop = bound();
+  accept(":");
+  return make(Kind::Slice, first, {start, stop, bound()});
+}
+
+const ast::Expression* ExpressionParser::atom() {
+  const Token& first = peek();
+  if (sees("(") || sees("[")) return display(sees("(") ? ")" : "]");
+  if (sees(Token::Kind::String)) return strings();
+  if (accept("None")) return make(Kind::None, first);
+  if (accept("...")) return unsupported("'...'", first);
+  if (accept("{")) {
+    skipUntil("");
+    expect("}");
+    return unsupported("a dict or a set", first);
+  }
+  if (accept("True") || accept("False") || accept(Token::Kind::Number)) {
+    const bool isBool = first.kind == Token::Kind::Name;
+    const auto number = isBool ? lang::Literal(first.text == "True") : parseNumber(first.text);
+    Node* node = number ? make(Kind::Number, first) : unsupported("this number", first);
+    node->number = number;
+    return node;
+  }
+  if (!sees(Token::Kind::Name) || isReserved(first.text)) expected("an expression");
+  next();
+  Node* node = make(Kind::Name, first);
+  node->name = first.text;
+  node->slot = slotOf(first.text);
+  return node;
+}
+
+const ast::Expression* ExpressionParser::display(std::string_view closing) {
+  const Token& first = next();
+  std::vector<const Node*> items;
+  while (!accept(closing)) {
+    items.push_back(starred());
+    if (items.size() == 1 && (sees("for") || (closing == ")" && sees(")")))) {
+      const Node* only = sees("for") ? comprehension(first, items.front()) : items.front();
+      expect(closing);
+      return only;
+    }
+    if (!sees(closing)) expect(",");
+  }
+  return make(Kind::Tuple, first, std::move(items));
+}
+
+const ast::Expression* ExpressionParser::comprehension(const Token& first, const Node* item) {
+  expect("for");
+  std::vector<const Node*> operands{item, loopTarget()};
+  expect("in");
+  operands.push_back(logical(Operator::Or));
+  while (accept("if")) operands.push_back(logical(Operator::Or));
+  if (!sees("for")) return make(Kind::Comprehension, first, std::move(operands));
+  skipUntil("");
+  return unsupported("a comprehension with several loops", first);
+}
+
+const ast::Expression* ExpressionParser::strings() {
+  const Token& first = peek();
+  std::vector<const Node*> parts;
+  while (sees(Token::Kind::String)) addFormattedParts(next(), parts);
+  const bool isPlain = parts.size() == 1 && parts.front()->kind == Kind::String;
+  return isPlain ? parts.front() : make(Kind::Formatted, first, std::move(parts));
+}
+
+void ExpressionParser::addFormattedParts(const Token& token, std::vector<const Node*>& parts) {
+  const StringToken string(token.text);
+  const auto addText = [&](std::string_view text) {
+    Node* node = make(Kind::String, token);
+    node->string = string.decode(text);
+    parts.push_back(node);
+  };
+  std::string_view rest = string.body;
+  while (string.isFormatted && rest.find_first_of("{}") != std::string_view::npos) {
+    const size_t brace = rest.find_first_of("{}");
+    const bool isDoubled = brace + 1 < rest.size() && rest[brace + 1] == rest[brace];
+    addText(rest.substr(0, isDoubled ? brace + 1 : brace));
+    rest.remove_prefix(brace + (isDoubled ? 2 : 1));
+    if (isDoubled) continue;
+    const size_t end = findInField(rest, "}");
+    parts.push_back(field(token, rest.substr(0, end)));
+    rest.remove_prefix(std::min(end + 1, rest.size()));
+  }
+  addText(rest);
+}
+
+// A field is `value=!conversion:format`, of which only the value is required.
+const ast::Expression* ExpressionParser::field(const Token& token, std::string_view text) {
+  const std::string_view code = text.substr(0, findInField(text, "!:"));
+  const int column = token.column + static_cast<int>(code.data() - token.text.data());
+  ExpressionParser inner(function_, tokenizeExpression(code, function_.spanOf({token.line, column})), depth_ + 1);
+  Node* node = make(Kind::Field, token, {inner.expressions()});
+  if (inner.sees("=")) node->name = code;
+  node->string = text.substr(std::min(findInField(text, ":") + 1, text.size()));
+  return node;
+}
+
+}  // namespace tilework::frontend

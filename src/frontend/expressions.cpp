@@ -1,0 +1,158 @@
+#include <utility>
+
+#include "frontend/attributes.h"
+#include "frontend/builtins.h"
+#include "frontend/evaluator.h"
+#include "frontend/operators.h"
+#include "frontend/prelude.h"
+#include "lang/arithmetic.h"
+#include "support/error.h"
+
+namespace tilework::frontend {
+
+using Kind = ast::Expression::Kind;
+using lang::Tile;
+
+Object Evaluator::evaluate(const ast::Expression& expression) {
+  try {
+    const Nesting nesting(depth_, kMaxDepth);
+    return evaluateHere(expression);
+  } catch (Error& error) {
+    locate(error, expression.place);
+    throw;
+  }
+}
+
+Object Evaluator::evaluateHere(const ast::Expression& expression) {
+  switch (expression.kind) {
+    case Kind::None: return {};
+    case Kind::Number: return expression.number.value();
+    case Kind::String: return expression.string;
+    case Kind::Formatted:
+      return join(expression.operands, "", [&](const ast::Expression* part) { return toString(evaluate(*part)); });
+    case Kind::Field: return evaluateField(expression);
+    case Kind::Name: return lookUp(expression);
+    case Kind::Attribute: {
+      const Object object = evaluate(expression[0]);
+      if (object.is<Tile>()) moveTo(expression.place);
+      return attribute(*this, object, expression.name);
+    }
+    case Kind::Subscript: {
+      const Object object = evaluate(expression[0]);
+      const Object index = evaluate(expression[1]);
+      moveTo(expression.place);
+      return subscript(*this, object, index);
+    }
+    case Kind::Slice: return Slice{evaluate(expression[0]), evaluate(expression[1]), evaluate(expression[2])};
+    case Kind::Call: return evaluateCall(expression);
+    case Kind::Tuple: {
+      Objects items;
+      for (const ast::Expression* item : expression.operands) appendItems(*item, items);
+      return Object::tuple(std::move(items));
+    }
+    case Kind::Comprehension: return evaluateComprehension(expression);
+    case Kind::Unary: {
+      const Object operand = evaluate(expression[0]);
+      if (operand.is<Tile>()) moveTo(expression.place);
+      return applyUnary(*this, expression.op, operand);
+    }
+    case Kind::Binary: {
+      const Object left = evaluate(expression[0]);
+      return evaluateBinary(expression, left, evaluate(expression[1]));
+    }
+    case Kind::Logical: return evaluateLogical(expression);
+    case Kind::Conditional: return evaluateConditional(expression);
+    default: userError("unsupported-syntax", "a kernel cannot use {}", expression.name.empty() ? "'*' here" : expression.name);
+  }
+}
+
+Object Evaluator::lookUp(const ast::Expression& name) {
+  const Object& local = frame_->flow.variables[name.slot];
+  const Unbound* unbound = local.as<Unbound>();
+  if (unbound == nullptr) return local;
+  if (!unbound->reason.empty()) userError("undefined-name", "'{}' has no value here: {}", name.name, unbound->reason);
+  std::optional<Object> global = frame_->isUsers() ? host.lookUp(frame_->definition, name.name) : preludeGlobal(name.name);
+  if (!global) userError("undefined-name", "'{}' is not defined", name.name);
+  return std::move(*global);
+}
+
+Object Evaluator::evaluateBinary(const ast::Expression& expression, const Object& left, const Object& right) {
+  if (left.is<Tile>() || right.is<Tile>()) moveTo(expression.place);
+  return applyBinary(*this, expression.op, left, right);
+}
+
+// A constant that decides the answer ends the evaluation. Tiles never do: they are combined element by element.
+Object Evaluator::evaluateLogical(const ast::Expression& expression) {
+  const bool isAnd = expression.op == ast::Operator::And;
+  std::optional<Tile> combined;
+  Object value;
+  const ast::Expression* lastRight = nullptr;
+  Object lastRightValue;
+  for (const ast::Expression* operand : expression.operands) {
+    if (operand->kind == Kind::Binary) {
+      const Object left = &(*operand)[0] == lastRight ? lastRightValue : evaluate((*operand)[0]);
+      lastRight = &(*operand)[1];
+      lastRightValue = evaluate(*lastRight);
+      value = evaluateBinary(*operand, left, lastRightValue);
+    } else {
+      value = evaluate(*operand);
+    }
+    const Tile* tile = value.as<Tile>();
+    if (tile == nullptr) {
+      if (isTrue(*this, value) != isAnd) return value;
+      continue;
+    }
+    if (combined && !(combined->dtype.isBool() && tile->dtype.isBool())) {
+      userError("type-mismatch", "'{}' combines int1 values, not {} and {}; compare them first", ast::symbolOf(expression.op),
+                combined->dtype.name(), tile->dtype.name());
+    }
+    moveTo(expression.place);
+    combined = combined ? lang::binary(b, isAnd ? lang::BinaryOp::And : lang::BinaryOp::Or, *combined, *tile) : *tile;
+  }
+  return combined ? *combined : value;
+}
+
+void Evaluator::appendItems(const ast::Expression& expression, Objects& items) {
+  if (expression.kind != Kind::Starred) {
+    items.push_back(evaluate(expression));
+    return;
+  }
+  for (Object& item : itemsOf(*this, evaluate(expression[0]))) items.push_back(std::move(item));
+}
+
+Object Evaluator::evaluateCall(const ast::Expression& expression) {
+  const Object callee = evaluate(expression[0]);
+  Arguments arguments;
+  for (const ast::Expression* argument : std::span(expression.operands).subspan(1)) {
+    if (argument->kind == Kind::Keyword) {
+      arguments.keywords.emplace_back(argument->name, evaluate((*argument)[0]));
+    } else {
+      appendItems(*argument, arguments.positional);
+    }
+  }
+  moveTo(expression.place);
+  return call(callee, std::move(arguments));
+}
+
+Object Evaluator::evaluateComprehension(const ast::Expression& expression) {
+  const Objects sequence = itemsOf(*this, evaluate(expression[2]));
+  Objects outer = frame_->flow.variables;
+  Objects items;
+  for (const Object& item : sequence) {
+    countStep();
+    assign(expression[1], item);
+    bool isKept = true;
+    for (size_t i = 3; i < expression.operands.size(); ++i) isKept = isKept && isTrue(*this, evaluate(expression[i]));
+    if (isKept) items.push_back(evaluate(expression[0]));
+  }
+  frame_->flow.variables = std::move(outer);
+  return Object::tuple(std::move(items));
+}
+
+Object Evaluator::evaluateField(const ast::Expression& expression) {
+  Object value = evaluate(expression[0]);
+  if (!expression.string.empty() && value.isConstant()) value = host.callPython("format", {{value, expression.string}});
+  return std::string(expression.name) + toString(value);
+}
+
+}  // namespace tilework::frontend

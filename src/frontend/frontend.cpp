@@ -1,0 +1,67 @@
+#include "frontend/frontend.h"
+
+#include "frontend/evaluator.h"
+#include "lang/shape.h"
+#include "support/error.h"
+
+namespace tilework::frontend {
+namespace {
+
+using lang::DType;
+
+lang::Tile addParameter(ir::Function& fn, std::string name, DType dtype) {
+  return {fn.addParameter({std::move(name)}, dtype.scalar()), dtype};
+}
+
+lang::Window addDescriptor(ir::Builder& b, const std::string& name, const Argument& argument) {
+  lang::Window parts{.base = addParameter(b.fn, name, argument.dtype.pointer()),
+                     .block = lang::checkedShape({argument.blockShape.begin(), argument.blockShape.end()}),
+                     .padsWithNan = argument.padsWithNan};
+  for (size_t axis = 0; axis < parts.block.size(); ++axis) {
+    parts.extents.push_back(addParameter(b.fn, strf("{}.shape{}", name, axis), DType::Int32));
+  }
+  for (size_t axis = 0; axis < parts.block.size(); ++axis) {
+    parts.strides.push_back(addParameter(b.fn, strf("{}.stride{}", name, axis), DType::Int64));
+  }
+  return lang::makeDescriptor(b, std::move(parts));
+}
+
+Object addArgument(ir::Builder& b, const std::string& name, const Argument& argument) {
+  if (argument.kind == Argument::Kind::Value) return addParameter(b.fn, name, argument.dtype);
+  if (argument.kind == Argument::Kind::Descriptor) return addDescriptor(b, name, argument);
+  if (argument.kind == Argument::Kind::Constant) return *argument.object;
+  Objects items;
+  for (const Argument& item : argument.items) items.push_back(addArgument(b, strf("{}.{}", name, items.size()), item));
+  return Object::tuple(std::move(items), argument.fields);
+}
+
+}  // namespace
+
+Argument Argument::constant(Object object) {
+  return {.kind = Kind::Constant, .object = std::make_shared<const Object>(std::move(object))};
+}
+
+ir::Function translate(const std::shared_ptr<const Definition>& kernel, const Signature& signature, Host& host,
+                       const Options& options) {
+  const ast::Function& syntax = *kernel->syntax;
+  ir::Function fn;
+  fn.name = syntax.name;
+  ir::Builder b(fn);
+  b.location = fn.addLocation(syntax.spanOf(syntax.place));
+  try {
+    if (signature.size() != syntax.parameters.size()) {
+      userError("argument-mismatch", "{} has {} parameters, not {}", syntax.name, syntax.parameters.size(), signature.size());
+    }
+    Objects arguments;
+    for (size_t i = 0; i < signature.size(); ++i) {
+      arguments.push_back(addArgument(b, std::string(syntax.parameters[i].name), signature[i]));
+    }
+    Evaluator(b, host, options).runKernel(*kernel, std::move(arguments));
+  } catch (Error& error) {
+    error.locate(syntax.spanOf(syntax.place));
+    throw;
+  }
+  return fn;
+}
+
+}  // namespace tilework::frontend

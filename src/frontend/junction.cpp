@@ -1,0 +1,182 @@
+#include "frontend/junction.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "support/error.h"
+
+namespace tilework::frontend {
+namespace {
+
+using lang::Literal;
+using lang::Tile;
+using Returned = Flow::Returned;
+
+bool has(const ast::Slots& slots, int slot) { return std::binary_search(slots.begin(), slots.end(), slot); }
+
+}  // namespace
+
+Junction::Junction(ir::Builder& b, ir::Value condition, size_t firstValue, Branch whenTrue, Branch whenFalse)
+    : b_(b), firstValue_(firstValue), branches_{std::move(whenTrue), std::move(whenFalse)}, op_(b.create(ir::Opcode::If, {condition})) {
+  b.fn[op_].regions = {branches_[0].region, branches_[1].region};
+}
+
+Tile Junction::constantIn(int side, const Literal& value, lang::DType dtype, const ir::Shape& shape) const {
+  ir::Builder inside(b_.fn, branches_[side].region);
+  inside.location = b_.location;
+  return lang::constant(inside, value, dtype, shape);
+}
+
+Tile Junction::yield(const std::array<Tile, 2>& tiles) {
+  if (tiles[0].id == tiles[1].id) return tiles[0];
+  for (const int side : {0, 1}) b_.fn[branches_[side].region].yields.push_back(tiles[side].id);
+  return tiles[0].with(b_.fn.addResult(op_, tiles[0].type()));
+}
+
+/// For an object that means nothing on the other side, which yields zeros in its place.
+Object Junction::carryOut(int side, const Object& object) {
+  return mapTiles(object, [&](const Tile& tile) {
+    if (tile.id.index < firstValue_) return tile;
+    const Tile filler = constantIn(1 - side, 0, tile.dtype, tile.shape);
+    return side == 0 ? yield({tile, filler}) : yield({filler, tile});
+  });
+}
+
+/// A number takes the type of the other side's tile if that can hold it, and otherwise its own.
+Object Junction::typed(int side, const Object& object, const Object& other) {
+  const Literal* number = object.as<Literal>();
+  if (number == nullptr) return object;
+  const Tile* tile = other.as<Tile>();
+  const bool adopts = tile != nullptr && (tile->dtype.isFloat() || (tile->dtype.isInt() && number->kind != lang::NumberKind::Float && number->fits(tile->dtype)));
+  return adopts ? constantIn(side, *number, tile->dtype, tile->shape) : constantIn(side, *number, number->dtype());
+}
+
+std::optional<Object> Junction::join(const Object& ifTrue, const Object& ifFalse) {
+  if (isSame(ifTrue, ifFalse)) return ifTrue;
+  const Tuple* first = ifTrue.as<Tuple>();
+  const Tuple* second = ifFalse.as<Tuple>();
+  if (first != nullptr && second != nullptr && first->items.size() == second->items.size()) {
+    Objects items;
+    for (size_t i = 0; i < first->items.size(); ++i) {
+      std::optional<Object> item = join(first->items[i], second->items[i]);
+      if (!item) return std::nullopt;
+      items.push_back(std::move(*item));
+    }
+    return Object::tuple(std::move(items), first->fields);
+  }
+  const Object left = typed(0, ifTrue, ifFalse);
+  const Object right = typed(1, ifFalse, ifTrue);
+  if (!isAlike(left, right)) return std::nullopt;
+  const ir::Values others = valuesIn(right);
+  size_t next = 0;
+  return mapTiles(left, [&](const Tile& tile) { return yield({tile, tile.with(others[next++])}); });
+}
+
+Object Junction::mergeVariable(int slot, const Object& before, std::string_view name) {
+  const Object& ifTrue = branches_[0].flow.variables[slot];
+  const Object& ifFalse = branches_[1].flow.variables[slot];
+  if (branches_[0].flow.returned == Returned::Yes) return carryOut(1, ifFalse);
+  if (branches_[1].flow.returned == Returned::Yes) return carryOut(0, ifTrue);
+  for (const Object* side : {&ifTrue, &ifFalse}) {
+    const Unbound* unbound = side->as<Unbound>();
+    if (unbound != nullptr && !unbound->reason.empty()) return *side;
+  }
+  if (ifTrue.is<Unbound>() && ifFalse.is<Unbound>()) return ifTrue;
+  if (ifTrue.is<Unbound>() || ifFalse.is<Unbound>()) {
+    return Unbound{"only one branch of a run-time `if` sets it; give it a value before the `if`"};
+  }
+  if (std::optional<Object> joined = join(ifTrue, ifFalse)) return std::move(*joined);
+  const std::string conflict = strf("is {} in one branch of a run-time `if`, and {} in the other", describe(ifTrue), describe(ifFalse));
+  if (!before.is<Unbound>()) userError("branch-type-mismatch", "'{}' {}", name, conflict);
+  return Unbound{"it " + conflict};
+}
+
+void Junction::mergeReturns(Flow& flow) {
+  const Flow& first = branches_[0].flow;
+  const Flow& second = branches_[1].flow;
+  if (first.returned == Returned::No || second.returned == Returned::No) {
+    flow.result = first.returned == Returned::No ? carryOut(1, second.result) : carryOut(0, first.result);
+  } else if (std::optional<Object> joined = join(first.result, second.result)) {
+    flow.result = std::move(*joined);
+  } else {
+    userError("branch-type-mismatch", "the function returns {} on one path and {} on another", describe(first.result), describe(second.result));
+  }
+
+  flow.returned = first.returned == second.returned ? first.returned : Returned::Maybe;
+  if (flow.returned != Returned::Maybe) return;
+  if (first.returned != Returned::Maybe && second.returned != Returned::Maybe) {
+    const ir::Value condition = b_.fn[op_].operands[0];
+    flow.hasReturned = first.returned == Returned::Yes ? condition : b_.withConstant(ir::Opcode::Xor, condition, 1);
+    return;
+  }
+  const auto flagOf = [&](int side) {
+    const Flow& inner = branches_[side].flow;
+    if (inner.returned == Returned::Maybe) return Tile{inner.hasReturned, lang::DType::Int1};
+    return constantIn(side, inner.returned == Returned::Yes, lang::DType::Int1);
+  };
+  flow.hasReturned = yield({flagOf(0), flagOf(1)}).id;
+}
+
+void Junction::merge(Flow& flow, const ast::Slots& assigned, const ast::Function& function) {
+  mergeReturns(flow);
+  if (flow.returned == Returned::Yes) return;
+  for (const int slot : assigned) flow.variables[slot] = mergeVariable(slot, flow.variables[slot], function.names[slot]);
+}
+
+Carried::Carried(const ast::Statement& loop, const ast::Function& function, Objects variables)
+    : loop_(loop), function_(function), variables_(std::move(variables)) {
+  for (const int slot : loop.assigned) {
+    const bool isOwnCounter = !loop.targets.empty() && loop.targets.front()->slot == slot;
+    if (!isOwnCounter && !variables_[slot].is<Unbound>()) slots_.push_back(slot);
+  }
+}
+
+ir::Values Carried::initialValues() const { return nextValues(variables_, variables_); }
+
+Objects Carried::holding(std::span<const ir::Value> values) const {
+  Objects variables = variables_;
+  size_t next = 0;
+  for (const int slot : slots_) {
+    variables[slot] = mapTiles(variables[slot], [&](const Tile& tile) { return tile.with(values[next++]); });
+  }
+  return variables;
+}
+
+bool Carried::adoptChangedNumbers(ir::Builder& b, const Objects& afterTrip) {
+  bool anyChanged = false;
+  for (const int slot : slots_) {
+    if (isAlike(variables_[slot], afterTrip[slot]) || (has(loop_.counters, slot) && valuesIn(afterTrip[slot]).empty())) continue;
+    const size_t typedBefore = valuesIn(variables_[slot]).size();
+    variables_[slot] = materialize(b, variables_[slot]);
+    anyChanged = anyChanged || valuesIn(variables_[slot]).size() != typedBefore;
+  }
+  return anyChanged;
+}
+
+ir::Values Carried::nextValues(const Objects& beforeTrip, const Objects& afterTrip) const {
+  ir::Values values;
+  for (const int slot : slots_) {
+    const Object& before = beforeTrip[slot];
+    const Object& after = afterTrip[slot];
+    const bool keepsType = isAlike(before, after);
+    // An inner loop may reuse any name as its counter.
+    if (!keepsType && !(has(loop_.counters, slot) && after.isConstant())) {
+      userError("loop-type-change", "'{}' is {} before this loop but {} after a trip; a loop must keep each type and shape",
+                function_.names[slot], describe(before), describe(after));
+    }
+    for (const ir::Value value : valuesIn(keepsType ? after : before)) values.push_back(value);
+  }
+  return values;
+}
+
+Objects Carried::afterLoop(const ir::Values& results) const {
+  Objects variables = holding(results);
+  for (const int slot : loop_.assigned) {
+    if (has(slots_, slot)) continue;
+    variables[slot] = Unbound{has(loop_.counters, slot) ? "a loop's counter ends with its loop"
+                                                        : "it is first set inside a loop; give it a value before the loop"};
+  }
+  return variables;
+}
+
+}  // namespace tilework::frontend

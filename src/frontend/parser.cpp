@@ -1,0 +1,242 @@
+#include "frontend/parser.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "frontend/expression_parser.h"
+
+namespace tilework::frontend {
+namespace {
+
+using ast::Operator;
+using Kind = ast::Statement::Kind;
+
+struct Refusal {
+  std::string_view keyword;
+  std::string_view description;
+  bool hasBlock = false;
+};
+
+constexpr std::array<Refusal, 16> kRefusals{{
+    {"break", "'break'"},
+    {"continue", "'continue'"},
+    {"raise", "'raise'"},
+    {"del", "'del'"},
+    {"global", "'global'"},
+    {"nonlocal", "'nonlocal'"},
+    {"import", "'import'"},
+    {"from", "'import'"},
+    {"@", "a nested definition", true},
+    {"def", "a nested function", true},
+    {"class", "a nested class", true},
+    {"async", "'async'", true},
+    {"with", "'with'", true},
+    {"try", "'try'", true},
+    {"except", "'try'", true},
+    {"finally", "'try'", true},
+}};
+
+void collectNames(const ast::Expression& target, ast::Slots& slots) {
+  using Node = ast::Expression::Kind;
+  if (target.kind == Node::Name) ast::include(slots, {target.slot});
+  if (target.kind == Node::Subscript && target[0].kind == Node::Name) collectNames(target[0], slots);
+  if (target.kind != Node::Tuple && target.kind != Node::Starred) return;
+  for (const ast::Expression* item : target.operands) collectNames(*item, slots);
+}
+
+class Parser : ExpressionParser {
+ public:
+  explicit Parser(ast::Function& function) : ExpressionParser(function, tokenizeFunction(function.source)) {}
+
+  void definition() {
+    while (sees("@")) skipLine();
+    const Token& first = peek();
+    expect("def");
+    function_.name = identifier();
+    function_.place = placeFrom(first);
+    skipUntil("(");
+    parameters();
+    skipUntil(":");
+    function_.body = suite();
+    function_.text = {first.text.data(), static_cast<size_t>(placeFrom(first).length)};
+  }
+
+ private:
+  void parameters() {
+    using ParameterKind = ast::Parameter::Kind;
+    ParameterKind kind = ParameterKind::Plain;
+    expect("(");
+    while (!accept(")")) {
+      if (accept("/") || accept(",")) continue;
+      const bool isVariadic = accept("*");
+      if (isVariadic) kind = ParameterKind::KeywordOnly;
+      if (isVariadic && sees(",")) continue;
+      ast::Parameter parameter{identifier(), isVariadic ? ParameterKind::Variadic : kind};
+      parameter.slot = slotOf(parameter.name);
+      if (accept(":")) skipUntil(",=");
+      parameter.isOptional = accept("=");
+      if (parameter.isOptional) parameter.fallback = expression();
+      function_.parameters.push_back(parameter);
+    }
+  }
+
+  void skipLine() {
+    while (!sees(Token::Kind::End) && !accept(Token::Kind::Newline)) next();
+  }
+
+  void skipLineAndBlock() {
+    skipLine();
+    if (!accept(Token::Kind::Indent)) return;
+    for (int depth = 1; depth > 0 && !sees(Token::Kind::End); next()) {
+      if (sees(Token::Kind::Indent)) ++depth;
+      if (sees(Token::Kind::Dedent)) --depth;
+    }
+  }
+
+  const ast::Statement* add(ast::Statement statement) {
+    if (statement.kind != Kind::Assert) {
+      for (const Node* target : statement.targets) collectNames(*target, statement.assigned);
+    }
+    if (statement.kind == Kind::For) statement.counters = statement.assigned;
+    for (const ast::Block* block : {&statement.body, &statement.otherwise}) {
+      for (const ast::Statement* inner : *block) {
+        ast::include(statement.assigned, inner->assigned);
+        ast::include(statement.counters, inner->counters);
+      }
+    }
+    return &function_.statements.emplace_back(std::move(statement));
+  }
+
+  ast::Block suite() {
+    const Nesting nesting(*this);
+    expect(":");
+    ast::Block block;
+    if (!accept(Token::Kind::Newline)) {
+      simpleStatements(block);
+      return block;
+    }
+    if (!accept(Token::Kind::Indent)) expected("an indented block");
+    while (!accept(Token::Kind::Dedent)) line(block);
+    return block;
+  }
+
+  const Refusal* refusal() const {
+    const auto* found = std::find_if(kRefusals.begin(), kRefusals.end(), [&](const Refusal& r) { return sees(r.keyword); });
+    return found == kRefusals.end() ? nullptr : found;
+  }
+
+  /// `match` is a keyword only where its line opens a block.
+  bool seesMatch() const {
+    if (!sees("match")) return false;
+    size_t ahead = 1;
+    while (!peek(ahead).text.empty()) ++ahead;
+    return peek(ahead - 1).text == ":";
+  }
+
+  void line(ast::Block& block) {
+    const Token& first = peek();
+    const Refusal* refused = refusal();
+    if (sees("if") || sees("while") || sees("for")) {
+      block.push_back(compound());
+    } else if ((refused != nullptr && refused->hasBlock) || seesMatch()) {
+      next();
+      const Node* value = unsupported(refused != nullptr ? refused->description : "'match'", first);
+      block.push_back(add({Kind::Evaluate, value->place, value}));
+      skipLineAndBlock();
+      if (sees("else")) skipLineAndBlock();
+    } else {
+      simpleStatements(block);
+    }
+  }
+
+  const ast::Statement* compound() {
+    const Nesting nesting(*this);
+    const Token& first = next();
+    ast::Statement statement{first.text == "for" ? Kind::For : first.text == "while" ? Kind::While : Kind::If};
+    if (statement.kind == Kind::For) {
+      statement.targets = {loopTarget()};
+      expect("in");
+    }
+    statement.value = expressions();
+    statement.place = placeFrom(first);
+    statement.body = suite();
+    if (statement.kind == Kind::If && sees("elif")) {
+      statement.otherwise = {compound()};
+    } else if (accept("else")) {
+      statement.otherwise = suite();
+    }
+    return add(std::move(statement));
+  }
+
+  void simpleStatements(ast::Block& block) {
+    do {
+      const Token& first = peek();
+      if (accept("pass") || accept("...")) continue;
+      ast::Statement statement = simpleStatement();
+      statement.place = placeFrom(first);
+      if (statement.value != nullptr) block.push_back(add(std::move(statement)));
+    } while (accept(";") && !sees(Token::Kind::Newline));
+    if (!accept(Token::Kind::Newline)) expected("the end of the line");
+  }
+
+  ast::Statement simpleStatement() {
+    const Token& first = peek();
+    if (const Refusal* refused = refusal()) {
+      skipUntil(";");
+      return {Kind::Evaluate, {}, unsupported(refused->description, first)};
+    }
+    if (accept("return")) {
+      const bool isBare = sees(Token::Kind::Newline) || sees(";");
+      return {Kind::Return, {}, isBare ? make(Node::Kind::None, first) : expressions()};
+    }
+    if (accept("assert")) {
+      ast::Statement statement{Kind::Assert, {}, expression()};
+      if (accept(",")) statement.targets = {expression()};
+      return statement;
+    }
+    return assignment();
+  }
+
+  ast::Statement assignment() {
+    const Token& first = peek();
+    ast::Statement statement{Kind::Evaluate, {}, expressions()};
+    const Node* target = statement.value;
+    if (const std::optional<Operator> op = acceptAugmentation()) {
+      return {Kind::Assign, {}, makeOperation(Node::Kind::Binary, *op, first, {target, expressions()}), {target}};
+    }
+    if (accept(":")) {
+      const Token& annotation = peek();
+      skipUntil("=;");
+      const std::string_view text(annotation.text.data(), placeFrom(annotation).length);
+      const Kind kind = text.find("constexpr") != std::string_view::npos ? Kind::AssignConstexpr : Kind::Assign;
+      return {kind, {}, accept("=") ? expressions() : nullptr, {target}};
+    }
+    while (accept("=")) {
+      statement.kind = Kind::Assign;
+      statement.targets.push_back(std::exchange(statement.value, expressions()));
+    }
+    return statement;
+  }
+
+  std::optional<Operator> acceptAugmentation() {
+    const std::string_view text = peek().text;
+    if (!sees(Token::Kind::Symbol) || !text.ends_with('=')) return std::nullopt;
+    for (int index = 0; index <= static_cast<int>(Operator::MatMul); ++index) {
+      const auto op = static_cast<Operator>(index);
+      if (text.substr(0, text.size() - 1) == ast::symbolOf(op) && accept(text)) return op;
+    }
+    return std::nullopt;
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<const ast::Function> parseFunction(std::shared_ptr<const SourceText> source) {
+  auto function = std::make_shared<ast::Function>();
+  function->source = std::move(source);
+  Parser(*function).definition();
+  return function;
+}
+
+}  // namespace tilework::frontend

@@ -1,0 +1,113 @@
+#include <algorithm>
+#include <utility>
+
+#include "frontend/builtins.h"
+#include "frontend/evaluator.h"
+#include "frontend/operators.h"
+#include "support/error.h"
+
+namespace tilework::frontend {
+
+using Kind = ast::Statement::Kind;
+using Node = ast::Expression::Kind;
+
+void Evaluator::execute(Statements block) {
+  for (size_t i = 0; i < block.size() && frame_->flow.returned != Flow::Returned::Yes; ++i) {
+    if (frame_->flow.returned == Flow::Returned::Maybe) {
+      executeUnlessReturned(block.subspan(i));
+      return;
+    }
+    execute(*block[i]);
+  }
+}
+
+void Evaluator::execute(const ast::Statement& statement) {
+  try {
+    const Nesting nesting(depth_, kMaxDepth);
+    countStep();
+    executeHere(statement);
+  } catch (Error& error) {
+    locate(error, statement.place);
+    throw;
+  }
+}
+
+void Evaluator::executeHere(const ast::Statement& statement) {
+  switch (statement.kind) {
+    case Kind::Evaluate: applyHint(evaluate(*statement.value)); break;
+    case Kind::Assign: {
+      const Object value = evaluate(*statement.value);
+      moveTo(statement.place);
+      const Object typed = materialize(b, value);
+      for (const ast::Expression* target : statement.targets) assign(*target, typed);
+      break;
+    }
+    case Kind::AssignConstexpr: assign(*statement.targets.front(), evaluate(*statement.value)); break;
+    case Kind::Return: executeReturn(statement); break;
+    case Kind::If: executeIf(statement); break;
+    case Kind::For: executeFor(statement); break;
+    case Kind::While: executeWhile(statement); break;
+    case Kind::Assert: executeAssert(statement); break;
+  }
+}
+
+void Evaluator::assign(const ast::Expression& target, const Object& value) {
+  if (target.kind == Node::Name) {
+    frame_->flow.variables[target.slot] = value;
+  } else if (target.kind == Node::Tuple) {
+    unpack(target, value);
+  } else if (target.kind == Node::Subscript && target[0].kind == Node::Name) {
+    const Object tuple = evaluate(target[0]);
+    assign(target[0], withItem(*this, tuple, evaluate(target[1]), value));
+  } else {
+    userError("invalid-assignment", "a kernel can assign only to names, and to the items of a tuple");
+  }
+}
+
+void Evaluator::unpack(const ast::Expression& target, const Object& value) {
+  const Objects items = itemsOf(*this, value);
+  const auto isStarred = [](const ast::Expression* part) { return part->kind == Node::Starred; };
+  const int64_t stars = std::count_if(target.operands.begin(), target.operands.end(), isStarred);
+  const int64_t surplus = std::ssize(items) - (std::ssize(target.operands) - stars);
+  if (stars > 1 || surplus < 0 || (stars == 0 && surplus > 0)) {
+    userError("invalid-assignment", "cannot unpack {} values into {} names", items.size(), target.operands.size());
+  }
+  auto next = items.begin();
+  for (const ast::Expression* part : target.operands) {
+    if (isStarred(part)) {
+      assign((*part)[0], Object::tuple({next, next + surplus}));
+      next += surplus;
+    } else {
+      assign(*part, *next++);
+    }
+  }
+}
+
+// `tl.multiple_of(x, 16)` on a line of its own speaks of `x` from there on.
+void Evaluator::applyHint(const Object& hinted) {
+  const lang::Tile* tile = hinted.as<lang::Tile>();
+  if (tile == nullptr) return;
+  for (const ir::Op* hint = b.fn.definer(tile->id, ir::Opcode::Hint); hint != nullptr; hint = b.fn.definer(hint->operands[0], ir::Opcode::Hint)) {
+    for (Object& variable : frame_->flow.variables) {
+      if (isSame(variable, tile->with(hint->operands[0]))) variable = hinted;
+    }
+  }
+}
+
+void Evaluator::executeReturn(const ast::Statement& statement) {
+  if (frame_->loopDepth > 0) userError("unsupported-syntax", "a kernel cannot use 'return' inside a run-time loop");
+  const Object value = evaluate(*statement.value);
+  moveTo(statement.place);
+  frame_->flow.result = materialize(b, value);
+  frame_->flow.returned = Flow::Returned::Yes;
+}
+
+void Evaluator::executeAssert(const ast::Statement& statement) {
+  if (!options.debug) return;
+  Arguments arguments{{evaluate(*statement.value)}};
+  for (const ast::Expression* message : statement.targets) arguments.positional.push_back(evaluate(*message));
+  moveTo(statement.place);
+  call(languageMember("device_assert").value(), std::move(arguments));
+}
+
+}  // namespace tilework::frontend

@@ -1,0 +1,152 @@
+#include "lang/reduce.h"
+
+#include "lang/convert.h"
+#include "lang/shape.h"
+#include "support/error.h"
+
+namespace tilework::lang {
+namespace {
+
+using ir::Opcode;
+
+void checkOneShape(const Tiles& tiles) {
+  if (tiles.empty()) userError("invalid-argument", "there is no tile to combine");
+  for (const Tile& tile : tiles) {
+    if (tile.shape == tiles.front().shape) continue;
+    userError("shape-mismatch", "tiles that are combined together need one shape, not {} and {}",
+              toString(tiles.front().shape), toString(tile.shape));
+  }
+}
+
+void checkCombinerOps(const ir::Function& fn, ir::RegionId region) {
+  ir::walk(fn, region, [&](ir::OpId id) {
+    const ir::Op& op = fn[id];
+    bool isAllowed = ir::has(op.code, ir::kPure) || op.code == Opcode::If;
+    for (const ir::Value result : op.results) isAllowed = isAllowed && !fn.type(result).isTile();
+    if (isAllowed) return;
+    throw Error(ErrorKind::User, "invalid-combiner",
+                "a combining function works on scalars, and cannot loop, assert or touch memory", fn[op.location]);
+  });
+}
+
+ir::RegionId makeCombiner(ir::Builder& b, const Tiles& tiles, const Combiner& combine) {
+  std::vector<ir::Type> types;
+  for (size_t i = 0; i < 2 * tiles.size(); ++i) types.emplace_back(tiles[i % tiles.size()].dtype.scalar());
+  const ir::RegionId region = b.makeRegion(types, [&](const ir::Values& args) {
+    Tiles scalars;
+    for (size_t i = 0; i < args.size(); ++i) scalars.push_back({args[i], tiles[i % tiles.size()].dtype});
+    const Tiles results = combine(scalars);
+    if (results.size() != tiles.size()) {
+      userError("invalid-combiner", "the combining function must return {} values, not {}", tiles.size(), results.size());
+    }
+    ir::Values yields;
+    for (size_t i = 0; i < results.size(); ++i) {
+      // Signedness may differ, as the bits are what is passed on.
+      if (results[i].type() != types[i]) {
+        userError("invalid-combiner", "the combining function must return {}, not {}", tiles[i].dtype.name(),
+                  typeName(results[i]));
+      }
+      yields.push_back(results[i].id);
+    }
+    return yields;
+  });
+  checkCombinerOps(b.fn, region);
+  return region;
+}
+
+Tiles combineAlong(ir::Builder& b, Opcode code, ir::Attributes attrs, const Tiles& tiles, const ir::Shape& shape,
+                   const Combiner& combine) {
+  const ir::RegionId region = makeCombiner(b, tiles, combine);
+  const ir::OpId op = b.create(code, {}, {}, std::move(attrs));
+  b.fn[op].regions = {region};
+  Tiles results;
+  for (const Tile& tile : tiles) {
+    b.fn[op].operands.push_back(tile.id);
+    results.push_back({b.fn.addResult(op, {tile.dtype.scalar(), shape}), tile.dtype, shape});
+  }
+  return results;
+}
+
+Combiner combinerOf(ir::Builder& b, BinaryOp op) {
+  return [&b, op](const Tiles& pair) { return Tiles{binary(b, op, pair[0], pair[1])}; };
+}
+
+DType sumType(DType dtype) { return dtype.isInt() && dtype.bits() < 32 ? DType::integer(32, dtype.isSigned()) : dtype; }
+
+DType withoutBFloat16(DType dtype) { return dtype == DType::BFloat16 ? DType::Float32 : dtype; }
+
+Tile flatten(ir::Builder& b, const Tile& tile) { return reshape(b, tile, {static_cast<int>(tile.size())}); }
+
+/// Each element's place along the axis, or in row-major order.
+Tile indicesOf(ir::Builder& b, const Tile& tile, std::optional<int64_t> axis) {
+  if (!axis) return reshape(b, arange(b, 0, tile.size()), tile.shape);
+  const int at = checkedAxis(*axis, tile.rank());
+  ir::Shape line(tile.rank(), 1);
+  line[at] = tile.shape[at];
+  return broadcastTo(b, reshape(b, arange(b, 0, line[at]), line), tile.shape);
+}
+
+Tile beats(ir::Builder& b, Extreme which, const Tile& one, const Tile& other) {
+  Tile better = compare(b, which == Extreme::Max ? ir::Predicate::Gt : ir::Predicate::Lt, one, other);
+  if (!one.dtype.isFloat()) return better;
+  const Tile isNumber = compare(b, ir::Predicate::Eq, one, one);
+  const Tile otherIsNan = compare(b, ir::Predicate::Ne, other, other);
+  return binary(b, BinaryOp::Or, better, binary(b, BinaryOp::And, isNumber, otherIsNan));
+}
+
+}  // namespace
+
+Tiles reduce(ir::Builder& b, const Tiles& tiles, const Along& along, const Combiner& combine) {
+  checkOneShape(tiles);
+  Tiles inputs;
+  for (const Tile& tile : tiles) inputs.push_back(along.axis ? tile : flatten(b, tile));
+  const int axis = checkedAxis(along.axis.value_or(0), inputs.front().rank());
+  ir::Shape shape = inputs.front().shape;
+  shape.erase(shape.begin() + axis);
+  Tiles results = combineAlong(b, Opcode::Reduce, {axis}, inputs, shape, combine);
+  if (along.keepDims) {
+    shape.insert(shape.begin() + axis, tiles.front().shape.size() - shape.size(), 1);
+    for (Tile& result : results) result = reshape(b, result, shape);
+  }
+  return results;
+}
+
+Tiles scan(ir::Builder& b, const Tiles& tiles, int64_t axis, bool reverse, const Combiner& combine) {
+  checkOneShape(tiles);
+  const Tile& first = tiles.front();
+  return combineAlong(b, Opcode::Scan, ir::attributes(checkedAxis(axis, first.rank()), reverse), tiles, first.shape,
+                      combine);
+}
+
+Tile sum(ir::Builder& b, const Tile& tile, const Along& along, std::optional<DType> dtype) {
+  return reduce(b, {cast(b, tile, dtype.value_or(sumType(tile.dtype)))}, along, combinerOf(b, BinaryOp::Add)).front();
+}
+
+Tile cumsum(ir::Builder& b, const Tile& tile, int64_t axis, bool reverse, std::optional<DType> dtype) {
+  const Tile terms = cast(b, tile, dtype.value_or(sumType(withoutBFloat16(tile.dtype))));
+  return scan(b, {terms}, axis, reverse, combinerOf(b, BinaryOp::Add)).front();
+}
+
+Tile cumprod(ir::Builder& b, const Tile& tile, int64_t axis, bool reverse) {
+  return scan(b, {cast(b, tile, withoutBFloat16(tile.dtype))}, axis, reverse, combinerOf(b, BinaryOp::Mul)).front();
+}
+
+Tile reduceExtreme(ir::Builder& b, Extreme which, const Tile& tile, const Along& along) {
+  const DType wide = tile.dtype.isFloat() ? DType::Float32 : DType::Int32;
+  const auto combine = [&](const Tiles& pair) { return Tiles{extreme(b, which, pair[0], pair[1])}; };
+  return reduce(b, {tile.dtype.bits() < 32 ? cast(b, tile, wide) : tile}, along, combine).front();
+}
+
+std::pair<Tile, Tile> findExtreme(ir::Builder& b, Extreme which, const Tile& tile, const Along& along) {
+  const auto combine = [&](const Tiles& args) {
+    const Tile wins = beats(b, which, args[0], args[2]);
+    const Tile holds = invert(b, beats(b, which, args[2], args[0]));
+    const Tile winsTie = binary(b, BinaryOp::And, holds, compare(b, ir::Predicate::Lt, args[1], args[3]));
+    const Tile takesFirst = binary(b, BinaryOp::Or, wins, winsTie);
+    return Tiles{where(b, takesFirst, args[0], args[2]), where(b, takesFirst, args[1], args[3])};
+  };
+  const Tiles found = reduce(b, {cast(b, tile, withoutBFloat16(tile.dtype)), indicesOf(b, tile, along.axis)}, along, combine);
+  return {found[0], found[1]};
+}
+
+}  // namespace tilework::lang
