@@ -6,9 +6,10 @@
 namespace tilework::frontend::ast {
 
 std::string_view symbolOf(Operator op) {
-  static constexpr std::array<std::string_view, 29> kSymbols{
-      "+", "-",  "*",  "/", "//", "%",      "&",  "|",      "^",   "<<", ">>", "==", "!=", "<",  "<=",
-      ">", ">=", "**", "@", "is", "is not", "in", "not in", "and", "or", "-",  "+",  "~",  "not"};
+  static constexpr std::array<std::string_view, 29> kSymbols{"+",  "-",  "*",  "/",  "//",     "%",  "&",      "|",
+                                                             "^",  "<<", ">>", "==", "!=",     "<",  "<=",     ">",
+                                                             ">=", "**", "@",  "is", "is not", "in", "not in", "and",
+                                                             "or", "-",  "+",  "~",  "not"};
   return kSymbols[static_cast<size_t>(op)];
 }
 

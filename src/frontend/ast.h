@@ -16,9 +16,35 @@ namespace tilework::frontend::ast {
 
 /// Those up to ShiftRight are in the order of lang::BinaryOp, and the comparisons in that of ir::Predicate.
 enum class Operator : uint8_t {
-  Add, Sub, Mul, TrueDiv, FloorDiv, Mod, BitAnd, BitOr, BitXor, ShiftLeft, ShiftRight,
-  Eq, Ne, Lt, Le, Gt, Ge,
-  Pow, MatMul, Is, IsNot, In, NotIn, And, Or, Negate, Plus, Invert, Not,
+  Add,
+  Sub,
+  Mul,
+  TrueDiv,
+  FloorDiv,
+  Mod,
+  BitAnd,
+  BitOr,
+  BitXor,
+  ShiftLeft,
+  ShiftRight,
+  Eq,
+  Ne,
+  Lt,
+  Le,
+  Gt,
+  Ge,
+  Pow,
+  MatMul,
+  Is,
+  IsNot,
+  In,
+  NotIn,
+  And,
+  Or,
+  Negate,
+  Plus,
+  Invert,
+  Not,
 };
 
 std::string_view symbolOf(Operator op);

@@ -16,12 +16,19 @@ using lang::Tile;
 using Found = std::optional<Object>;
 
 /// The functions of `tl` that a tile also has as methods.
-constexpr std::array<std::string_view, 49> kTileMethods{
-    "abs", "argmax", "argmin", "associative_scan", "atomic_add", "atomic_and", "atomic_cas", "atomic_max", "atomic_min",
-    "atomic_or", "atomic_xchg", "atomic_xor", "broadcast_to", "cast", "cdiv", "ceil", "cos", "cumprod", "cumsum", "erf",
-    "exp", "exp2", "expand_dims", "flip", "floor", "item", "log", "log2", "logical_and", "logical_or", "max", "min",
-    "permute", "ravel", "reduce", "reduce_or", "reshape", "rsqrt", "sigmoid", "sin", "softmax", "split", "sqrt",
-    "sqrt_rn", "store", "sum", "trans", "view", "xor_sum"};
+constexpr std::array<std::string_view, 49> kTileMethods{"abs",          "argmax",     "argmin",      "associative_scan",
+                                                        "atomic_add",   "atomic_and", "atomic_cas",  "atomic_max",
+                                                        "atomic_min",   "atomic_or",  "atomic_xchg", "atomic_xor",
+                                                        "broadcast_to", "cast",       "cdiv",        "ceil",
+                                                        "cos",          "cumprod",    "cumsum",      "erf",
+                                                        "exp",          "exp2",       "expand_dims", "flip",
+                                                        "floor",        "item",       "log",         "log2",
+                                                        "logical_and",  "logical_or", "max",         "min",
+                                                        "permute",      "ravel",      "reduce",      "reduce_or",
+                                                        "reshape",      "rsqrt",      "sigmoid",     "sin",
+                                                        "softmax",      "split",      "sqrt",        "sqrt_rn",
+                                                        "store",        "sum",        "trans",       "view",
+                                                        "xor_sum"};
 
 Object tupleOf(const ir::Shape& shape) {
   Objects extents;

@@ -24,7 +24,8 @@ Range rangeOf(const Call& call) {
   for (const std::string_view name : {"arg1", "arg2", "step"}) {
     const Tile* tile = call[name].as<Tile>();
     const Literal* number = call[name].as<Literal>();
-    const bool isInteger = tile != nullptr ? tile->dtype.isInt() && tile->size() == 1 : number != nullptr && number->kind != NumberKind::Float;
+    const bool isInteger = tile != nullptr ? tile->dtype.isInt() && tile->size() == 1
+                                           : number != nullptr && number->kind != NumberKind::Float;
     if (isInteger || (name != "arg1" && !call.has(name))) continue;
     userError("invalid-argument", "a range is made of integer scalars, not {}", describe(call[name]));
   }
@@ -35,7 +36,8 @@ Range rangeOf(const Call& call) {
 
 Object pipelinedRange(const Call& call) {
   Range range = rangeOf(call);
-  if (call.has("num_stages")) range.stages = static_cast<int>(std::clamp<int64_t>(call.integer("num_stages"), 1, kMaxStages));
+  if (call.has("num_stages"))
+    range.stages = static_cast<int>(std::clamp<int64_t>(call.integer("num_stages"), 1, kMaxStages));
   return range;
 }
 
@@ -64,7 +66,8 @@ Object onlyAType(const Call& call) {
 Object inPython(const Call& call, Objects arguments) {
   for (const Object& argument : arguments) {
     if (argument.isConstant()) continue;
-    userError("not-constexpr", "{}() takes constants, not {}; convert a tile with .to()", call.builtin.name, describe(argument));
+    userError("not-constexpr", "{}() takes constants, not {}; convert a tile with .to()", call.builtin.name,
+              describe(argument));
   }
   return call.context.host.callPython(call.builtin.name, {std::move(arguments)});
 }
@@ -78,8 +81,10 @@ Object extreme(const Call& call) {
   for (size_t i = 1; i < values.size(); ++i) {
     const bool isMax = which == lang::Extreme::Max;
     if (best.is<Tile>() || values[i].is<Tile>()) {
-      best = call.context.call(languageMember(isMax ? "maximum" : "minimum").value(), {{best, values[i], call["propagate_nan"]}});
-    } else if (isTrue(call.context, applyBinary(call.context, isMax ? ast::Operator::Gt : ast::Operator::Lt, values[i], best))) {
+      best = call.context.call(languageMember(isMax ? "maximum" : "minimum").value(),
+                               {{best, values[i], call["propagate_nan"]}});
+    } else if (isTrue(call.context,
+                      applyBinary(call.context, isMax ? ast::Operator::Gt : ast::Operator::Lt, values[i], best))) {
       best = values[i];
     }
   }
@@ -105,7 +110,8 @@ Object absolute(const Call& call) {
   if (const Tile* tile = call["x"].as<Tile>()) return lang::abs(call.b, *tile);
   const Literal* number = call["x"].as<Literal>();
   if (number == nullptr) return inPython(call, {call["x"]});
-  return applyUnary(call.context, std::signbit(number->toDouble()) ? ast::Operator::Negate : ast::Operator::Plus, *number);
+  return applyUnary(call.context, std::signbit(number->toDouble()) ? ast::Operator::Negate : ast::Operator::Plus,
+                    *number);
 }
 
 Object length(const Call& call) {
@@ -117,7 +123,8 @@ Object toTuple(const Call& call) { return Object::tuple(call.has("x") ? itemsOf(
 
 bool isInstance(const Call& call, const Object& object, const Object& type) {
   if (const Tuple* types = type.as<Tuple>()) {
-    return std::any_of(types->items.begin(), types->items.end(), [&](const Object& one) { return isInstance(call, object, one); });
+    return std::any_of(types->items.begin(), types->items.end(),
+                       [&](const Object& one) { return isInstance(call, object, one); });
   }
   const std::string_view name = type.is<Builtin>() ? type.as<Builtin>()->name : "";
   if (name == "constexpr") return object.isConstant() && !object.is<Tuple>();
@@ -148,13 +155,17 @@ Object print(const Call&) {
 
 Builtins compileTimeBuiltins() {
   return {
-      {"range", "arg1 arg2? step? num_stages? loop_unroll_factor? disallow_acc_multi_buffer? flatten? warp_specialize? disable_licm?", pipelinedRange},
+      {"range",
+       "arg1 arg2? step? num_stages? loop_unroll_factor? disallow_acc_multi_buffer? flatten? warp_specialize? "
+       "disable_licm?",
+       pipelinedRange},
       {"static_range", "arg1 arg2? step?", staticRange},
       {"static_assert", "cond msg?", staticAssert},
       {"static_print", "*values sep? end? file? flush?", staticPrint},
       {"assume", "cond", [](const Call&) { return Object(); }},
       {"constexpr", "value", [](const Call& call) { return call["value"]; }},
-      {"pointer_type", "element_ty address_space? const?", [](const Call& call) -> Object { return call.dtype("element_ty").pointer(); }},
+      {"pointer_type", "element_ty address_space? const?",
+       [](const Call& call) -> Object { return call.dtype("element_ty").pointer(); }},
       {"tensor", "*arguments", onlyAType},
       {"tensor_descriptor", "*arguments", onlyAType},
   };
@@ -172,7 +183,8 @@ Builtins pythonBuiltins() {
       {"len", "x", length},
       {"tuple", "x?", toTuple},
       {"list", "x?", toTuple},
-      {"isinstance", "object type", [](const Call& call) { return Object::boolean(isInstance(call, call["object"], call["type"])); }},
+      {"isinstance", "object type",
+       [](const Call& call) { return Object::boolean(isInstance(call, call["object"], call["type"])); }},
       {"getattr", "object name *default", getAttribute},
       {"hasattr", "object name", hasAttribute},
       {"print", "*values", print},

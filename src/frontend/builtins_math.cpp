@@ -58,7 +58,9 @@ Object mulHigh(const Call& call) {
   return lang::mulHigh(call.b, x, y);
 }
 
-Object where(const Call& call) { return lang::where(call.b, call.tile("condition"), call.operand("x"), call.operand("y")); }
+Object where(const Call& call) {
+  return lang::where(call.b, call.tile("condition"), call.operand("x"), call.operand("y"));
+}
 
 lang::Along along(const Call& call) { return {call.optionalInteger("axis"), call.flag("keep_dims")}; }
 
@@ -83,13 +85,15 @@ Object reduce(const Call& call) {
 }
 
 Object scan(const Call& call) {
-  return likeInput(call, lang::scan(call.b, call.tiles("input"), call.integer("axis"), call.flag("reverse"), combinerOf(call)));
+  return likeInput(
+      call, lang::scan(call.b, call.tiles("input"), call.integer("axis"), call.flag("reverse"), combinerOf(call)));
 }
 
 Object sum(const Call& call) { return lang::sum(call.b, call.tile("input"), along(call), call.optionalDType("dtype")); }
 
 Object cumsum(const Call& call) {
-  return lang::cumsum(call.b, call.tile("input"), call.optionalInteger("axis").value_or(0), call.flag("reverse"), call.optionalDType("dtype"));
+  return lang::cumsum(call.b, call.tile("input"), call.optionalInteger("axis").value_or(0), call.flag("reverse"),
+                      call.optionalDType("dtype"));
 }
 
 Object cumprod(const Call& call) {
@@ -111,7 +115,8 @@ Object indexOfExtreme(const Call& call) {
 ir::DotPrecision precisionOf(const Call& call) {
   using ir::DotPrecision;
   // The two bf16 schemes get the nearest precision that is at least as exact.
-  constexpr std::array kPrecisions{DotPrecision::Ieee, DotPrecision::Tf32, DotPrecision::Tf32x3, DotPrecision::Tf32x3, DotPrecision::Ieee};
+  constexpr std::array kPrecisions{DotPrecision::Ieee, DotPrecision::Tf32, DotPrecision::Tf32x3, DotPrecision::Tf32x3,
+                                   DotPrecision::Ieee};
   const std::optional<size_t> named = call.choice("input_precision", {"ieee", "tf32", "tf32x3", "bf16x3", "bf16x6"});
   if (named) return kPrecisions[*named];
   return call.has("allow_tf32") && !call.flag("allow_tf32") ? DotPrecision::Ieee : call.context.options.dotPrecision;
@@ -119,8 +124,11 @@ ir::DotPrecision precisionOf(const Call& call) {
 
 Object dot(const Call& call) {
   const auto [left, right] = tilesOf(call, "input", "other");
-  const int64_t impreciseTerms = std::clamp<int64_t>(call.optionalInteger("max_num_imprecise_acc").value_or(-1), -1, 1 << 30);
-  return lang::dot(call.b, left, right, {call.optionalTile("acc"), call.optionalDType("out_dtype"), precisionOf(call), static_cast<int>(impreciseTerms)});
+  const int64_t impreciseTerms =
+      std::clamp<int64_t>(call.optionalInteger("max_num_imprecise_acc").value_or(-1), -1, 1 << 30);
+  return lang::dot(
+      call.b, left, right,
+      {call.optionalTile("acc"), call.optionalDType("out_dtype"), precisionOf(call), static_cast<int>(impreciseTerms)});
 }
 
 }  // namespace

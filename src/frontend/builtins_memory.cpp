@@ -34,7 +34,9 @@ Place placeOf(const Call& call) {
   return lang::placeOfBlock(call.b, windowOf(call, "pointer", false), call.integers("boundary_check"));
 }
 
-Place blockOf(const Call& call) { return lang::placeOfBlock(call.b, windowOf(call, "desc", true), call.tiles("offsets")); }
+Place blockOf(const Call& call) {
+  return lang::placeOfBlock(call.b, windowOf(call, "desc", true), call.tiles("offsets"));
+}
 
 ir::Eviction evictionOf(const Call& call) {
   const std::optional<size_t> policy = call.choice("eviction_policy", {"evict_normal", "evict_first", "evict_last"});
@@ -47,7 +49,8 @@ Object load(const Call& call) {
   const Place place = placeOf(call);
   if (call.has("other") && !call.has("mask")) userError("invalid-argument", "'other' has no effect without a mask");
   const Window* window = call["pointer"].as<Window>();
-  const std::optional<Tile> fill = window != nullptr ? lang::padding(call.b, *window, padsWithNan(call)) : call.optionalTile("other");
+  const std::optional<Tile> fill =
+      window != nullptr ? lang::padding(call.b, *window, padsWithNan(call)) : call.optionalTile("other");
   // Of the cache modifiers only ".cv", which fetches again, changes what a kernel can observe.
   const bool refetches = call.choice("cache_modifier", {".cv", ".ca", ".cg"}) == size_t{0};
   return lang::load(call.b, place, fill, {evictionOf(call), refetches || call.flag("volatile")});
@@ -65,7 +68,8 @@ lang::Ordering orderingOf(const Call& call) {
   if (const auto order = call.choice("sem", {"relaxed", "acquire", "release", "acq_rel"})) {
     ordering.order = static_cast<ir::MemoryOrder>(*order);
   }
-  if (const auto scope = call.choice("scope", {"cta", "gpu", "sys"})) ordering.scope = static_cast<ir::MemoryScope>(*scope);
+  if (const auto scope = call.choice("scope", {"cta", "gpu", "sys"}))
+    ordering.scope = static_cast<ir::MemoryScope>(*scope);
   return ordering;
 }
 
@@ -82,13 +86,19 @@ Object compareAndSwap(const Call& call) {
 }
 
 Object makeBlockPointer(const Call& call) {
-  return lang::makeBlockPointer(call.b, {call.tile("base"), call.tiles("shape"), call.tiles("strides"), call.tiles("offsets"), call.shape("block_shape")});
+  return lang::makeBlockPointer(call.b, {call.tile("base"), call.tiles("shape"), call.tiles("strides"),
+                                         call.tiles("offsets"), call.shape("block_shape")});
 }
 
 Object advance(const Call& call) { return lang::advance(call.b, windowOf(call, "base", false), call.tiles("offsets")); }
 
 Object makeDescriptor(const Call& call) {
-  return lang::makeDescriptor(call.b, {call.tile("base"), call.tiles("shape"), call.tiles("strides"), {}, call.shape("block_shape"), padsWithNan(call)});
+  return lang::makeDescriptor(call.b, {call.tile("base"),
+                                       call.tiles("shape"),
+                                       call.tiles("strides"),
+                                       {},
+                                       call.shape("block_shape"),
+                                       padsWithNan(call)});
 }
 
 Object loadBlock(const Call& call) {

@@ -21,7 +21,9 @@ Object gridQuery(const Call& call) {
 
 Object arange(const Call& call) { return lang::arange(call.b, call.integer("start"), call.integer("end")); }
 
-Object full(const Call& call) { return lang::full(call.b, call.shape("shape"), call.operand("value"), call.dtype("dtype")); }
+Object full(const Call& call) {
+  return lang::full(call.b, call.shape("shape"), call.operand("value"), call.dtype("dtype"));
+}
 
 Object zeros(const Call& call) { return lang::zeros(call.b, call.dtype("dtype"), call.shape("shape")); }
 

@@ -41,7 +41,10 @@ Objects bindArguments(const Object& callee, const std::vector<ast::Parameter>& p
 }
 
 Call::Call(Context& context, const Builtin& builtin, Arguments arguments)
-    : context(context), b(context.b), builtin(builtin), arguments_(bindArguments(builtin, builtin.parameters, std::move(arguments))) {
+    : context(context),
+      b(context.b),
+      builtin(builtin),
+      arguments_(bindArguments(builtin, builtin.parameters, std::move(arguments))) {
   for (Object& argument : arguments_) {
     if (argument.is<Unbound>()) argument = Object();
   }
@@ -67,7 +70,8 @@ lang::Operand Call::toOperand(std::string_view name, const Object& object) const
 int64_t Call::toInteger(std::string_view name, const Object& object) const {
   if (const std::optional<int64_t> value = asInteger(b.fn, object)) return *value;
   if (!object.is<Tile>()) refuse(name, "an integer", object);
-  userError("not-constexpr", "'{}' of {}() must be known at compile time, but is {}; annotate what it comes from with tl.constexpr",
+  userError("not-constexpr",
+            "'{}' of {}() must be known at compile time, but is {}; annotate what it comes from with tl.constexpr",
             name, builtin.title(), describe(object));
 }
 

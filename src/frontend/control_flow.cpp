@@ -42,7 +42,8 @@ void assertNonZero(ir::Builder& b, ir::Value step) {
 Tile Evaluator::conditionOf(const Object& object) {
   const Tile tile = object.is<Tile>() ? *object.as<Tile>() : lang::toTile(b, isTrue(*this, object));
   if (tile.size() != 1) {
-    userError("tile-condition", "a condition must be a single value, not {}; use tl.where, or reduce it first", lang::typeName(tile));
+    userError("tile-condition", "a condition must be a single value, not {}; use tl.where, or reduce it first",
+              lang::typeName(tile));
   }
   return lang::cast(b, lang::reshape(b, tile, {}), DType::Int1);
 }
@@ -62,20 +63,24 @@ void Evaluator::branch(const Tile& condition, const ast::Slots& assigned, const 
   const size_t firstValue = b.fn.valueCount();
   Branch first = makeBranch(frame_->flow, whenTrue);
   Branch second = makeBranch(frame_->flow, whenFalse);
-  Junction(b, condition.id, firstValue, std::move(first), std::move(second)).merge(frame_->flow, assigned, frame_->syntax());
+  Junction(b, condition.id, firstValue, std::move(first), std::move(second))
+      .merge(frame_->flow, assigned, frame_->syntax());
 }
 
 void Evaluator::executeUnlessReturned(Statements rest) {
   ast::Slots assigned;
   const bool endsFunction = rest.back() == frame_->syntax().body.back();
-  for (const ast::Statement* statement : endsFunction ? Statements{} : rest) ast::include(assigned, statement->assigned);
+  for (const ast::Statement* statement : endsFunction ? Statements{} : rest)
+    ast::include(assigned, statement->assigned);
   const auto resume = [&] {
     frame_->flow.returned = Flow::Returned::No;
     frame_->flow.result = Object();
     execute(rest);
   };
   try {
-    branch({frame_->flow.hasReturned, DType::Int1}, assigned, [&] { frame_->flow.returned = Flow::Returned::Yes; }, resume);
+    branch(
+        {frame_->flow.hasReturned, DType::Int1}, assigned, [&] { frame_->flow.returned = Flow::Returned::Yes; },
+        resume);
   } catch (Error& error) {
     locate(error, rest.back()->place);
     throw;
@@ -89,7 +94,8 @@ void Evaluator::executeIf(const ast::Statement& statement) {
     return;
   }
   moveTo(statement.place);
-  branch(conditionOf(test), statement.assigned, [&] { execute(statement.body); }, [&] { execute(statement.otherwise); });
+  branch(
+      conditionOf(test), statement.assigned, [&] { execute(statement.body); }, [&] { execute(statement.otherwise); });
 }
 
 Object Evaluator::evaluateConditional(const ast::Expression& expression) {
@@ -102,8 +108,10 @@ Object Evaluator::evaluateConditional(const ast::Expression& expression) {
   Object ifFalse;
   Branch first = makeBranch(frame_->flow, [&] { ifTrue = evaluate(expression[1]); });
   Branch second = makeBranch(frame_->flow, [&] { ifFalse = evaluate(expression[2]); });
-  const std::optional<Object> joined = Junction(b, condition.id, firstValue, std::move(first), std::move(second)).join(ifTrue, ifFalse);
-  if (!joined) userError("branch-type-mismatch", "one side is {} and the other {}", describe(ifTrue), describe(ifFalse));
+  const std::optional<Object> joined =
+      Junction(b, condition.id, firstValue, std::move(first), std::move(second)).join(ifTrue, ifFalse);
+  if (!joined)
+    userError("branch-type-mismatch", "one side is {} and the other {}", describe(ifTrue), describe(ifFalse));
   return materialize(b, *joined);
 }
 
@@ -123,7 +131,8 @@ void Evaluator::executeFor(const ast::Statement& statement) {
   execute(statement.otherwise);
 }
 
-ir::RegionId Evaluator::makeLoopBody(const ast::Statement& loop, Carried& carried, const std::vector<ir::Type>& leadingTypes,
+ir::RegionId Evaluator::makeLoopBody(const ast::Statement& loop, Carried& carried,
+                                     const std::vector<ir::Type>& leadingTypes,
                                      const std::function<void(const ir::Values&)>& begin) {
   const Nesting nesting(regionDepth_, kMaxRegionDepth);
   const Nesting inLoop(frame_->loopDepth, kMaxRegionDepth);

@@ -27,7 +27,8 @@ Object Evaluator::call(const Object& callee, Arguments arguments) {
     arguments.positional.insert(arguments.positional.begin(), method->self);
     return call(method->function, std::move(arguments));
   }
-  if (const Builtin* builtin = callee.as<Builtin>()) return builtin->handler(Call(*this, *builtin, std::move(arguments)));
+  if (const Builtin* builtin = callee.as<Builtin>())
+    return builtin->handler(Call(*this, *builtin, std::move(arguments)));
   if (const Definition* function = callee.as<Definition>()) {
     return inlineCall(*function, bindArguments(callee, function->syntax->parameters, std::move(arguments)));
   }
@@ -37,8 +38,9 @@ Object Evaluator::call(const Object& callee, Arguments arguments) {
 
 Object Evaluator::inlineCall(const Definition& function, Objects arguments) {
   if (callDepth_ == kMaxCallDepth) {
-    fail(ErrorKind::Limit, "recursion-too-deep", "calls to {} go more than {} deep; a recursion must end at compile time",
-         function.syntax->name, kMaxCallDepth);
+    fail(ErrorKind::Limit, "recursion-too-deep",
+         "calls to {} go more than {} deep; a recursion must end at compile time", function.syntax->name,
+         kMaxCallDepth);
   }
   const ir::Location site = b.location;
   try {
@@ -67,7 +69,8 @@ Object Evaluator::run(const Definition& function, Objects arguments) {
     const std::optional<Object> known = frame.isUsers() ? host.defaultOf(function, parameter.name) : std::nullopt;
     arguments[i] = known ? *known : evaluate(*parameter.fallback);
   }
-  for (size_t i = 0; i < arguments.size(); ++i) frame.flow.variables[syntax.parameters[i].slot] = std::move(arguments[i]);
+  for (size_t i = 0; i < arguments.size(); ++i)
+    frame.flow.variables[syntax.parameters[i].slot] = std::move(arguments[i]);
   execute(syntax.body);
   return std::move(frame.flow.result);
 }
@@ -85,8 +88,9 @@ void Evaluator::locate(Error& error, const ast::Place& place) const {
 
 void Evaluator::countStep() {
   if (++steps_ <= kMaxSteps && b.fn.opCount() <= kMaxOps) return;
-  fail(ErrorKind::Limit, "unrolled-too-far", "the kernel unrolls to more than {} statements or {} operations; use range() for long loops",
-       kMaxSteps, kMaxOps);
+  fail(ErrorKind::Limit, "unrolled-too-far",
+       "the kernel unrolls to more than {} statements or {} operations; use range() for long loops", kMaxSteps,
+       kMaxOps);
 }
 
 }  // namespace tilework::frontend

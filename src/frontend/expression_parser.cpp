@@ -20,9 +20,18 @@ struct Precedence {
 };
 
 constexpr std::array<Precedence, 12> kPrecedences{{
-    {Operator::BitOr, 0}, {Operator::BitXor, 1}, {Operator::BitAnd, 2}, {Operator::ShiftLeft, 3},
-    {Operator::ShiftRight, 3}, {Operator::Add, 4}, {Operator::Sub, 4}, {Operator::Mul, 5},
-    {Operator::TrueDiv, 5}, {Operator::FloorDiv, 5}, {Operator::Mod, 5}, {Operator::MatMul, 5},
+    {Operator::BitOr, 0},
+    {Operator::BitXor, 1},
+    {Operator::BitAnd, 2},
+    {Operator::ShiftLeft, 3},
+    {Operator::ShiftRight, 3},
+    {Operator::Add, 4},
+    {Operator::Sub, 4},
+    {Operator::Mul, 5},
+    {Operator::TrueDiv, 5},
+    {Operator::FloorDiv, 5},
+    {Operator::Mod, 5},
+    {Operator::MatMul, 5},
 }};
 
 bool isReserved(std::string_view word) {
@@ -202,7 +211,8 @@ std::optional<Operator> ExpressionParser::acceptComparison() {
     at_ += 2;
     return Operator::NotIn;
   }
-  for (const Operator op : {Operator::Eq, Operator::Ne, Operator::Lt, Operator::Le, Operator::Gt, Operator::Ge, Operator::In}) {
+  for (const Operator op :
+       {Operator::Eq, Operator::Ne, Operator::Lt, Operator::Le, Operator::Gt, Operator::Ge, Operator::In}) {
     if (accept(ast::symbolOf(op))) return op;
   }
   return std::nullopt;

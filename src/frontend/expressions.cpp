@@ -62,7 +62,8 @@ Object Evaluator::evaluateHere(const ast::Expression& expression) {
     }
     case Kind::Logical: return evaluateLogical(expression);
     case Kind::Conditional: return evaluateConditional(expression);
-    default: userError("unsupported-syntax", "a kernel cannot use {}", expression.name.empty() ? "'*' here" : expression.name);
+    default:
+      userError("unsupported-syntax", "a kernel cannot use {}", expression.name.empty() ? "'*' here" : expression.name);
   }
 }
 
@@ -71,7 +72,8 @@ Object Evaluator::lookUp(const ast::Expression& name) {
   const Unbound* unbound = local.as<Unbound>();
   if (unbound == nullptr) return local;
   if (!unbound->reason.empty()) userError("undefined-name", "'{}' has no value here: {}", name.name, unbound->reason);
-  std::optional<Object> global = frame_->isUsers() ? host.lookUp(frame_->definition, name.name) : preludeGlobal(name.name);
+  std::optional<Object> global =
+      frame_->isUsers() ? host.lookUp(frame_->definition, name.name) : preludeGlobal(name.name);
   if (!global) userError("undefined-name", "'{}' is not defined", name.name);
   return std::move(*global);
 }
@@ -103,8 +105,8 @@ Object Evaluator::evaluateLogical(const ast::Expression& expression) {
       continue;
     }
     if (combined && !(combined->dtype.isBool() && tile->dtype.isBool())) {
-      userError("type-mismatch", "'{}' combines int1 values, not {} and {}; compare them first", ast::symbolOf(expression.op),
-                combined->dtype.name(), tile->dtype.name());
+      userError("type-mismatch", "'{}' combines int1 values, not {} and {}; compare them first",
+                ast::symbolOf(expression.op), combined->dtype.name(), tile->dtype.name());
     }
     moveTo(expression.place);
     combined = combined ? lang::binary(b, isAnd ? lang::BinaryOp::And : lang::BinaryOp::Or, *combined, *tile) : *tile;

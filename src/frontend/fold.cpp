@@ -72,7 +72,8 @@ std::optional<Literal> onFloats(Operator op, double x, double y) {
     case Operator::Mul: return x * y;
     case Operator::TrueDiv: return x / y;
     case Operator::Mod: return std::copysign(floorRemainder(std::fmod(x, y), y), y);
-    case Operator::Pow: return x > 0 && std::isfinite(std::pow(x, y)) ? std::optional<Literal>(std::pow(x, y)) : std::nullopt;
+    case Operator::Pow:
+      return x > 0 && std::isfinite(std::pow(x, y)) ? std::optional<Literal>(std::pow(x, y)) : std::nullopt;
     default: return compare(op, x, y);
   }
 }
@@ -92,7 +93,8 @@ std::optional<Literal> fold(Operator op, const Literal& left, const Literal& rig
   const bool divides = op == Operator::TrueDiv || op == Operator::FloorDiv || op == Operator::Mod;
   if (divides && right.toDouble() == 0) userError("division-by-zero", "this divides a constant by zero");
   if (left.kind == NumberKind::Float || right.kind == NumberKind::Float || op == Operator::TrueDiv) {
-    if (!hasAtMostBits(left.integer, kDoubleDigits) || !hasAtMostBits(right.integer, kDoubleDigits)) return std::nullopt;
+    if (!hasAtMostBits(left.integer, kDoubleDigits) || !hasAtMostBits(right.integer, kDoubleDigits))
+      return std::nullopt;
     return onFloats(op, left.toDouble(), right.toDouble());
   }
   std::optional<Literal> result = onIntegers(op, left.integer, right.integer);

@@ -50,7 +50,8 @@ ir::Function translate(const std::shared_ptr<const Definition>& kernel, const Si
   b.location = fn.addLocation(syntax.spanOf(syntax.place));
   try {
     if (signature.size() != syntax.parameters.size()) {
-      userError("argument-mismatch", "{} has {} parameters, not {}", syntax.name, syntax.parameters.size(), signature.size());
+      userError("argument-mismatch", "{} has {} parameters, not {}", syntax.name, syntax.parameters.size(),
+                signature.size());
     }
     Objects arguments;
     for (size_t i = 0; i < signature.size(); ++i) {

@@ -17,7 +17,10 @@ bool has(const ast::Slots& slots, int slot) { return std::binary_search(slots.be
 }  // namespace
 
 Junction::Junction(ir::Builder& b, ir::Value condition, size_t firstValue, Branch whenTrue, Branch whenFalse)
-    : b_(b), firstValue_(firstValue), branches_{std::move(whenTrue), std::move(whenFalse)}, op_(b.create(ir::Opcode::If, {condition})) {
+    : b_(b),
+      firstValue_(firstValue),
+      branches_{std::move(whenTrue), std::move(whenFalse)},
+      op_(b.create(ir::Opcode::If, {condition})) {
   b.fn[op_].regions = {branches_[0].region, branches_[1].region};
 }
 
@@ -47,7 +50,9 @@ Object Junction::typed(int side, const Object& object, const Object& other) {
   const Literal* number = object.as<Literal>();
   if (number == nullptr) return object;
   const Tile* tile = other.as<Tile>();
-  const bool adopts = tile != nullptr && (tile->dtype.isFloat() || (tile->dtype.isInt() && number->kind != lang::NumberKind::Float && number->fits(tile->dtype)));
+  const bool adopts = tile != nullptr &&
+                      (tile->dtype.isFloat() ||
+                       (tile->dtype.isInt() && number->kind != lang::NumberKind::Float && number->fits(tile->dtype)));
   return adopts ? constantIn(side, *number, tile->dtype, tile->shape) : constantIn(side, *number, number->dtype());
 }
 
@@ -86,7 +91,8 @@ Object Junction::mergeVariable(int slot, const Object& before, std::string_view 
     return Unbound{"only one branch of a run-time `if` sets it; give it a value before the `if`"};
   }
   if (std::optional<Object> joined = join(ifTrue, ifFalse)) return std::move(*joined);
-  const std::string conflict = strf("is {} in one branch of a run-time `if`, and {} in the other", describe(ifTrue), describe(ifFalse));
+  const std::string conflict =
+      strf("is {} in one branch of a run-time `if`, and {} in the other", describe(ifTrue), describe(ifFalse));
   if (!before.is<Unbound>()) userError("branch-type-mismatch", "'{}' {}", name, conflict);
   return Unbound{"it " + conflict};
 }
@@ -99,7 +105,8 @@ void Junction::mergeReturns(Flow& flow) {
   } else if (std::optional<Object> joined = join(first.result, second.result)) {
     flow.result = std::move(*joined);
   } else {
-    userError("branch-type-mismatch", "the function returns {} on one path and {} on another", describe(first.result), describe(second.result));
+    userError("branch-type-mismatch", "the function returns {} on one path and {} on another", describe(first.result),
+              describe(second.result));
   }
 
   flow.returned = first.returned == second.returned ? first.returned : Returned::Maybe;
@@ -120,7 +127,8 @@ void Junction::mergeReturns(Flow& flow) {
 void Junction::merge(Flow& flow, const ast::Slots& assigned, const ast::Function& function) {
   mergeReturns(flow);
   if (flow.returned == Returned::Yes) return;
-  for (const int slot : assigned) flow.variables[slot] = mergeVariable(slot, flow.variables[slot], function.names[slot]);
+  for (const int slot : assigned)
+    flow.variables[slot] = mergeVariable(slot, flow.variables[slot], function.names[slot]);
 }
 
 Carried::Carried(const ast::Statement& loop, const ast::Function& function, Objects variables)
@@ -145,7 +153,8 @@ Objects Carried::holding(std::span<const ir::Value> values) const {
 bool Carried::adoptChangedNumbers(ir::Builder& b, const Objects& afterTrip) {
   bool anyChanged = false;
   for (const int slot : slots_) {
-    if (isAlike(variables_[slot], afterTrip[slot]) || (has(loop_.counters, slot) && valuesIn(afterTrip[slot]).empty())) continue;
+    if (isAlike(variables_[slot], afterTrip[slot]) || (has(loop_.counters, slot) && valuesIn(afterTrip[slot]).empty()))
+      continue;
     const size_t typedBefore = valuesIn(variables_[slot]).size();
     variables_[slot] = materialize(b, variables_[slot]);
     anyChanged = anyChanged || valuesIn(variables_[slot]).size() != typedBefore;
@@ -161,7 +170,8 @@ ir::Values Carried::nextValues(const Objects& beforeTrip, const Objects& afterTr
     const bool keepsType = isAlike(before, after);
     // An inner loop may reuse any name as its counter.
     if (!keepsType && !(has(loop_.counters, slot) && after.isConstant())) {
-      userError("loop-type-change", "'{}' is {} before this loop but {} after a trip; a loop must keep each type and shape",
+      userError("loop-type-change",
+                "'{}' is {} before this loop but {} after a trip; a loop must keep each type and shape",
                 function_.names[slot], describe(before), describe(after));
     }
     for (const ir::Value value : valuesIn(keepsType ? after : before)) values.push_back(value);
@@ -173,8 +183,9 @@ Objects Carried::afterLoop(const ir::Values& results) const {
   Objects variables = holding(results);
   for (const int slot : loop_.assigned) {
     if (has(slots_, slot)) continue;
-    variables[slot] = Unbound{has(loop_.counters, slot) ? "a loop's counter ends with its loop"
-                                                        : "it is first set inside a loop; give it a value before the loop"};
+    variables[slot] =
+        Unbound{has(loop_.counters, slot) ? "a loop's counter ends with its loop"
+                                          : "it is first set inside a loop; give it a value before the loop"};
   }
   return variables;
 }

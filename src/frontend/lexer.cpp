@@ -28,7 +28,8 @@ bool isStringPrefix(std::string_view word) {
 
 class Lexer {
  public:
-  Lexer(std::string_view text, const SourceSpan& start) : text_(text), source_(start.source), line_(start.line), lineStart_(-start.column) {}
+  Lexer(std::string_view text, const SourceSpan& start)
+      : text_(text), source_(start.source), line_(start.line), lineStart_(-start.column) {}
 
   std::vector<Token> function() {
     while (startLine()) readLine();

@@ -25,7 +25,8 @@ bool both(const Object& left, const Object& right, Test test) {
 
 bool sameConstant(const Object& left, const Object& right) {
   const auto sameNumber = [](const Literal& x, const Literal& y) {
-    return x.kind == y.kind && x.integer == y.integer && std::bit_cast<uint64_t>(x.real) == std::bit_cast<uint64_t>(y.real);
+    return x.kind == y.kind && x.integer == y.integer &&
+           std::bit_cast<uint64_t>(x.real) == std::bit_cast<uint64_t>(y.real);
   };
   const auto sameType = [](const BlockType& x, const BlockType& y) {
     return x.element == y.element && x.shape == y.shape && x.isPointedTo == y.isPointedTo;
@@ -48,12 +49,16 @@ bool related(const Object& left, const Object& right, TileRelation relation) {
   const auto tuples = [&](const Tuple& x, const Tuple& y) { return all(x.items, y.items, recurse); };
   const auto windows = [&](const Window& x, const Window& y) {
     return x.block == y.block && x.padsWithNan == y.padsWithNan && relation(x.base, y.base) &&
-           all(x.extents, y.extents, relation) && all(x.strides, y.strides, relation) && all(x.offsets, y.offsets, relation);
+           all(x.extents, y.extents, relation) && all(x.strides, y.strides, relation) &&
+           all(x.offsets, y.offsets, relation);
   };
   const auto ranges = [&](const Range& x, const Range& y) {
-    return x.isUnrolled == y.isUnrolled && recurse(x.start, y.start) && recurse(x.stop, y.stop) && recurse(x.step, y.step);
+    return x.isUnrolled == y.isUnrolled && recurse(x.start, y.start) && recurse(x.stop, y.stop) &&
+           recurse(x.step, y.step);
   };
-  const auto methods = [&](const Method& x, const Method& y) { return isSame(x.function, y.function) && recurse(x.self, y.self); };
+  const auto methods = [&](const Method& x, const Method& y) {
+    return isSame(x.function, y.function) && recurse(x.self, y.self);
+  };
   return both<Tile>(left, right, relation) || both<Tuple>(left, right, tuples) || both<Window>(left, right, windows) ||
          both<Range>(left, right, ranges) || both<Method>(left, right, methods) || sameConstant(left, right);
 }
@@ -102,7 +107,8 @@ Object Object::tuple(Objects items, std::vector<std::string> fields) {
     made.depth = std::max(made.depth, inner != nullptr ? inner->depth + 1 : 1);
   }
   if (made.weight > kMaxTupleWeight || made.depth > kMaxTupleDepth) {
-    fail(ErrorKind::Limit, "tuple-too-large", "a tuple holds at most {} items, at most {} deep", kMaxTupleWeight, kMaxTupleDepth);
+    fail(ErrorKind::Limit, "tuple-too-large", "a tuple holds at most {} items, at most {} deep", kMaxTupleWeight,
+         kMaxTupleDepth);
   }
   Object object;
   object.value_ = std::make_shared<const Tuple>(std::move(made));
@@ -122,7 +128,8 @@ std::string toString(const Object& object) {
   if (const auto* foreign = object.as<HostObject>()) return foreign->text();
   if (const auto* method = object.as<Method>()) return toString(method->function);
   if (const auto* window = object.as<Window>()) {
-    return strf("{} of {}{}", window->isDescriptor() ? "descriptor" : "block pointer", window->element().name(), lang::toString(window->block));
+    return strf("{} of {}{}", window->isDescriptor() ? "descriptor" : "block pointer", window->element().name(),
+                lang::toString(window->block));
   }
   if (const auto* tuple = object.as<Tuple>()) {
     const std::string items = join(tuple->items, ", ", [](const Object& item) { return toString(item); });
@@ -180,7 +187,8 @@ ir::Values valuesIn(const Object& object) {
 
 Object materialize(ir::Builder& b, const Object& object) {
   if (const auto* number = object.as<Literal>()) return lang::toTile(b, *number);
-  if (const auto* tuple = object.as<Tuple>()) return mapItems(*tuple, [&](const Object& item) { return materialize(b, item); });
+  if (const auto* tuple = object.as<Tuple>())
+    return mapItems(*tuple, [&](const Object& item) { return materialize(b, item); });
   return object;
 }
 

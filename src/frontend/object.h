@@ -62,9 +62,9 @@ struct BlockType {
 class Object {
   template <typename T>
   using Shared = std::shared_ptr<const T>;
-  using Variant = std::variant<None, Unbound, lang::Literal, std::string, lang::DType, BlockType, lang::Tile, LanguageModule,
-                               const Builtin*, Shared<Tuple>, Shared<Slice>, Shared<Range>, Shared<Method>,
-                               Shared<lang::Window>, Shared<Definition>, Shared<HostObject>>;
+  using Variant = std::variant<None, Unbound, lang::Literal, std::string, lang::DType, BlockType, lang::Tile,
+                               LanguageModule, const Builtin*, Shared<Tuple>, Shared<Slice>, Shared<Range>,
+                               Shared<Method>, Shared<lang::Window>, Shared<Definition>, Shared<HostObject>>;
 
   template <typename T>
   static constexpr bool kIsShared =

@@ -25,7 +25,9 @@ Object onTiles(ir::Builder& b, Operator op, const Object& left, const Object& ri
   const std::optional<lang::Operand> x = asOperand(left);
   const std::optional<lang::Operand> y = asOperand(right);
   if (!x || !y) {
-    if (op != Operator::Eq && op != Operator::Ne) refuse(op, left, right);
+    const Object& other = x ? right : left;
+    if ((op != Operator::Eq && op != Operator::Ne) || !(other.is<None>() || other.is<std::string>()))
+      refuse(op, left, right);
     return Object::boolean(op == Operator::Ne);
   }
   if (op > Operator::Ge) refuse(op, left, right);
@@ -81,7 +83,8 @@ std::optional<Object> onTuples(Context& context, Operator op, const Object& left
 
 int64_t constantIndex(Context& context, const Object& index) {
   if (const std::optional<int64_t> value = asInteger(context.b.fn, index)) return *value;
-  userError(index.is<Tile>() ? "not-constexpr" : "invalid-index", "expected an integer known at compile time, not {}", describe(index));
+  userError(index.is<Tile>() ? "not-constexpr" : "invalid-index", "expected an integer known at compile time, not {}",
+            describe(index));
 }
 
 size_t positionIn(Context& context, const Tuple& tuple, const Object& index) {
@@ -149,7 +152,8 @@ Object applyUnary(Context& context, Operator op, const Object& operand) {
   if (const Literal* number = operand.as<Literal>()) {
     if (const std::optional<Literal> folded = fold(op, *number)) return *folded;
   }
-  if (!operand.isConstant()) userError("type-mismatch", "cannot apply '{}' to {}", ast::symbolOf(op), describe(operand));
+  if (!operand.isConstant())
+    userError("type-mismatch", "cannot apply '{}' to {}", ast::symbolOf(op), describe(operand));
   return context.host.operate(op, {operand});
 }
 
@@ -172,7 +176,8 @@ Object subscript(Context& context, const Object& object, const Object& index) {
     return tuple->items[positionIn(context, *tuple, index)];
   }
   if (const std::optional<lang::Operand> operand = asOperand(object)) {
-    return indexTile(context.b, lang::toTile(context.b, *operand), index.is<Tuple>() ? index.as<Tuple>()->items : Objects{index});
+    return indexTile(context.b, lang::toTile(context.b, *operand),
+                     index.is<Tuple>() ? index.as<Tuple>()->items : Objects{index});
   }
   if (!object.isConstant() || !index.isConstant()) {
     userError("invalid-index", "cannot index {} with {}", describe(object), describe(index));
@@ -193,7 +198,8 @@ bool isTrue(Context& context, const Object& object) {
   if (const auto* text = object.as<std::string>()) return !text->empty();
   if (const auto* tuple = object.as<Tuple>()) return !tuple->items.empty();
   if (object.is<HostObject>()) return isTrue(context, context.host.callPython("bool", {{object}}));
-  if (object.is<Tile>()) userError("not-constexpr", "this condition must be known at compile time, but is {}", describe(object));
+  if (object.is<Tile>())
+    userError("not-constexpr", "this condition must be known at compile time, but is {}", describe(object));
   return !object.is<None>();
 }
 
@@ -218,7 +224,8 @@ std::optional<int64_t> asInteger(const ir::Function& fn, const Object& object) {
     return bits ? asInteger(fn, Object::integer(*bits)) : std::nullopt;
   }
   const Literal* number = object.as<Literal>();
-  if (number == nullptr || number->kind == lang::NumberKind::Float || !number->fits(lang::DType::Int64)) return std::nullopt;
+  if (number == nullptr || number->kind == lang::NumberKind::Float || !number->fits(lang::DType::Int64))
+    return std::nullopt;
   return static_cast<int64_t>(number->integer);
 }
 

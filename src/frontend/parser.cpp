@@ -122,7 +122,8 @@ class Parser : ExpressionParser {
   }
 
   const Refusal* refusal() const {
-    const auto* found = std::find_if(kRefusals.begin(), kRefusals.end(), [&](const Refusal& r) { return sees(r.keyword); });
+    const auto* found =
+        std::find_if(kRefusals.begin(), kRefusals.end(), [&](const Refusal& r) { return sees(r.keyword); });
     return found == kRefusals.end() ? nullptr : found;
   }
 

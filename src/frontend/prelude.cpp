@@ -147,7 +147,8 @@ std::optional<Object> preludeFunction(std::string_view name) {
   std::shared_ptr<const Definition>& definition = parsed[start];
   if (!definition) {
     const std::string text(kPrelude.substr(start, kPrelude.find("\ndef ", start + 1) - start));
-    definition = std::make_shared<const Definition>(Definition{parseFunction(std::make_shared<const SourceText>(SourceText{"<prelude>", text}))});
+    definition = std::make_shared<const Definition>(
+        Definition{parseFunction(std::make_shared<const SourceText>(SourceText{"<prelude>", text}))});
   }
   return definition;
 }

@@ -87,7 +87,8 @@ void Evaluator::unpack(const ast::Expression& target, const Object& value) {
 void Evaluator::applyHint(const Object& hinted) {
   const lang::Tile* tile = hinted.as<lang::Tile>();
   if (tile == nullptr) return;
-  for (const ir::Op* hint = b.fn.definer(tile->id, ir::Opcode::Hint); hint != nullptr; hint = b.fn.definer(hint->operands[0], ir::Opcode::Hint)) {
+  for (const ir::Op* hint = b.fn.definer(tile->id, ir::Opcode::Hint); hint != nullptr;
+       hint = b.fn.definer(hint->operands[0], ir::Opcode::Hint)) {
     for (Object& variable : frame_->flow.variables) {
       if (isSame(variable, tile->with(hint->operands[0]))) variable = hinted;
     }

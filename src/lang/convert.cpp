@@ -43,7 +43,8 @@ Tile inType(ir::Builder& b, const Operand& operand, DType dtype) {
   const Literal* literal = std::get_if<Literal>(&operand);
   if (literal == nullptr) return cast(b, std::get<Tile>(operand), dtype);
   if (dtype.isInt() && !literal->fits(dtype)) {
-    userError("literal-out-of-range", "{} does not fit in {}, the type of this operation; convert the other operand first",
+    userError("literal-out-of-range",
+              "{} does not fit in {}, the type of this operation; convert the other operand first",
               toString(literal->integer), dtype.name());
   }
   return constant(b, *literal, dtype);

@@ -64,7 +64,8 @@ Tile multiply(ir::Builder& b, const Tile& left, const Tile& right, const Tile& s
 
 Tile multiplyBatch(ir::Builder& b, const Tile& left, const Tile& right, const Tile& sum, const ir::Attributes& attrs) {
   if (sum.shape[0] > kMaxBatch) {
-    fail(ErrorKind::Limit, "tile-too-large", "dot takes a batch of at most {} matrices, not {}", kMaxBatch, sum.shape[0]);
+    fail(ErrorKind::Limit, "tile-too-large", "dot takes a batch of at most {} matrices, not {}", kMaxBatch,
+         sum.shape[0]);
   }
   const auto x = halve(b, left);
   const auto y = halve(b, right);

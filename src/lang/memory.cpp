@@ -36,7 +36,8 @@ Access prepare(ir::Builder& b, const Place& place, const std::vector<Tile>& valu
   ir::Shape shape = commonShape(place.pointer.shape, mask.shape);
   for (const Tile& value : values) shape = commonShape(shape, value.shape);
   if (place.pointer.shape.empty() && ir::elementCount(shape) > 1) {
-    userError("shape-mismatch", "the pointer is a scalar, but the mask or value has shape {}; add offsets to the pointer",
+    userError("shape-mismatch",
+              "the pointer is a scalar, but the mask or value has shape {}; add offsets to the pointer",
               toString(shape));
   }
   Access access{broadcastTo(b, place.pointer, shape), broadcastTo(b, mask, shape)};
@@ -123,8 +124,9 @@ Tile compareAndSwap(ir::Builder& b, const Tile& pointer, const Tile& expected, c
   const Access access = prepare(b, {pointer}, {expected, desired});
   const Tile before = asInteger(b, access.values[0]);
   const Tile after = asInteger(b, access.values[1]);
-  const ir::Value old = b.emit(Opcode::AtomicCas, before.type(), {access.pointer.id, access.mask.id, before.id, after.id},
-                               ir::attributes(ordering.order, ordering.scope));
+  const ir::Value old =
+      b.emit(Opcode::AtomicCas, before.type(), {access.pointer.id, access.mask.id, before.id, after.id},
+             ir::attributes(ordering.order, ordering.scope));
   return bitcast(b, before.with(old), element);
 }
 

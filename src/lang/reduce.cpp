@@ -37,7 +37,8 @@ ir::RegionId makeCombiner(ir::Builder& b, const Tiles& tiles, const Combiner& co
     for (size_t i = 0; i < args.size(); ++i) scalars.push_back({args[i], tiles[i % tiles.size()].dtype});
     const Tiles results = combine(scalars);
     if (results.size() != tiles.size()) {
-      userError("invalid-combiner", "the combining function must return {} values, not {}", tiles.size(), results.size());
+      userError("invalid-combiner", "the combining function must return {} values, not {}", tiles.size(),
+                results.size());
     }
     ir::Values yields;
     for (size_t i = 0; i < results.size(); ++i) {
@@ -145,7 +146,8 @@ std::pair<Tile, Tile> findExtreme(ir::Builder& b, Extreme which, const Tile& til
     const Tile takesFirst = binary(b, BinaryOp::Or, wins, winsTie);
     return Tiles{where(b, takesFirst, args[0], args[2]), where(b, takesFirst, args[1], args[3])};
   };
-  const Tiles found = reduce(b, {cast(b, tile, withoutBFloat16(tile.dtype)), indicesOf(b, tile, along.axis)}, along, combine);
+  const Tiles found =
+      reduce(b, {cast(b, tile, withoutBFloat16(tile.dtype)), indicesOf(b, tile, along.axis)}, along, combine);
   return {found[0], found[1]};
 }
 

@@ -159,7 +159,8 @@ std::pair<Tile, Tile> split(ir::Builder& b, const Tile& tile) {
 
 Tile hint(ir::Builder& b, const Tile& tile, Promise promise, const std::vector<int64_t>& amounts) {
   if (amounts.size() != std::max<size_t>(1, tile.shape.size())) {
-    userError("invalid-argument", "a hint on {} needs one number for each axis, not {}", typeName(tile), amounts.size());
+    userError("invalid-argument", "a hint on {} needs one number for each axis, not {}", typeName(tile),
+              amounts.size());
   }
   ir::Value value = tile.id;
   for (size_t axis = 0; axis < amounts.size(); ++axis) {

@@ -13,7 +13,8 @@ uint64_t bitsIn(DType dtype, const Literal& value) {
   if (dtype.isFloat()) return ir::encodeFloat(dtype.scalar(), value.toDouble());
   if (dtype.isBool()) return value.toDouble() != 0 ? 1 : 0;
   if (value.kind != NumberKind::Float) return static_cast<uint64_t>(value.integer);
-  const ir::ScalarOp truncate{dtype.isSigned() ? ir::Opcode::FToS : ir::Opcode::FToU, dtype.scalar(), ir::Scalar::F64, 0};
+  const ir::ScalarOp truncate{dtype.isSigned() ? ir::Opcode::FToS : ir::Opcode::FToU, dtype.scalar(), ir::Scalar::F64,
+                              0};
   return truncate(ir::encodeFloat(ir::Scalar::F64, value.real));
 }
 

@@ -14,7 +14,8 @@ namespace {
 constexpr int kDescriptorAlignment = 16;
 constexpr size_t kMaxDescriptorRank = 5;
 
-std::vector<Tile> perAxis(ir::Builder& b, const char* what, std::vector<Tile> numbers, const Window& window, DType dtype) {
+std::vector<Tile> perAxis(ir::Builder& b, const char* what, std::vector<Tile> numbers, const Window& window,
+                          DType dtype) {
   if (numbers.size() != window.block.size()) {
     userError("shape-mismatch", "a block of shape {} needs {} {}, not {}", toString(window.block), window.block.size(),
               what, numbers.size());
@@ -39,7 +40,8 @@ Tile alignedCount(ir::Builder& b, const Window& window, const Tile& elements) {
   return hint(b, elements, Promise::Divisor, {kDescriptorAlignment / window.element().bytes()});
 }
 
-Place placeAt(ir::Builder& b, const Window& window, const std::vector<Tile>& offsets, const std::vector<bool>& isChecked) {
+Place placeAt(ir::Builder& b, const Window& window, const std::vector<Tile>& offsets,
+              const std::vector<bool>& isChecked) {
   std::optional<Tile> distance;
   std::optional<Tile> mask;
   const auto accumulate = [&](std::optional<Tile>& total, BinaryOp op, const Tile& term) {

@@ -1,0 +1,224 @@
+#include "host_objects.h"
+
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+#include "frontend/ast.h"
+#include "frontend/builtins.h"
+#include "host.h"
+#include "host_source.h"
+#include "support/error.h"
+
+namespace tilework::python {
+namespace {
+
+using frontend::Object;
+using lang::DType;
+
+class PythonObject final : public frontend::HostObject {
+ public:
+  explicit PythonObject(nb::handle object) : object_(object.inc_ref()) {}
+  PythonObject(const PythonObject&) = delete;
+  PythonObject& operator=(const PythonObject&) = delete;
+  // A signature that holds one may be freed by a thread that compiles without the GIL.
+  ~PythonObject() override {
+    if (!nb::is_alive()) return;
+    const nb::gil_scoped_acquire gil;
+    object_.dec_ref();
+  }
+
+  const void* identity() const override { return object_.ptr(); }
+  std::string text() const override {
+    return PyModule_Check(object_.ptr()) ? "the module " + textOf(nb::getattr(object_, "__name__", nb::none()))
+                                         : textOf(object_);
+  }
+  nb::object get() const { return nb::borrow(object_); }
+
+ private:
+  nb::handle object_;
+};
+
+struct Wrapped {
+  Object object;
+};
+
+std::shared_ptr<const frontend::HostObject> opaque(nb::handle value) {
+  return std::make_shared<const PythonObject>(value);
+}
+
+nb::object unwrap(const frontend::HostObject& object) { return static_cast<const PythonObject&>(object).get(); }
+
+/// Looked up once, and never freed.
+struct Classes {
+  nb::handle dtype = languageAttribute("dtype");
+  nb::handle pointer = languageAttribute("pointer_type");
+  nb::handle constant = languageAttribute("constexpr");
+};
+
+const Classes& classes() {
+  static const Classes kClasses;
+  return kClasses;
+}
+
+bool isA(nb::handle value, nb::handle type) {
+  return PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
+}
+
+Object fromInteger(nb::handle value) {
+  int overflow = 0;
+  const int64_t small = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
+  if (overflow == 0) return Object::integer(small);
+  const nb::object high = value >> nb::int_(64);
+  const int64_t top = PyLong_AsLongLongAndOverflow(high.ptr(), &overflow);
+  if (overflow != 0) return opaque(value);
+  return Object::integer(lang::Integer{top} << 64 | PyLong_AsUnsignedLongLongMask(value.ptr()));
+}
+
+Object convert(nb::handle value, int depth);
+
+Object fromSequence(nb::handle value, int depth) {
+  frontend::Objects items;
+  // Past the limit the items no longer matter: Object::tuple refuses the nest.
+  if (depth <= frontend::kMaxTupleDepth) {
+    for (const nb::handle item : value) items.push_back(convert(item, depth + 1));
+  }
+  std::vector<std::string> fields;
+  if (!PyTuple_CheckExact(value.ptr())) {
+    for (const nb::handle field : nb::getattr(value, "_fields", nb::tuple())) fields.push_back(textOf(field));
+  }
+  if (fields.size() != items.size()) fields.clear();
+  return Object::tuple(std::move(items), std::move(fields));
+}
+
+/// The native form of a function or class of `tilework.language`, or of one of Python's builtins.
+std::optional<Object> fromCallable(nb::handle value) {
+  if (!PyFunction_Check(value.ptr()) && !PyCFunction_Check(value.ptr()) && !PyType_Check(value.ptr()))
+    return std::nullopt;
+  const std::string module = textOf(nb::getattr(value, "__module__", nb::none()));
+  const std::string name = textOf(value.attr("__qualname__"));
+  if (module == "builtins") return frontend::pythonBuiltin(name);
+  return module.starts_with("tilework.language.") ? frontend::languageMember(name) : std::nullopt;
+}
+
+bool isNumPyScalar(nb::handle value) {
+  const std::string_view type = Py_TYPE(value.ptr())->tp_name;
+  return type.starts_with("numpy.int") || type.starts_with("numpy.uint") || type.starts_with("numpy.float") ||
+         type.starts_with("numpy.bool");
+}
+
+Object convert(nb::handle value, int depth) {
+  PyObject* raw = value.ptr();
+  if (value.is_none()) return {};
+  if (PyBool_Check(raw)) return Object::boolean(raw == Py_True);
+  if (PyLong_Check(raw)) return fromInteger(value);
+  if (PyFloat_Check(raw)) return Object::real(PyFloat_AS_DOUBLE(raw));
+  if (PyUnicode_Check(raw)) return textOf(value);
+  if (PyTuple_Check(raw) || PyList_Check(raw)) return fromSequence(value, depth);
+  if (PyModule_Check(raw)) return opaque(value);
+  if (std::optional<Object> native = fromCallable(value)) return std::move(*native);
+  if (const std::optional<DType> dtype = dtypeOf(value)) return *dtype;
+  if (isA(value, classes().constant) && depth <= frontend::kMaxTupleDepth)
+    return convert(value.attr("value"), depth + 1);
+  if (nb::isinstance<Wrapped>(value)) return nb::cast<const Wrapped&>(value).object;
+  if (isNumPyScalar(value)) return convert(value.attr("item")(), depth);
+  if (nb::isinstance<Source>(nb::getattr(value, "source", nb::none()))) return definitionOf(value);
+  return opaque(value);
+}
+
+nb::object toNumber(const lang::Literal& number) {
+  if (number.kind == lang::NumberKind::Bool) return nb::bool_(number.integer != 0);
+  if (number.kind == lang::NumberKind::Float) return nb::float_(number.real);
+  return nb::steal(PyLong_FromString(lang::toString(number.integer).c_str(), nullptr, 10));
+}
+
+nb::object toText(std::string_view text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
+nb::object toTuple(const frontend::Tuple& tuple) {
+  nb::list items;
+  for (const Object& item : tuple.items) items.append(toPython(item));
+  if (tuple.fields.empty()) return nb::tuple(items);
+  return nb::module_::import_("collections").attr("namedtuple")("tuple", toText(join(tuple.fields, " ")))(*items);
+}
+
+}  // namespace
+
+nb::handle languageAttribute(const char* name) {
+  return nb::getattr(nb::module_::import_("tilework.language"), name).release();
+}
+
+std::string textOf(nb::handle value) {
+  const nb::object text = PyUnicode_Check(value.ptr()) ? nb::borrow(value) : nb::str(value);
+  const auto bytes = nb::steal<nb::bytes>(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "replace"));
+  if (!bytes.is_valid()) nb::raise_python_error();
+  return {bytes.c_str(), bytes.size()};
+}
+
+Object fromPython(nb::handle value) { return convert(value, 0); }
+
+nb::object toPython(const Object& object) {
+  if (object.is<frontend::None>()) return nb::none();
+  if (const auto* number = object.as<lang::Literal>()) return toNumber(*number);
+  if (const auto* text = object.as<std::string>()) return toText(*text);
+  if (const auto* dtype = object.as<DType>()) return toPython(*dtype);
+  if (const auto* tuple = object.as<frontend::Tuple>()) return toTuple(*tuple);
+  if (const auto* foreign = object.as<frontend::HostObject>()) return unwrap(*foreign);
+  if (const auto* slice = object.as<frontend::Slice>()) {
+    return nb::steal(
+        PySlice_New(toPython(slice->start).ptr(), toPython(slice->stop).ptr(), toPython(slice->step).ptr()));
+  }
+  if (const auto* range = object.as<frontend::Range>(); range != nullptr && object.isConstant()) {
+    return nb::handle(reinterpret_cast<PyObject*>(&PyRange_Type))(toPython(range->start), toPython(range->stop),
+                                                                  toPython(range->step));
+  }
+  if (const auto* function = object.as<frontend::Definition>(); function != nullptr && function->origin) {
+    return unwrap(*function->origin);
+  }
+  if (const auto* builtin = object.as<frontend::Builtin>()) {
+    return nb::getattr(nb::module_::import_(builtin->prefix.empty() ? "builtins" : "tilework.language"),
+                       toText(builtin->name));
+  }
+  return nb::cast(Wrapped{object});
+}
+
+std::shared_ptr<const frontend::Definition> definitionOf(nb::handle jitFunction) {
+  return std::make_shared<const frontend::Definition>(
+      frontend::Definition{nb::cast<Source&>(jitFunction.attr("source")).syntax(), opaque(jitFunction)});
+}
+
+nb::object functionOf(const frontend::Definition& definition) { return unwrap(*definition.origin).attr("fn"); }
+
+frontend::Argument constantArgument(nb::handle value) { return frontend::Argument::constant(fromPython(value)); }
+
+std::optional<DType> dtypeOf(nb::handle value) {
+  if (!isA(value, classes().dtype)) return std::nullopt;
+  static const nb::handle kSpelling = PyUnicode_InternFromString("short_name");
+  return DType::parse(nb::borrow<nb::str>(nb::getattr(value, kSpelling)).c_str());
+}
+
+nb::object toPython(DType dtype) {
+  return dtype.isPointer() ? classes().pointer(toPython(dtype.pointee())) : classes().dtype(dtype.name().c_str());
+}
+
+Annotation parseAnnotation(nb::handle annotation) {
+  if (const std::optional<DType> dtype = dtypeOf(annotation)) return {.dtype = dtype};
+  std::string text = textOf(PyType_Check(annotation.ptr()) ? annotation.attr("__name__") : annotation);
+  if (text.find("constexpr") != std::string::npos) return {.isConstexpr = true};
+  if (text == "int") return {.dtype = DType::Int32};
+  if (text == "float") return {.dtype = DType::Float32};
+  // What is left is text such as "tl.int64", "*fp32" or "tl.pointer_type(tl.float16)".
+  const bool isPointer = text.ends_with(')') && text.find("pointer_type(") != std::string::npos;
+  if (isPointer) text.pop_back();
+  const std::optional<DType> named = DType::parse(text.substr(text.find_last_of(".(") + 1));
+  return {.dtype = named && isPointer ? named->pointer() : named};
+}
+
+void bindObjects(nb::module_& module) {
+  nb::class_<Wrapped>(module, "KernelObject").def("__repr__", [](const Wrapped& self) {
+    return toText(toString(self.object));
+  });
+}
+
+}  // namespace tilework::python

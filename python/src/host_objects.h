@@ -1,0 +1,30 @@
+// Converts between Python's objects and the front end's.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <memory>
+#include <string>
+
+#include "frontend/object.h"
+
+namespace tilework::python {
+
+namespace nb = nanobind;
+
+/// Numbers, strings, tuples, dtypes, jit functions and the language's names become native; the rest stays opaque.
+frontend::Object fromPython(nb::handle value);
+/// What Python has no form for travels in a wrapper, which `fromPython` opens again.
+nb::object toPython(const frontend::Object& object);
+
+std::shared_ptr<const frontend::Definition> definitionOf(nb::handle jitFunction);
+/// The plain function under a jit function.
+nb::object functionOf(const frontend::Definition& definition);
+
+/// `tilework.language.<name>`.
+nb::handle languageAttribute(const char* name);
+std::string textOf(nb::handle value);
+
+void bindObjects(nb::module_& module);
+
+}  // namespace tilework::python

@@ -1,0 +1,51 @@
+#include "host_source.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "frontend/parser.h"
+#include "host_objects.h"
+#include "support/error.h"
+
+namespace tilework::python {
+
+Source::Source(nb::handle function) {
+  const nb::object code = function.attr("__code__");
+  const nb::object path = code.attr("co_filename");
+  path_ = textOf(path);
+  name_ = textOf(code.attr("co_name"));
+  firstLine_ = std::max(1, nb::cast<int>(code.attr("co_firstlineno")));
+  // Notebooks and tools that `exec` their code register it here. Checking catches a file that was edited and reloaded.
+  const nb::module_ cache = nb::module_::import_("linecache");
+  cache.attr("checkcache")(path);
+  lines_ = nb::list(cache.attr("getlines")(path, function.attr("__globals__")));
+}
+
+const std::shared_ptr<const frontend::ast::Function>& Source::syntax() {
+  if (syntax_) return syntax_;
+  auto source = std::make_shared<SourceText>(SourceText{path_, {}, firstLine_});
+  for (size_t line = firstLine_ - 1; line < lines_.size(); ++line) {
+    source->text += textOf(lines_[line]);
+    if (!source->text.ends_with('\n')) source->text += '\n';
+  }
+  auto parsed = source->text.empty() || name_ == "<lambda>" ? nullptr : frontend::parseFunction(source);
+  if (!parsed || parsed->name != name_) {
+    throw Error(ErrorKind::User, "no-source",
+                strf("cannot find the source of {}; define it with `def` in a file or a notebook, or register its text "
+                     "with linecache",
+                     name_),
+                {std::make_shared<SourceText>(SourceText{path_}), firstLine_});
+  }
+  lines_ = nb::list();
+  syntax_ = std::move(parsed);
+  return syntax_;
+}
+
+void bindSource(nb::module_& module) {
+  nb::class_<Source>(module, "Source").def(nb::init<nb::handle>()).def_prop_ro("text", [](Source& self) {
+    const std::string_view text = self.syntax()->text;
+    return nb::str(text.data(), text.size());
+  });
+}
+
+}  // namespace tilework::python

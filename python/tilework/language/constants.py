@@ -1,0 +1,73 @@
+"""Values and functions that exist at compile time."""
+
+from __future__ import annotations
+
+import enum
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class constexpr:
+    """As an annotation, marks a parameter or a local as known at compile time. Called, it wraps a global constant."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value: Any = _unwrap(value)
+
+    def __repr__(self) -> str:
+        return f"constexpr[{self.value!r}]"
+
+    def __hash__(self) -> int:
+        return hash(self.value)
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+    def __index__(self) -> int:
+        return operator.index(self.value)
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.value)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.value(*args, **kwargs)
+
+
+def _unwrap(value: Any) -> Any:
+    return value.value if isinstance(value, constexpr) else value
+
+
+def _forward(name: str, reflected: bool = False) -> None:
+    """Gives `constexpr` one of the operators of its value."""
+    function = getattr(operator, f"__{name}__")
+
+    def method(*operands: Any) -> constexpr:
+        return constexpr(function(*map(_unwrap, reversed(operands) if reflected else operands)))
+
+    setattr(constexpr, f"__r{name}__" if reflected else f"__{name}__", method)
+
+
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift"):
+    _forward(_name)
+    _forward(_name, reflected=True)
+for _name in ("eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "invert", "getitem"):
+    _forward(_name)
+
+
+def constexpr_function(fn: _Function) -> _Function:
+    """Marks a Python function that kernels call at compile time. Any function that takes only constants can be."""
+    return fn
+
+
+class PropagateNan(enum.IntEnum):
+    """Whether `minimum`, `maximum` and `clamp` give NaN when an operand is NaN."""
+
+    NONE = 0
+    ALL = 0xFFFF

@@ -1,0 +1,63 @@
+"""Loops, hints and checks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tilework.language.tensors import Tile, outside_kernel
+
+
+def range(
+    arg1: Tile,
+    arg2: Tile = None,
+    step: Tile = None,
+    num_stages: int | None = None,
+    loop_unroll_factor: int | None = None,
+    disallow_acc_multi_buffer: bool = False,
+    flatten: bool = False,
+    warp_specialize: bool = False,
+    disable_licm: bool = False,
+) -> Iterable[Tile]:
+    """Python's `range` with a pipeline depth for this loop. The compiler decides the other options for itself."""
+    raise outside_kernel()
+
+
+def static_range(arg1: int, arg2: int | None = None, step: int | None = None) -> Iterable[int]:
+    """A `range` that is unrolled, so that its counter is a constant."""
+    raise outside_kernel()
+
+
+def multiple_of(input: Tile, values: int | Sequence[int]) -> Tile:
+    """Promises that each contiguous run along each axis starts at a multiple of `values`; bytes for pointers."""
+    raise outside_kernel()
+
+
+def max_contiguous(input: Tile, values: int | Sequence[int]) -> Tile:
+    """Promises runs of that many consecutive numbers along each axis."""
+    raise outside_kernel()
+
+
+def max_constancy(input: Tile, values: int | Sequence[int]) -> Tile:
+    """Promises runs of that many equal elements along each axis."""
+    raise outside_kernel()
+
+
+def assume(cond: Tile) -> None:
+    """Promises that `cond` holds. The compiler is free to ignore it."""
+    raise outside_kernel()
+
+
+def static_assert(cond: bool, msg: str = "") -> None:
+    """Stops compilation unless the constant `cond` holds."""
+    raise outside_kernel()
+
+
+def static_print(*values: Any, sep: str = " ", end: str = "\n", file: Any = None, flush: bool = False) -> None:
+    """Prints constants, and the types of run-time values, while compiling."""
+    raise outside_kernel()
+
+
+def device_assert(cond: Tile, msg: str = "", mask: Tile = None) -> None:
+    """In debug mode, stops the launch unless `cond` holds wherever `mask` does."""
+    raise outside_kernel()

@@ -1,0 +1,161 @@
+"""The element types of tiles."""
+
+from __future__ import annotations
+
+# The number of bits, and for a float those of its mantissa and its exponent's bias.
+_INTEGERS = {"int1": 1} | {f"{sign}int{bits}": bits for sign in ("", "u") for bits in (8, 16, 32, 64)}
+_FLOATS = {
+    "fp8e4nv": (8, 3, 7),
+    "fp8e5": (8, 2, 15),
+    "fp16": (16, 10, 15),
+    "bf16": (16, 7, 127),
+    "fp32": (32, 23, 127),
+    "fp64": (64, 52, 1023),
+}
+
+
+class dtype:
+    """A number type, such as `tl.float32`. Bool is an unsigned integer of one bit."""
+
+    def __init__(self, name: str) -> None:
+        self.name = self.short_name = name
+        if name in _INTEGERS:
+            self.primitive_bitwidth = self.int_bitwidth = _INTEGERS[name]
+            self.short_name = f"{'i' if self.is_int_signed() else 'u'}{self.int_bitwidth}"
+        elif name in _FLOATS:
+            self.primitive_bitwidth, self.fp_mantissa_width, self.exponent_bias = _FLOATS[name]
+        else:
+            raise ValueError(f"there is no dtype named {name!r}; choose from {', '.join([*_INTEGERS, *_FLOATS])}")
+        self.itemsize = self.primitive_bitwidth // 8
+
+    @property
+    def scalar(self) -> dtype:
+        return self
+
+    def is_int(self) -> bool:
+        return self.name in _INTEGERS
+
+    def is_int_signed(self) -> bool:
+        return self.name.startswith("int") and self.name != "int1"
+
+    def is_int_unsigned(self) -> bool:
+        return self.is_int() and not self.is_int_signed()
+
+    def is_floating(self) -> bool:
+        return self.name in _FLOATS
+
+    def is_standard_floating(self) -> bool:
+        return self.is_floating() and not self.is_fp8()
+
+    def is_fp8(self) -> bool:
+        return self.name.startswith("fp8")
+
+    def is_bool(self) -> bool:
+        return self.name == "int1"
+
+    def is_ptr(self) -> bool:
+        return isinstance(self, pointer_type)
+
+    def is_block(self) -> bool:
+        return False
+
+    def is_int1(self) -> bool:
+        return self.name == "int1"
+
+    def is_int8(self) -> bool:
+        return self.name == "int8"
+
+    def is_int16(self) -> bool:
+        return self.name == "int16"
+
+    def is_int32(self) -> bool:
+        return self.name == "int32"
+
+    def is_int64(self) -> bool:
+        return self.name == "int64"
+
+    def is_uint8(self) -> bool:
+        return self.name == "uint8"
+
+    def is_uint16(self) -> bool:
+        return self.name == "uint16"
+
+    def is_uint32(self) -> bool:
+        return self.name == "uint32"
+
+    def is_uint64(self) -> bool:
+        return self.name == "uint64"
+
+    def is_fp8e4nv(self) -> bool:
+        return self.name == "fp8e4nv"
+
+    def is_fp8e5(self) -> bool:
+        return self.name == "fp8e5"
+
+    def is_fp16(self) -> bool:
+        return self.name == "fp16"
+
+    def is_bf16(self) -> bool:
+        return self.name == "bf16"
+
+    def is_fp32(self) -> bool:
+        return self.name == "fp32"
+
+    def is_fp64(self) -> bool:
+        return self.name == "fp64"
+
+    def get_int_max_value(self) -> int:
+        return (1 << (self.int_bitwidth - self.is_int_signed())) - 1
+
+    def get_int_min_value(self) -> int:
+        return -(1 << (self.int_bitwidth - 1)) if self.is_int_signed() else 0
+
+    def __eq__(self, other: object) -> bool:
+        return self.name == other.name if isinstance(other, dtype) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"tl.{self.name.replace('fp', 'float').replace('bf16', 'bfloat16')}"
+
+
+class pointer_type(dtype):
+    """The type of an address in global memory."""
+
+    def __init__(self, element_ty: dtype, address_space: int = 1, const: bool = False) -> None:
+        if not isinstance(element_ty, dtype):
+            raise TypeError(f"a pointer points to a dtype, not to {element_ty!r}")
+        self.element_ty = element_ty
+        self.address_space = address_space
+        self.const = const
+        self.name = f"pointer<{element_ty}>"
+        self.short_name = f"*{element_ty.short_name}"
+
+    def __repr__(self) -> str:
+        return f"tl.pointer_type({self.element_ty!r})"
+
+
+def get_int_dtype(bitwidth: int, signed: bool) -> dtype:
+    """The integer type of that many bits."""
+    return dtype(f"int{bitwidth}" if signed or bitwidth == 1 else f"uint{bitwidth}")
+
+
+int1 = dtype("int1")
+int8 = dtype("int8")
+int16 = dtype("int16")
+int32 = dtype("int32")
+int64 = dtype("int64")
+uint8 = dtype("uint8")
+uint16 = dtype("uint16")
+uint32 = dtype("uint32")
+uint64 = dtype("uint64")
+float8e4nv = dtype("fp8e4nv")
+float8e5 = dtype("fp8e5")
+float16 = dtype("fp16")
+bfloat16 = dtype("bf16")
+float32 = dtype("fp32")
+float64 = dtype("fp64")
