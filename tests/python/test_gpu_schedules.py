@@ -1,0 +1,219 @@
+"""Products under each schedule that the GPU back end can choose.
+
+Inputs are small integers, so every sum is exact and the results must match bit for bit.
+"""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import tilework
+import tilework.language as tl
+from tilework.tools.tensor_descriptor import TensorDescriptor
+
+pytestmark = pytest.mark.targets("sm_90a", "cuda")
+
+BF16 = ml_dtypes.bfloat16
+TYPES = [np.float16, BF16, np.float32, np.int8, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2]
+
+
+def small(*shape, dtype=np.float16, seed=0):
+    return np.random.default_rng([seed, *shape]).integers(-2, 3, shape).astype(np.float32).astype(dtype)
+
+
+def product(a, b):
+    return a.astype(np.float64) @ b.astype(np.float64)
+
+
+def strides(array):
+    return [stride // array.itemsize for stride in array.strides]
+
+
+def says(compiled, text):
+    return any(text in remark for remark in compiled.remarks)
+
+
+@tilework.jit
+def matmul(a, b, c, M, N, K, a_m, a_k, b_k, b_n, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr,
+           WRAP: tl.constexpr = False, ADD: tl.constexpr = False):
+    rows = tl.program_id(0) * BM + tl.arange(0, BM)
+    cols = tl.program_id(1) * BN + tl.arange(0, BN)
+    terms = tl.arange(0, BK)
+    a += (rows % M if WRAP else rows)[:, None] * a_m + terms[None, :] * a_k
+    b += terms[:, None] * b_k + (cols % N if WRAP else cols)[None, :] * b_n
+    total = tl.zeros([BM, BN], tl.int32 if a.dtype.element_ty == tl.int8 else tl.float32)
+    for first in range(0, K, BK):
+        in_a, in_b = terms[None, :] < K - first, terms[:, None] < K - first
+        if not WRAP:
+            in_a &= rows[:, None] < M
+            in_b &= cols[None, :] < N
+        total = tl.dot(tl.load(a, in_a, 0.0), tl.load(b, in_b, 0.0), total, out_dtype=total.dtype)
+        a += BK * a_k
+        b += BK * b_k
+    c += rows[:, None] * N + cols[None, :]
+    inside = (rows[:, None] < M) & (cols[None, :] < N)
+    if ADD:
+        total += tl.load(c, inside)
+    tl.store(c, total, inside)
+
+
+def multiply(a, b, tile, c=None, **options):
+    (m, k), n = a.shape, b.shape[1]
+    before = 0 if c is None else c.astype(np.float64)
+    c = np.full((m, n), 77, np.int32 if a.dtype == np.int8 else np.float32) if c is None else c
+    grid = tilework.cdiv(m, tile[0]), tilework.cdiv(n, tile[1])
+    compiled = matmul[grid](a, b, c, m, n, k, *strides(a), *strides(b), *tile, **options)
+    np.testing.assert_array_equal(c, before + product(a, b))
+    return compiled
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
+@pytest.mark.parametrize("tile, instruction", [((64, 64, 32), "wgmma"), ((32, 32, 32), "mma.sync")])
+def test_every_type_in_every_order(target, dtype, orders, tile, instruction):
+    a, b = small(80, 112, dtype=dtype).copy(orders[0]), small(112, 96, dtype=dtype).copy(orders[1])
+    assert instruction in multiply(a, b, tile).asm["ptx"]
+
+
+@pytest.mark.parametrize("warps", [1, 2, 4, 8, 16, 32])
+@pytest.mark.parametrize("tile", [(16, 16, 16), (64, 32, 64), (128, 128, 32), (4, 8, 16), (256, 16, 128)])
+def test_any_number_of_warps(target, warps, tile):
+    multiply(small(136, 144), small(144, 40), tile, num_warps=warps)
+
+
+@pytest.mark.parametrize("depth", [0, 16, 64, 72, 512])
+@pytest.mark.parametrize("stages", [1, 2, 5])
+def test_fewer_and_more_trips_than_stages(target, depth, stages):
+    a, b = small(300, 512)[:, :depth], small(512, 136)[:depth]
+    multiply(a, b, (64, 64, 64), num_stages=stages)
+
+
+@pytest.mark.parametrize(
+    "depth, cols, wrap, remark",
+    [
+        (136, 200, False, "load pipelined with TMA"),
+        (136, 200, True, "with TMA for interior tiles"),
+        (134, 198, False, "without TMA"),
+        (133, 197, False, "without TMA"),
+        (133, 197, True, "without TMA"),
+    ],
+)
+def test_rows_of_any_alignment_are_pipelined(target, depth, cols, wrap, remark):
+    assert says(multiply(small(150, depth), small(depth, cols), (128, 128, 64), WRAP=wrap, num_warps=8), remark)
+
+
+def test_a_mask_that_cuts_a_vector_of_a_padded_row(target):
+    multiply(small(70, 144)[:, :133], small(133, 80)[:, :75], (64, 64, 32))
+
+
+def test_accumulating_in_place(target):
+    compiled = multiply(small(200, 96), small(96, 136), (64, 64, 32), small(200, 136, dtype=np.float32), ADD=True)
+    assert says(compiled, "load pipelined with TMA")
+
+
+def test_tiles_too_large_for_two_stages_still_run(target):
+    assert says(multiply(small(128, 600), small(600, 128), (128, 128, 256), num_warps=8), "not pipelined")
+
+
+@pytest.mark.parametrize("name", ["tma", "tma-store", "pipeline", "persistence", "overlap", "wgmma", "deepen"])
+def test_each_transformation_can_be_switched_off(target, name, monkeypatch):
+    arguments = small(200, 160), small(160, 136), (64, 128, 32)
+    usual = multiply(*arguments).asm["ptx"]
+    monkeypatch.setenv("TILEWORK_DISABLE", name)
+    matmul.clear_cache()
+    try:
+        assert multiply(*arguments).asm["ptx"] != usual
+    finally:
+        matmul.clear_cache()
+
+
+@tilework.jit
+def described(a, b, c, K, TOP, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    for tile in range(tl.program_id(0), 6, tl.num_programs(0)):
+        total = tl.zeros([BM, BN], tl.float32)
+        for first in range(0, K, BK):
+            total = tl.dot(a.load([TOP + tile // 2 * BM, first]), b.load([tile % 2 * BN, first]).T, total)
+        c.store([tile // 2 * BM, tile % 2 * BN], total.to(c.dtype))
+
+
+@pytest.mark.parametrize("top", [0, -24])
+def test_descriptors_use_tma_and_pad_with_zeros(target, top):
+    a, b, c = small(150, 104), small(120, 104), np.full((150, 120), 77, np.float16)
+    blocks = [64, 32], [64, 32], [64, 64]
+    compiled = described[(2,)](*map(TensorDescriptor.from_tensor, (a, b, c), blocks), 104, top, 64, 64, 32)
+    np.testing.assert_array_equal(c, product(np.pad(a, ((-top, 0), (0, 0)))[:150], b.T))
+    assert says(compiled, "store through TMA")
+    assert "ld.global" not in compiled.asm["ptx"]
+
+
+@tilework.jit
+def chained(q, k, v, out, counts, LENGTH: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr, DIM: tl.constexpr):
+    """Attention's shape with exact arithmetic: a row's running maximum rescales by a sign."""
+    block = tl.program_id(0)
+    dims = tl.arange(0, DIM)[None, :]
+    rows = (block * BM + tl.arange(0, BM))[:, None] * DIM + dims
+    query = tl.load(q + rows)
+    total = tl.zeros([BM, DIM], tl.float32)
+    trips = 3 if LENGTH == "even" else block if LENGTH == "causal" else tl.load(counts + block)
+    for step in range(trips):
+        keys = (step * BN + tl.arange(0, BN))[:, None] * DIM + dims
+        scores = tl.dot(query, tl.load(k + keys).T)
+        sign = tl.where(tl.max(scores, 1) > 30, -1.0, 1.0)
+        total = tl.dot(scores.to(tl.float16), tl.load(v + keys), total * sign[:, None])
+    tl.store(out + rows, total)
+
+
+@pytest.mark.parametrize("length", ["even", "causal", "loaded"])
+@pytest.mark.parametrize("rows, warps", [(128, 8), (64, 4), (64, 8), (32, 2)])
+def test_chained_products_of_any_length(target, length, rows, warps):
+    blocks, step, dim = 7, 32, 64
+    q, k, v = small(blocks, rows, dim), small(blocks, step, dim), small(blocks, step, dim, seed=1)
+    counts = {"even": [3] * blocks, "causal": range(blocks), "loaded": [2, 0, 7, 1, 0, 0, 5]}[length]
+    out = np.full(q.shape, 77, np.float32)
+    compiled = chained[(blocks,)](q, k, v, out, np.array(counts, np.int32), length, rows, step, dim, num_warps=warps)
+    expected = np.zeros(q.shape)
+    for block, count in enumerate(counts):
+        for key, value in zip(k[:count], v[:count], strict=True):
+            scores = product(q[block], key.T)
+            expected[block] = expected[block] * np.where(scores.max(1) > 30, -1, 1)[:, None] + product(scores, value)
+    np.testing.assert_array_equal(out, expected)
+    assert says(compiled, "overlaps the next trip") == (rows == 16 * warps and warps >= 4)
+
+
+@tilework.jit
+def gathered_dequantised(x, picks, weights, scales, out, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    rows = tl.load(picks + tl.program_id(0) * BM + tl.arange(0, BM))
+    cols = tl.arange(0, BN)
+    total = tl.zeros([BM, BN], tl.float32)
+    for first in range(0, K, BK):
+        terms = first + tl.arange(0, BK)
+        left = tl.load(x + rows[:, None] * K + terms[None, :])
+        scale = tl.load(scales + first // BK * BN + cols)
+        total += tl.dot(left, tl.load(weights + terms[:, None] * BN + cols[None, :]).to(tl.float16) * scale[None, :])
+    tl.store(out + (tl.program_id(0) * BM + tl.arange(0, BM))[:, None] * BN + cols[None, :], total)
+
+
+@pytest.mark.parametrize("rows, warps", [(128, 8), (16, 4)])
+def test_gathered_rows_and_dequantised_weights(target, rows, warps):
+    x, weights, scales = small(50, 128), small(128, 64, dtype=np.int8), small(4, 64)
+    picks = np.random.default_rng(0).integers(0, 50, 4 * rows).astype(np.int32)
+    out = np.full((len(picks), 64), 77, np.float32)
+    gathered_dequantised[(4,)](x, picks, weights, scales, out, 128, rows, 64, 32, num_warps=warps)
+    np.testing.assert_array_equal(out, product(x[picks], weights * scales.repeat(32, 0)))
+
+
+@tilework.jit
+def powers(x, TRIPS: tl.constexpr, SIDE: tl.constexpr):
+    at = tl.arange(0, SIDE)[:, None] * SIDE + tl.arange(0, SIDE)[None, :]
+    for _ in range(TRIPS):
+        tile = tl.load(x + at)
+        tl.store(x + at, tl.dot(tile, tile.T).to(tl.int32) % 3)
+
+
+def test_a_load_stays_behind_the_store_that_it_reads(target):
+    x = small(64, 64)
+    expected = x.astype(np.float64)
+    for _ in range(4):
+        expected = np.fmod(expected @ expected.T, 3)
+    assert says(powers[(1,)](x, 4, 64), "must follow a store")
+    np.testing.assert_array_equal(x, expected)
