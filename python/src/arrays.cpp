@@ -187,7 +187,8 @@ void readCapsule(nb::handle capsule, Array& array) {
 }
 
 void readThroughPython(nb::handle object, Array& array) {
-  static const nb::handle describe = helper("describe").release();
+  static nb::handle describe;  // Filled in under the GIL, which must not be waited for inside a static's own lock.
+  if (!describe) describe = helper("describe").release();
   const nb::object answer = describe(object);
   if (PyCapsule_CheckExact(answer.ptr())) return readCapsule(answer, array);
   if (nb::isinstance<nb::str>(answer)) userError("bad-argument", "{}", nb::cast<std::string>(answer));
@@ -219,7 +220,8 @@ bool readArray(nb::handle object, Array& array) {
 
 void* currentStream(nb::handle array, int device) {
   if (libraryOf(array) == Library::Torch) return torch->currentStream(device);
-  static const nb::handle ask = helper("current_stream").release();
+  static nb::handle ask;
+  if (!ask) ask = helper("current_stream").release();
   return reinterpret_cast<void*>(nb::cast<uintptr_t>(ask(array, device)));
 }
 

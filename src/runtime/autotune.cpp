@@ -71,7 +71,10 @@ class Race {
   Race(std::vector<Candidate>& candidates, const TuningHooks& hooks, Workbench& bench, const Snapshot& snapshot)
       : candidates_(candidates), hooks_(hooks), bench_(bench), snapshot_(snapshot), samples_(candidates.size()) {
     for (size_t index = 0; index < candidates.size(); ++index) {
-      if (!candidates[index].failure) running_.push_back(index);
+      const Candidate& candidate = candidates[index];
+      if (candidate.failure) continue;
+      unlessRuledOut(index, [&] { candidate.kernel->compile(candidate.launch).executable->load(); });
+      if (!candidate.failure) running_.push_back(index);
     }
   }
 
@@ -81,7 +84,7 @@ class Race {
     for (int round = 1; round <= kMaxRounds; ++round) {
       for (const size_t index : running_) unlessRuledOut(index, [&] { sample(index); });
       dropLaggards(round);
-      // The first round pays for loading code, so only very slow kernels are judged by it.
+      // Only very slow kernels are judged by fewer rounds than it takes to warm up.
       if (running_.size() < 2 || spent_ > (round < kSettledRound ? 20 * budget : budget)) break;
     }
   }

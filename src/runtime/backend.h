@@ -42,6 +42,8 @@ class Executable {
  public:
   virtual ~Executable() = default;
 
+  /// Does now what the calling thread's first launch would otherwise do.
+  virtual void load() const {}
   /// The grid is not empty. Returns false, having run nothing, if a tensor map cannot describe these arguments.
   [[nodiscard]] virtual bool launch(const Launch& launch) const = 0;
   /// Machine code for an NVIDIA GPU. A simulated one assembles only when asked.

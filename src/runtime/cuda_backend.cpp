@@ -36,9 +36,10 @@ class CudaExecutable final : public Executable {
     return true;
   }
 
+  void load() const override { loadedInto(nvidia::ContextScope(device_).context()); }
+
   nvidia::Assembly assembly() const override {
-    const nvidia::ContextScope scope(device_);
-    loadedInto(scope.context());  // Without ptxas, this is what assembles.
+    load();  // Without ptxas, this is what assembles.
     const std::lock_guard lock(mutex_);
     return assembly_;
   }

@@ -49,6 +49,8 @@ class Simulated final : public Executable {
     return true;
   }
 
+  void load() const override { module(); }
+
   nvidia::Assembly assembly() const override {
     const std::lock_guard lock(mutex_);
     if (!assembly_) assembly_ = assembleProgram(job_, program_.ptx, architecture_);
