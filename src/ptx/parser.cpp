@@ -243,7 +243,8 @@ class Parser {
       skipPast(";");
     } else if (isSpace(first.text)) {
       for (const Variable& variable : declarations()) {
-        if (!fn.scopes[scope].variables.emplace(variable.name, variable).second) {
+        auto& known = variable.rangeSize == 0 ? fn.scopes[scope].variables : fn.scopes[scope].ranges;
+        if (!known.emplace(variable.name, variable).second) {
           lexer_.reject(first, strf("'{}' is declared twice", variable.name));
         }
       }

@@ -69,6 +69,7 @@ struct Variable {
 struct Scope {
   int parent = -1;
   std::map<std::string_view, Variable> variables;
+  std::map<std::string_view, Variable> ranges;  ///< By their prefix, which may name a variable too.
   std::map<std::string_view, uint32_t> labels;  ///< The index of the instruction that follows.
 };
 

@@ -134,7 +134,7 @@ std::byte* Context::access(Location location, size_t bytes, AccessKind kind, int
     shadow = &block.sharedShadow;
   } else if (location.space == Space::Global) {
     const MemoryRange* range = findRange(location.address, bytes, isWrite(kind), lane);
-    data = reinterpret_cast<std::byte*>(location.address);  // NOLINT(performance-no-int-to-ptr)
+    data = reinterpret_cast<std::byte*>(location.address);
     if (range == nullptr || range->writable) shadow = &block.globalShadow;
   } else if (location.space == Space::Local) {
     const size_t size = block.grid.kernel.localBytes;

@@ -23,7 +23,7 @@ Size place(const ptx::Variable& variable, Size& size) {
 
 const ptx::Variable* declarationOf(const ptx::Scope& scope, std::string_view name) {
   const auto exact = scope.variables.find(name);
-  if (exact != scope.variables.end() && exact->second.rangeSize == 0) {
+  if (exact != scope.variables.end()) {
     return exact->second.space == "reg" ? &exact->second : nullptr;
   }
   int64_t number = 0;
@@ -31,8 +31,8 @@ const ptx::Variable* declarationOf(const ptx::Scope& scope, std::string_view nam
        weight *= 10) {
     number += weight * (name.back() - '0');
     name.remove_suffix(1);
-    const auto range = scope.variables.find(name);
-    if (range != scope.variables.end() && number < range->second.rangeSize) return &range->second;
+    const auto range = scope.ranges.find(name);
+    if (range != scope.ranges.end() && number < range->second.rangeSize) return &range->second;
   }
   return nullptr;
 }

@@ -136,7 +136,6 @@ void WarpProduct::accumulate(int columns, int depth, float scale, const Reg* add
 MatrixShape takeShapeAndTypes(Decoder& decoder) {
   MatrixShape shape;
   const std::string word(decoder.takeStartingWith("m").value_or(""));
-  // NOLINTNEXTLINE(cert-err34-c)
   if (std::sscanf(word.c_str(), "m%3dn%3dk%3d", &shape.rows, &shape.columns, &shape.depth) != 3) {
     decoder.malformed("expected a shape such as .m16n8k16");
   }

@@ -11,7 +11,7 @@ constexpr std::string_view kText = R"(.version 8.7
 .global .align 1 .b8 note[3] = {104, 105};
 .extern .func (.param .b32 result) vprintf(.param .b64 a, .param .b64 b);
 .visible .entry k(.param .u64 .ptr .global .align 1 p, .param .align 64 .b8 map[128]) .reqntid 64, 2 {
-  .reg .b32 %r<4>;  /* two
+  .reg .b32 %r<4>, %r;  /* two
   lines */
   .loc 1 7 3
   { top: @!%p ld.shared::cta.v2.b32 {%r0, _}, [%r1+-8]; }
@@ -29,7 +29,7 @@ TEST(PtxParser, ReadsDeclarations) {
   EXPECT_EQ(kernel.parameters.at(0).alignment, 8);
   EXPECT_EQ(kernel.parameters.at(1).bytes(), 128);
   EXPECT_EQ(kernel.directives.at("reqntid"), (std::vector<uint64_t>{64, 2}));
-  EXPECT_EQ(kernel.scopes.at(0).variables.at("%r").rangeSize, 4);
+  EXPECT_EQ(kernel.scopes.at(0).ranges.at("%r").rangeSize, 4);
   EXPECT_EQ(kernel.scopes.at(1).labels.at("top"), 0);
 }
 
