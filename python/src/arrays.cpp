@@ -107,7 +107,7 @@ struct NumPyArray {
 void readNumPy(nb::handle object, Array& array) {
   auto* view = reinterpret_cast<NumPyArray*>(object.ptr());
   const std::optional<DType> element = view->element();
-  if (!element || view->descriptor->byteOrder == '>') refuseElement(nb::str(object.attr("dtype")).c_str());
+  if (!element || view->descriptor->byteOrder == '>') refuseElement(nb::str(nb::getattr(object, "dtype")).c_str());
   setElement(array, *element);
   array.memory.bits = reinterpret_cast<uint64_t>(view->data);
   array.memory.writable = view->flags & NumPyArray::kWritable;

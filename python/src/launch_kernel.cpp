@@ -52,7 +52,8 @@ LaunchOptions readOptions(const Call& call) {
 
 frontend::Options frontendOptions(nb::handle self, const LaunchOptions& launch) {
   frontend::Options options;
-  options.debug = launch.debug || nb::bool_(self.attr("debug")) || runtime::environmentVariable("TRITON_DEBUG") == "1";
+  options.debug =
+      launch.debug || nb::bool_(nb::getattr(self, "debug")) || runtime::environmentVariable("TRITON_DEBUG") == "1";
   const std::string precision = runtime::environmentVariable("TRITON_F32_DEFAULT");
   if (precision == "ieee") {
     options.dotPrecision = ir::DotPrecision::Ieee;
@@ -78,13 +79,13 @@ runtime::Settings currentSettings() {
 
 ParameterList readParameters(nb::handle self) {
   ParameterList list{.kernelName = nb::cast<std::string>(self.attr("__name__"))};
-  if (nb::bool_(self.attr("_is_variadic"))) {
+  if (nb::cast<bool>(self.attr("_is_variadic"))) {
     userError("bad-kernel", "{} cannot be launched, since it takes *args or **kwargs", list.kernelName);
   }
   const nb::object params = self.attr("params");
   for (const nb::handle param : params) {
     const auto says = [&](const char* flag) { return nb::cast<bool>(param.attr(flag)); };
-    Parameter parameter{.name = nb::steal(intern(nb::str(param.attr("name")).c_str()))};
+    Parameter parameter{.name = nb::steal(intern(nb::str(nb::getattr(param, "name")).c_str()))};
     if (says("has_default")) parameter.defaultValue = param.attr("default");
     if (const nb::object note = param.attr("annotation"); !note.is_none()) parameter.annotation = parseAnnotation(note);
     if (says("do_not_specialize_on_alignment")) parameter.specialization = runtime::Specialization::NoAlignment;

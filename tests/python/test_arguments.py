@@ -19,7 +19,8 @@ ELEMENTS = {
     "float8_e4m3fn": tl.float8e4nv,
     "float8_e5m2": tl.float8e5,
 }
-checks_bounds = pytest.mark.targets("interpreter", "sm_90a")
+OUT_OF_BOUNDS = {"interpreter": "out-of-bounds", "sm_90a": "sim-out-of-range"}
+checks_bounds = pytest.mark.targets(*OUT_OF_BOUNDS)
 
 
 @tilework.jit
@@ -145,9 +146,8 @@ def test_a_kernel_may_reach_its_views_storage_and_no_further(target):
     for at in (-7, 4):
         copy_at[(1,)](view, out, at)
         assert out[0] == 7 + at
-    with pytest.raises(tilework.KernelError) as caught:
+    with fails(OUT_OF_BOUNDS[target]):
         copy_at[(1,)](view, out, 5)
-    assert caught.value.code.endswith("out-of-bounds")
 
 
 def test_overlapping_views_keep_the_order_of_accesses(target):
@@ -237,13 +237,16 @@ class TestPyTorch:
         for at in (-7, 4):
             copy_at[(1,)](view, out, at)
             assert out[0] == 7 + at
-        with pytest.raises(tilework.KernelError, match="out-of-bounds"):
+        with fails(OUT_OF_BOUNDS[target]):
             copy_at[(1,)](view, out, -8)
+
+    def test_a_sparse_tensor(self):
+        with fails("bad-argument", "no plain memory"):
+            put[(1,)](pytest.importorskip("torch").zeros(1).to_sparse(), 0)
 
     def test_tensors_without_usable_memory(self, tensor):
         for make in [
             lambda torch: torch.zeros(1, device="meta"),
-            lambda torch: torch.zeros(1).to_sparse(),
             lambda torch: torch.zeros(1, dtype=torch.complex64),
         ]:
             with fails("bad-argument"):

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import linecache
 import os
 import pickle
 import signal
@@ -79,8 +80,9 @@ def test_keywords_need_not_be_interned():
 def test_a_wrong_call_is_located_at_the_launch(args, kwargs, code, words):
     with fails(code, words) as caught:
         add[(1,)](X, X, X.copy(), *args, **kwargs)
-    assert (caught.value.file, caught.value.line, caught.value.column) == (__file__, caught.tb.tb_lineno, 9)
-    assert "add[(1,)](X, X, X.copy(), *args, **kwargs)\n" in str(caught.value)
+    error = caught.value
+    launch = linecache.getline(error.file, error.line)[error.column - 1 :]
+    assert error.file == __file__ and launch.startswith("add[(1,)](X") and launch in str(error)
     assert pickle.loads(pickle.dumps(caught.value)).code == code
 
 
