@@ -176,7 +176,7 @@ void Lowering::lowerAtomic(OpId id, const Layout& layout) {
   define(op.result(), exchange(id, {old})[0]);
 }
 
-void Lowering::copyPiece(const Op& op, const Layout& layout, const SharedTile& tile) {
+bool Lowering::copyPiece(const Op& op, const Layout& layout, const SharedTile& tile) {
   std::vector<Bits> vector = AccessPattern(tiles, alignments_, op).vectorIn(layout);
   const int elementBytes = tile.layout.elementBytes;
   for (size_t i = 0; i < vector.size(); ++i) {
@@ -185,7 +185,8 @@ void Lowering::copyPiece(const Op& op, const Layout& layout, const SharedTile& t
   const int bytes = elementBytes << vector.size();
   const Value isOwner = b.noneOf(thread, layout.copyBits());
   if (bytes < 4 || tiles.constantBits(op.operands[2]) != 0U) {
-    return writeShared(tile, layout, loadTile(op, layout, isOwner), isOwner);
+    writeShared(tile, layout, loadTile(op, layout, isOwner), isOwner);
+    return true;
   }
   const Values pointers = valuesOf(op.operands[0]);
   const Values masks = valuesOf(op.operands[1]);
@@ -196,6 +197,7 @@ void Lowering::copyPiece(const Op& op, const Layout& layout, const SharedTile& t
     });
   };
   layout.copyBits() == 0 ? copyAll() : b.ifThen(isOwner, copyAll);
+  return false;
 }
 
 void Lowering::lowerCopyIn(const Op& op, const Layout& layout) {
@@ -203,13 +205,15 @@ void Lowering::lowerCopyIn(const Op& op, const Layout& layout) {
   const SharedTile tile{buffer.panels.layout(), slotAddress(buffer, scalarOf(op.operands[3]))};
   const int threads = role().team.threads();
   const int virtualThreads = 1 << layout.threads().size();
-  if (virtualThreads == threads) return copyPiece(op, layout, tile);
-  b.forLoop(b.i32(0), b.i32(virtualThreads), b.i32(threads), {}, [&](Value first, const Values&) {
+  bool stored = false;
+  const auto piece = [&](Value first, const Values&) {
     const Value real = std::exchange(thread, b.add(thread, first));
-    copyPiece(op, layout, tile);
+    stored = copyPiece(op, layout, tile);
     thread = real;
     return Values{};
-  });
+  };
+  virtualThreads == threads ? piece(b.i32(0), {}) : b.forLoop(b.i32(0), b.i32(virtualThreads), b.i32(threads), {}, piece);
+  if (stored && schedule.rings[buffer.ring].tensorCoresRead) publishShared();
 }
 
 /// Each thread reads the rows and columns of its own outputs, a few terms at a time.

@@ -151,6 +151,8 @@ void Lowering::lowerPure(const Op& op, const Layout& layout) {
       for (const Values& source : sources) operands.push_back(source[i]);
       registers.push_back(b.emit(op.code, element, std::move(operands), op.attrs));
     }
+    // Narrowing and packing are one instruction, which belongs here rather than at the first use of the words.
+    if (op.code == Opcode::FCast && travelsPacked(op.result())) b.pack(registers);
   } else {
     return lowerMovement(op, layout);
   }

@@ -51,6 +51,8 @@ class Lowering {
   virtual void copyToShared(ir::Value address, const GlobalAccess& from, int bytes) = 0;
   /// The i32 of the lane whose number differs from this one's in `laneBits`.
   virtual ir::Value shuffleWord(ir::Value word, uint32_t laneBits) = 0;
+  /// Shows this thread's stores to shared memory to the tensor cores and the copy engine.
+  virtual void publishShared() = 0;
   virtual void syncWarp() = 0;
   virtual void syncRole() = 0;
   virtual void startKernel() = 0;
@@ -105,7 +107,8 @@ class Lowering {
   void lowerStore(const ir::Op& op, const Layout& layout);
   void lowerAtomic(ir::OpId id, const Layout& layout);
   void lowerCopyIn(const ir::Op& op, const Layout& layout);
-  void copyPiece(const ir::Op& op, const Layout& layout, const SharedTile& tile);
+  /// Whether the data passed through registers.
+  bool copyPiece(const ir::Op& op, const Layout& layout, const SharedTile& tile);
   /// Passes tiles through the op's scratch, if it has one.
   std::vector<ir::Values> exchange(ir::OpId id, std::vector<ir::Values> tilesToMove);
   void lowerScalarProduct(const ir::Op& op);

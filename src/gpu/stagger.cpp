@@ -12,6 +12,7 @@
 
 #include "analysis/nesting.h"
 #include "gpu/passes.h"
+#include "opt/optimize.h"
 #include "opt/rewriter.h"
 
 namespace tilework::gpu {
@@ -30,6 +31,9 @@ class Stagger : public opt::Rewriter {
     std::vector<OpId> lead;
     std::vector<OpId> rest;
     std::vector<OpId> tail;
+    /// Narrows the tail's left operand, at the very start of the next trip. The wait for the previous tail then comes
+    /// after a branch, where the assembler cannot hoist it above the work that it is meant to overlap.
+    std::vector<OpId> handover;
     size_t accumulator = 0;  ///< Which carried value the tail updates.
     Values handed;           ///< What the tail needs from the other parts.
   };
@@ -101,6 +105,9 @@ class Stagger : public opt::Rewriter {
       if (id && (fn[id].code == Opcode::Broadcast || fn[id].code == Opcode::Splat)) {
         hand(fn[id].operands[0]);
         parts.tail.push_back(id);
+      } else if (id && fn[id].code == Opcode::FCast && nesting_.usersOf(value) == std::vector{*last} && schedule_.options.allows("handover")) {
+        hand(fn[id].operands[0]);
+        parts.handover.push_back(id);
       } else if (std::ranges::count(parts.handed, value) == 0) {
         parts.handed.push_back(value);
       }
@@ -123,13 +130,18 @@ class Stagger : public opt::Rewriter {
     if (schedule_.takesTurns) b.create(Opcode::Turn, {}, {}, attributes(step));
   }
 
-  /// Runs the tail on the values that an earlier trip handed over, and returns the new accumulator.
-  Value runTail(const Region& body, const Parts& parts, Value accumulator, const Values& handed) {
+  /// Rewrites ops with the values that an earlier trip handed over.
+  void rewriteHanded(const std::vector<OpId>& ops, const Parts& parts, const Values& handed) {
     const Values thisTrips = current(parts.handed);
     bind(parts.handed, handed);
-    bind(body.args[parts.accumulator + 1], accumulator);
-    rewriteAll(parts.tail);
+    rewriteAll(ops);
     bind(parts.handed, thisTrips);
+  }
+
+  /// Returns the new accumulator.
+  Value runTail(const Region& body, const Parts& parts, Value accumulator, const Values& handed) {
+    bind(body.args[parts.accumulator + 1], accumulator);
+    rewriteHanded(parts.tail, parts, handed);
     return current(body.yields[parts.accumulator]);
   }
 
@@ -142,6 +154,7 @@ class Stagger : public opt::Rewriter {
       const Values handed = handedIn(carried);
       carried.insert(carried.begin(), index);
       bind(body.args, carried);
+      if (!isFirst) rewriteHanded(parts.handover, parts, handed);
       takeTurn(TurnStep::Wait);
       rewriteAll(parts.lead);
       if (!isFirst) accumulator = runTail(body, parts, accumulator, handed);
@@ -155,6 +168,7 @@ class Stagger : public opt::Rewriter {
     const Values afterFirst = trip(operands[0], {operands.begin() + 3, operands.end()}, true);
     Values results = b.forLoop(b.add(operands[0], operands[2]), operands[1], operands[2], afterFirst,
                                [&](Value index, const Values& carried) { return trip(index, carried, false); }, loop.attr(0));
+    rewriteHanded(parts.handover, parts, handedIn(results));
     results[parts.accumulator] = runTail(body, parts, results[parts.accumulator], handedIn(results));
     results.resize(body.yields.size());
     return results;
@@ -194,7 +208,9 @@ class Stagger : public opt::Rewriter {
 }  // namespace
 
 void staggerProducts(Schedule& schedule) {
-  if (schedule.products.size() > 1 && !schedule.rings.empty()) Stagger(schedule).run();
+  if (schedule.products.size() < 2 || schedule.rings.empty()) return;
+  Stagger(schedule).run();
+  opt::removeDeadCode(schedule.fn);
 }
 
 }  // namespace tilework::gpu

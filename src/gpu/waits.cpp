@@ -130,6 +130,9 @@ class Waits : public opt::Rewriter {
       const std::vector<OpId> users = nesting_.usersOf(result);
       const bool isOnlyCarried = users.size() == 1 && (nesting_.isYielded(result) || accumulatesOnto(users[0], result));
       const bool isLeftCarried = std::ranges::count(body.args, fn[*id].operands[0]) > 0 && productOf(*id).a.buffer < 0;
+      // The assembler serialises a loop that computes left operands but never has all of its products finished.
+      const bool isSecondFromRegisters = !trailing.empty() && productOf(*id).a.buffer < 0;
+      if (isSecondFromRegisters) return {};
       if (!isOnlyCarried || isLeftCarried || readsLocalBuffer(*id)) break;
       trailing.insert(trailing.begin(), *id);
     }

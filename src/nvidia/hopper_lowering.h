@@ -39,7 +39,7 @@ class HopperLowering : public gpu::Lowering {
   void loadTensor(const ir::Op& op);
   void storeTensor(const ir::Op& op, const gpu::Layout& layout);
   void finishTensorStores(bool onlyReading, int pending);
-  void publishShared();
+  void publishShared() override;
   void takeTurn(gpu::TurnStep step);
 
   // ---- lower_mma.cpp ----

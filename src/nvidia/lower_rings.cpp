@@ -106,8 +106,7 @@ void HopperLowering::waitForRing(const Op& op) {
   wait.emit(
       strf("{{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, {}, {}; @!done bra again; }}",
            address, wait.operand(parity)));
-  if (signal == Signal::Full && ring.threadsCopy && ring.tensorCoresRead) publishShared();
-}
+  }
 
 Values HopperLowering::coordinatesAt(const Op& op, const TensorMap& map, Value index) {
   Values coordinates = flatten({op.operands.begin() + 1, op.operands.end()});

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "nvidia/instructions.h"
+#include "opt/division.h"
 #include "opt/math.h"
 #include "support/error.h"
 
@@ -60,6 +61,11 @@ Value PtxBuilder::expandInteger(Opcode code, Scalar type, const Values& operands
     const Value count = cast(Opcode::Trunc, withConstant(Opcode::MinU, operands[1], 64), Scalar::I32);
     const char* name = code == Opcode::Shl ? "shl.b64" : code == Opcode::ShrS ? "shr.s64" : "shr.u64";
     return compute(strf("{} $0, $1, $2;", name), type, {operands[0], count});
+  }
+  const bool divides = code == Opcode::DivS || code == Opcode::DivU || code == Opcode::RemS || code == Opcode::RemU;
+  // The assembler would divide in earnest, even by 4.
+  if (const int64_t divisor = fn.constantInt(operands.back()).value_or(0); divides && bits >= 32 && divisor > 0) {
+    return opt::divideByConstant(*this, code, operands[0], divisor);
   }
   const bool isBitwise = code == Opcode::And || code == Opcode::Or || code == Opcode::Xor;
   const bool ignoresUpperBits = code == Opcode::Add || code == Opcode::Sub || code == Opcode::Mul;

@@ -117,7 +117,7 @@ def test_tiles_too_large_for_two_stages_still_run(target):
 
 @pytest.mark.parametrize("name", ["tma", "tma-store", "pipeline", "persistence", "overlap", "wgmma", "deepen"])
 def test_each_transformation_can_be_switched_off(target, name, monkeypatch):
-    arguments = small(200, 160), small(160, 136), (64, 128, 32)
+    arguments = small(200, 160), small(160, 136), (128, 256, 64)
     usual = multiply(*arguments).asm["ptx"]
     monkeypatch.setenv("TILEWORK_DISABLE", name)
     matmul.clear_cache()
@@ -177,7 +177,7 @@ def test_chained_products_of_any_length(target, length, rows, warps):
             scores = product(q[block], key.T)
             expected[block] = expected[block] * np.where(scores.max(1) > 30, -1, 1)[:, None] + product(scores, value)
     np.testing.assert_array_equal(out, expected)
-    assert says(compiled, "overlaps the next trip") == (rows == 16 * warps and warps >= 4)
+    assert says(compiled, "overlaps the next trip") == (rows >= 64)
 
 
 @tilework.jit
