@@ -1,0 +1,185 @@
+"""Loads, stores and atomics, each on a buffer of its own with a random layout."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .writer import FP8, Buffer, bytes_of
+
+GUARD = 64  # elements on both sides of a buffer, where a stray store shows
+
+
+@dataclass
+class Axis:
+    size: int
+    position: int | None  # in the tile; None for an axis that only a counter steps along
+    counter: object = None
+    extent: int = 0
+    stride: int = 0
+
+    @property
+    def span(self):
+        return self.size * (self.counter.count if self.counter else 1)
+
+    @property
+    def origin(self):
+        return f"{self.counter.name} * {self.size}" if self.counter else "0"
+
+
+def spread(expression, position, rank):
+    if rank == 1:
+        return f"({expression})"
+    return f"({expression})[{', '.join(':' if axis == position else 'None' for axis in range(rank))}]"
+
+
+def choose_axes(w, shape, writes, along):
+    """Programs write apart from one another. `along` gives the counter for some positions in the tile."""
+    axes = [Axis(size, position, along.get(position)) for position, size in enumerate(shape)]
+    for counter in w.programs + [loop.counter for loop in w.loops]:
+        if counter in along.values() or not ((writes and counter in w.programs) or w.chance(0.6)):
+            continue
+        free = [axis for axis in axes if axis.position is not None and axis.counter is None]
+        if free and w.chance(0.8):
+            w.pick(*free).counter = counter
+        else:
+            axes.insert(0, Axis(1, None, counter))
+    return axes
+
+
+def lay_out(w, axes, order, alignment, ragged, gaps=False):
+    """Gives the axes extents and strides, the last of `order` innermost. Returns the number of elements."""
+    stride = w.pick(2, 3) if gaps else 1
+    for axis in reversed(order):
+        cut = w.random.randrange(axis.size) if ragged and w.chance(0.7) else 0
+        axis.extent = axis.span - (cut // alignment * alignment if w.chance(0.6) else cut)
+        axis.stride = stride
+        stride = -(-stride * axis.extent // alignment) * alignment + w.pick(0, 0, 0, alignment)
+    return 1 + sum((axis.extent - 1) * axis.stride for axis in axes)
+
+
+class Pointers:
+    """A tile of pointers into a new buffer, and its mask."""
+
+    def __init__(self, w, dtype, shape, writes=False, small=False, along=None, tolerance=0, shared=False):
+        self.w, self.rank, self.conditions = w, len(shape), []
+        axes = choose_axes(w, shape, writes and not shared, along or {})
+        order = axes if w.chance(0.65) else w.random.sample(axes, len(axes))
+        alignment = w.pick(16, 16, 16, 16, 4, 1)
+        size = lay_out(w, axes, order, alignment, ragged=w.chance(0.6), gaps=w.chance(0.04))
+        offset = GUARD + (w.pick(1, 2, 3) if w.chance(0.1) else 0)
+        self.buffer = Buffer(w.array(dtype, offset + size + GUARD, small), offset, tolerance)
+        base = w.argument("p", self.buffer)
+        self.address = self.build_address(base, axes, writes)
+
+    def build_address(self, base, axes, writes):
+        w = self.w
+        counters = [axis.counter for axis in axes if axis.counter]
+        loop = w.loops[-1] if w.loops else None
+        carried = loop and loop.depth == w.depth - 1 and loop.counter in counters and w.chance(0.5)
+        terms, step = [base], None
+        for axis in axes:
+            stride = "1" if axis.stride == 1 and w.chance(0.6) else w.number(axis.stride)
+            if carried and axis.counter is loop.counter:
+                step = f"{axis.size} * {stride}"
+                self.bound(axis)
+                index = self.index(axis, "0")
+            else:
+                index = self.varied_index(axis, writes, may_load=not carried)
+            terms.append(index if stride == "1" else f"{index} * {stride}")
+        address = " + ".join(terms) if w.chance(0.6) or not axes else f"{base} + ({' + '.join(terms[1:])})"
+        name = w.name("at")
+        if not carried:
+            w.line(f"{name} = {address}")
+            return name
+        w.lines.insert(loop.header, "    " * loop.depth + f"{name} = {address}")
+        loop.header += 1
+        loop.last_lines.append(f"{name} += {step}")
+        return name
+
+    def index(self, axis, origin):
+        if axis.position is None:
+            return f"({origin})"
+        ramp = f"tl.arange(0, {axis.size})"
+        return spread(ramp if origin == "0" else f"{origin} + {ramp}", axis.position, self.rank)
+
+    def bound(self, axis):
+        if axis.extent == axis.span and self.w.chance(0.8):
+            return
+        extent = self.w.number(axis.extent)
+        if axis.counter and self.w.chance(0.3):
+            self.conditions.append(f"{self.index(axis, '0')} < {extent} - {axis.origin}")
+        else:
+            self.conditions.append(f"{self.index(axis, axis.origin)} < {extent}")
+
+    def varied_index(self, axis, writes, may_load):
+        w, index = self.w, self.index(axis, axis.origin)
+        if not writes and w.chance(0.06):
+            return f"({index} % {w.number(axis.extent)})"
+        if not writes and w.chance(0.04):
+            shifted = f"({index} - {w.number(w.pick(1, 3, 16))})"
+            self.conditions += [f"{shifted} >= 0", f"{shifted} < {w.number(axis.extent)}"]
+            return shifted
+        if may_load and w.chance(0.08):
+            permutation = np.resize(w.data.permutation(axis.extent), axis.span).astype(w.pick(np.int32, np.int64))
+            self.bound(axis)
+            return f"tl.load({w.argument('p', Buffer(permutation))} + {index})"
+        self.bound(axis)
+        if w.chance(0.03):
+            return f"({w.number(axis.extent - 1)} - {index})"
+        return f"{index}.to(tl.int64)" if axis.position is not None and w.chance(0.08) else index
+
+    def mask(self, extra=None):
+        conditions = self.conditions + ([str(extra)] if extra else [])
+        return ", mask=" + " & ".join(f"({condition})" for condition in conditions) if conditions else ""
+
+
+def descriptor(w, dtype, shape, writes, small, along):
+    """The name of a new descriptor and the offsets of a block; None if the tile does not suit one."""
+    if not 1 <= len(shape) <= 3 or dtype == "int1" or max(shape) > 256 or shape[-1] * bytes_of(dtype) < 16:
+        return None
+    axes = choose_axes(w, shape, writes, along)
+    if len(axes) != len(shape):
+        return None
+    size = lay_out(w, axes, axes, 16 // bytes_of(dtype), ragged=w.chance(0.6))
+    layout = [axis.extent for axis in axes], [axis.stride for axis in axes], list(shape)
+    name = w.argument("d", Buffer(w.array(dtype, size + 2 * GUARD, small), GUARD, descriptor=layout))
+    return name, f"[{', '.join(axis.origin for axis in axes)}]"
+
+
+def existing_mask(w, shape):
+    masks = [value for value in w.values if value.dtype == "int1" and value.shape == tuple(shape)]
+    return w.pick(*masks) if masks and w.chance(0.3) else None
+
+
+def load(w, dtype, shape, small=False, along=None):
+    small = small or dtype == "int1" or w.chance(0.3)
+    if w.chance(0.12) and (found := descriptor(w, dtype, shape, False, small, along or {})):
+        return w.define(f"{found[0]}.load({found[1]})", dtype, shape, small=small)
+    pointers = Pointers(w, dtype, shape, small=small, along=along)
+    mask = pointers.mask(existing_mask(w, shape))
+    fills = ["", ", other=0.0"] if dtype in FP8 else ["", ", other=0", ", other=0", ", other=1"]
+    hint = w.pick(', eviction_policy="evict_last"', ', cache_modifier=".cg"') if w.chance(0.05) else ""
+    return w.define(
+        f"tl.load({pointers.address}{mask}{w.pick(*fills) if mask else ''}{hint})", dtype, shape, small=small
+    )
+
+
+def store(w, value, tolerance=0):
+    if not tolerance and w.chance(0.1) and (found := descriptor(w, value.dtype, value.shape, True, False, {})):
+        w.line(f"{found[0]}.store({found[1]}, {value})")
+        return
+    pointers = Pointers(w, value.dtype, value.shape, writes=True, tolerance=tolerance)
+    w.line(f"tl.store({pointers.address}, {value}{pointers.mask(existing_mask(w, value.shape))})")
+
+
+def program_slab(w, dtype, shape):
+    """A pointer to memory of this program's own, and the row-major offsets of a tile in it."""
+    size = math.prod(shape)
+    programs = math.prod(program.count for program in w.programs)
+    base = w.argument("p", Buffer(w.array(dtype, programs * size + 2 * GUARD, small=True), GUARD))
+    for program in w.programs:
+        base += f" + {program.name} * {size}"
+        size *= program.count
+    ramps = [spread(f"tl.arange(0, {side})", axis, len(shape)) for axis, side in enumerate(shape)]
+    return base, " + ".join(f"{ramp} * {math.prod(shape[axis + 1 :])}" for axis, ramp in enumerate(ramps))
