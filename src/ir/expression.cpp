@@ -9,9 +9,7 @@ Expression Expression::like(Operand operand) const {
                                            : builder_->constant(type, operand.bits_)};
 }
 
-Expression Expression::apply(Opcode code, Attributes attrs) const {
-  return like(builder_->apply(code, {value_}, std::move(attrs)));
-}
+Expression Expression::apply(Opcode code) const { return like(builder_->apply(code, {value_})); }
 
 Expression Expression::apply(Opcode code, Operand other, Attributes attrs) const {
   return like(builder_->apply(code, {value_, like(other)}, std::move(attrs)));

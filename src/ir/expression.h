@@ -34,7 +34,7 @@ class Expression {
   /// The operand as an expression, which for a number is a constant of this one's type.
   Expression like(Operand operand) const;
 
-  Expression apply(Opcode code, Attributes attrs = {}) const;
+  Expression apply(Opcode code) const;
   Expression apply(Opcode code, Operand other, Attributes attrs = {}) const;
   Expression compare(Predicate predicate, Operand other) const;
   Expression cast(Opcode code, Scalar to) const;

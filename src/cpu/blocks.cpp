@@ -1,0 +1,184 @@
+#include "cpu/blocks.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "cpu/shapes.h"
+#include "support/format.h"
+
+namespace tilework::cpu {
+namespace {
+
+using namespace ir;
+
+void times(VectorBuilder& b, int64_t count, const std::function<void(Value)>& body) {
+  b.repeat(b.i64(count), {}, [&](Value index, const Values&) {
+    body(index);
+    return Values{};
+  });
+}
+
+/// A pointer into a two-dimensional array.
+struct Matrix {
+  VectorBuilder* b;
+  Value pointer;
+  int64_t rowBytes;
+  int64_t columnBytes;
+
+  Value at(int64_t row, int64_t column) const { return b->offset(pointer, row * rowBytes + column * columnBytes); }
+  Matrix down(Value count, int64_t rows) const { return moved(count, rows * rowBytes); }
+  Matrix right(Value count, int64_t columns) const { return moved(count, columns * columnBytes); }
+  Matrix moved(Value count, int64_t bytes) const {
+    return {b, b->addPtr(pointer, (*b)(count)*bytes, 1), rowBytes, columnBytes};
+  }
+};
+
+Matrix matrixOf(VectorBuilder& b, Value pointer, const Buffer& buffer) {
+  return {&b, pointer, buffer.strides()[0], buffer.strides()[1]};
+}
+
+/// Keeps a block of sums in registers while it walks down a panel of B, which stays in the first-level cache for all
+/// the blocks of a column. The padding of scratch rows makes that panel as good as a packed one.
+class Product {
+ public:
+  Product(VectorBuilder& b, const Type& sums, int depth)
+      : b_(b), rows_(sums.shape[0]), columns_(sums.shape[1]), depth_(depth) {
+    const int lanes = std::gcd(columns_, b.isa.vectorBytes / bytesOf(sums.element));
+    vector_ = {sums.element, shapeOfLanes(lanes)};
+    const bool isFlat = 4 * (rows_ + 1) + 2 <= b.isa.registers;
+    vectors_ = std::gcd(columns_ / lanes, isFlat ? 4 : 2);
+  }
+
+  void emit(const Matrix& a, const Matrix& right, const std::optional<Matrix>& c, const Matrix& into) {
+    // Beside the sums, registers hold a row of the panel, an element of A and, without fused instructions, a product.
+    const int tallest = std::min(12, (b_.isa.registers - vectors_ - 2) / vectors_);
+    const int blocks = (rows_ + tallest - 1) / tallest;
+    const int height = rows_ / blocks;
+    const int taller = rows_ % blocks;
+    const int width = vectors_ * lanes();
+    times(b_, columns_ / width, [&](Value panel) {
+      const auto stack = [&](int first, int count, int rows) {
+        times(b_, count, [&](Value index) {
+          const auto lowered = [&](const Matrix& matrix) { return matrix.down(b_.i64(first), 1).down(index, rows); };
+          const Values start = startingSums(rows, c ? std::optional(lowered(c->right(panel, width))) : std::nullopt);
+          storeSums(accumulate(lowered(a), right.right(panel, width), start), lowered(into.right(panel, width)));
+        });
+      };
+      stack(0, taller, height + 1);
+      stack(taller * (height + 1), blocks - taller, height);
+    });
+  }
+
+ private:
+  int lanes() const { return static_cast<int>(vector_.size()); }
+  Value placeOfSum(const Matrix& block, int sum) const {
+    return block.at(sum / vectors_, int64_t{sum % vectors_} * lanes());
+  }
+
+  Values startingSums(int rows, const std::optional<Matrix>& c) {
+    Values sums;
+    for (int i = 0; i < rows * vectors_; ++i)
+      sums.push_back(c ? b_.load(vector_, placeOfSum(*c, i)) : b_.constant(vector_, 0));
+    return sums;
+  }
+
+  void storeSums(const Values& sums, const Matrix& into) {
+    for (int i = 0; i < std::ssize(sums); ++i) b_.store(placeOfSum(into, i), sums[i]);
+  }
+
+  Values accumulate(const Matrix& a, const Matrix& panel, const Values& start) {
+    const int unrolled = std::gcd(depth_, 2);
+    return b_.repeat(b_.i64(depth_ / unrolled), start, [&](Value trip, Values sums) {
+      for (int k = 0; k < unrolled; ++k) addOuterProduct(a.right(trip, unrolled), panel.down(trip, unrolled), k, sums);
+      return sums;
+    });
+  }
+
+  void addOuterProduct(const Matrix& a, const Matrix& panel, int k, Values& sums) {
+    Values row;
+    for (int64_t i = 0; i < vectors_; ++i) row.push_back(b_.load(vector_, panel.at(k, i * lanes())));
+    for (int first = 0; first < std::ssize(sums); first += vectors_) {
+      const Expression factor = b_(b_.splat(b_.load(vector_.element, a.at(first / vectors_, k)), vector_.shape));
+      const bool fuses = isFloat(vector_.element) && b_.isa.hasFma();
+      for (int i = 0; i < vectors_; ++i)
+        sums[first + i] = fuses ? factor.fma(row[i], sums[first + i]) : factor * row[i] + sums[first + i];
+    }
+  }
+
+  VectorBuilder& b_;
+  int rows_;
+  int columns_;
+  int depth_;
+  Type vector_;
+  int vectors_;  ///< Side by side in a block.
+};
+
+/// The groups of kTransposeGroup elements at the start of every `kTransposeGroup`-th row, one after another.
+Value stackedGroups(VectorBuilder& b, const Matrix& from, Scalar element, int firstRow, int lanes) {
+  if (lanes == kTransposeGroup) return b.load({element, {lanes}}, from.at(firstRow, 0));
+  const Value upper = stackedGroups(b, from, element, firstRow, lanes / 2);
+  const Value lower = stackedGroups(b, from, element, firstRow + lanes / 2, lanes / 2);
+  return b.shuffle(upper, lower, lanes, [](int lane) { return lane; });
+}
+
+/// Turns `lanes` rows of four elements into four vectors. Loads put the groups in place, so that no shuffle has to
+/// cross between the 128-bit parts of a register.
+void transposeStrip(VectorBuilder& b, const Matrix& from, const Matrix& into, Scalar element, int lanes) {
+  Values vectors;
+  for (int row = 0; row < kTransposeGroup; ++row) vectors.push_back(stackedGroups(b, from, element, row, lanes));
+  for (int round = 0; round < 2; ++round) {
+    Values zipped;
+    for (int i = 0; i < kTransposeGroup; ++i) {
+      zipped.push_back(b.shuffle(vectors[i / 2], vectors[i / 2 + 2], lanes,
+                                 [&](int lane) { return lane % 2 * lanes + lane / 4 * 4 + i % 2 * 2 + lane % 4 / 2; }));
+    }
+    vectors = zipped;
+  }
+  for (int row = 0; row < kTransposeGroup; ++row) b.store(into.at(row, 0), vectors[row]);
+}
+
+}  // namespace
+
+void emitDot(Frame& frame, const Buffer& a, const Buffer& b, const std::optional<Buffer>& c, const Buffer& into) {
+  const int depth = a.type.shape[1];
+  const std::string name =
+      strf("dot_{}_{}x{}{}", nameOf(into.type.element), join(into.type.shape, "x"), depth, c ? "_plus" : "");
+  const Values pointers{frame.addressOf(a), frame.addressOf(b), frame.addressOf(c.value_or(into)),
+                        frame.addressOf(into)};
+  frame.b.call(name, pointers, {}, [&](VectorBuilder& in, const Values& p) {
+    Product(in, into.type, depth)
+        .emit(matrixOf(in, p[0], a), matrixOf(in, p[1], b), c ? std::optional(matrixOf(in, p[2], *c)) : std::nullopt,
+              matrixOf(in, p[3], into));
+    return Values{};
+  });
+}
+
+void emitTranspose(Frame& frame, const Buffer& from, const Attributes& order, const Buffer& into) {
+  const Shape& shape = from.type.shape;
+  const int columnAxis = innermostAxis(shape);
+  const auto rowAxis = static_cast<int>(order[innermostAxis(into.type.shape)]);
+  const std::vector<int64_t> fromStrides = from.strides();
+  std::vector<int64_t> intoStrides(shape.size());
+  for (size_t axis = 0; axis < order.size(); ++axis) intoStrides[order[axis]] = into.strides()[axis];
+
+  const std::string name = strf("transpose_{}_{}_{}", nameOf(from.type.element), join(shape, "x"), join(order, "_"));
+  frame.b.call(name, {frame.addressOf(from), frame.addressOf(into)}, {}, [&](VectorBuilder& b, const Values& pointers) {
+    const int lanes = std::gcd(shape[rowAxis], b.isa.lanes);
+    Shape strips = shape;
+    strips[rowAxis] /= lanes;
+    strips[columnAxis] /= kTransposeGroup;
+    const std::function<void(size_t, const Matrix&, const Matrix&)> loopOver = [&](size_t axis, const Matrix& source,
+                                                                                   const Matrix& target) {
+      if (axis == shape.size()) return transposeStrip(b, source, target, from.type.element, lanes);
+      const int stride = shape[axis] / strips[axis];
+      times(b, strips[axis], [&](Value index) {
+        const Matrix part = source.moved(index, stride * fromStrides[axis]);
+        loopOver(axis + 1, part, target.moved(index, stride * intoStrides[axis]));
+      });
+    };
+    loopOver(0, {&b, pointers[0], fromStrides[rowAxis], 0}, {&b, pointers[1], intoStrides[columnAxis], 0});
+    return Values{};
+  });
+}
+
+}  // namespace tilework::cpu

@@ -1,0 +1,112 @@
+#include "cpu/frame.h"
+
+#include <cstddef>
+
+#include "cpu/abi.h"
+#include "cpu/work.h"
+
+namespace tilework::cpu {
+
+using namespace ir;
+
+Frame::Frame(const Function& function, VectorBuilder& builder, Value context, Program& program)
+    : fn(function), b(builder), views(function), context_(context), program_(program) {
+  static_assert(offsetof(Context, grid) == offsetof(Context, programId) + sizeof(Context::programId));
+  scratch_ = b.load(Scalar::Ptr, field(offsetof(Context, scratch)));
+  const Value arguments = b.load(Scalar::Ptr, field(offsetof(Context, arguments)));
+  const Values& parameters = fn.body().args;
+  const int64_t given = std::ssize(parameters) - 6;
+  for (int64_t i = 0; i < std::ssize(parameters); ++i) {
+    const Value place = i < given ? b.offset(arguments, i * 8) : field(offsetof(Context, programId) + (i - given) * 4);
+    scalars[parameters[i]] = b.load(fn.type(parameters[i]), place);
+  }
+}
+
+Values Frame::scalarsOf(const Values& values) const {
+  Values lowered;
+  for (const Value value : values) {
+    if (!fn.type(value).isTile()) lowered.push_back(scalars.get(value));
+  }
+  return lowered;
+}
+
+Values Frame::combine(const Op& op, const Values& earlier, const Values& later) {
+  const Region& region = fn[op.regions[0]];
+  std::map<Value, Value> known;
+  for (size_t i = 0; i < earlier.size(); ++i) {
+    known[region.args[i]] = earlier[i];
+    known[region.args[earlier.size() + i]] = later[i];
+  }
+  return evaluate(region, b.fn.shape(earlier[0]), known);
+}
+
+Values Frame::evaluate(const Region& region, const Shape& shape, std::map<Value, Value>& known) {
+  const auto lowered = [&](const Values& values) {
+    Values found;
+    for (const Value value : values)
+      found.push_back(known.contains(value) ? known[value] : b.splat(scalars[value], shape));
+    return found;
+  };
+  for (const OpId id : region.ops) {
+    const Op& op = fn[id];
+    const Values operands = lowered(op.operands);
+    if (op.code != Opcode::If) {
+      known[op.result()] = b.emit(op.code, {fn.element(op.result()), shape}, operands, op.attrs);
+      continue;
+    }
+    // Lanes may disagree, and both sides are pure.
+    const Values whenTrue = evaluate(fn[op.regions[0]], shape, known);
+    const Values whenFalse = evaluate(fn[op.regions[1]], shape, known);
+    for (size_t i = 0; i < op.results.size(); ++i)
+      known[op.results[i]] = b.select(operands[0], whenTrue[i], whenFalse[i]);
+  }
+  return lowered(region.yields);
+}
+
+int Frame::siteOf(const Op& op) {
+  program_.sites.push_back({op.text, fn[op.location]});
+  return static_cast<int>(program_.sites.size()) - 1;
+}
+
+void Frame::check(const Op& assertion, Value holds) { b.require(holds, siteOf(assertion)); }
+
+void Frame::noteChange(Value changed) { b.store(field(offsetof(Context, changedMemory)), b.i32(1), changed); }
+
+void Frame::noteStore() {
+  if (program_.waits) noteChange(b.boolean(true));
+}
+
+Value Frame::atomic(const Op& op, const Values& operands) {
+  const Expression old = b(b.atomic(op, operands));
+  if (!program_.waits) return old;
+  const Expression given = b(operands.back()).bits();
+  Expression changed = given.differs(old.bits());
+  if (op.code == Opcode::AtomicCas) {
+    changed = changed & old.bits().equals(b(operands[2]).bits());
+  } else if (const auto kind = op.attr<AtomicKind>(0); kind != AtomicKind::Exchange) {
+    static constexpr std::array kUpdates{Opcode::Add,  Opcode::And,  Opcode::Or,   Opcode::Xor,
+                                         Opcode::MinS, Opcode::MinU, Opcode::MaxS, Opcode::MaxU};
+    changed = old.bits().apply(kUpdates.at(static_cast<size_t>(kind)), given).differs(old.bits());
+  }
+  noteChange(changed & operands[1]);
+  return old;
+}
+
+void Frame::enterLoop(const Op& loop) {
+  if (pollsMemory(fn, loop)) b.store(field(offsetof(Context, polls)), b.i32(0));
+}
+
+void Frame::finishTrip(const Op& loop) {
+  const auto callLauncher = [&](size_t offset, const char* text, Values operands) {
+    operands.insert(operands.begin(), {b.load(Scalar::Ptr, field(offset)), context_});
+    b.require(b.instruction(Opcode::Machine, text, operands, {Scalar::I1})[0], kStopped);
+  };
+  if (pollsMemory(fn, loop))
+    return callLauncher(offsetof(Context, wait), "call zeroext i1 #0($1, $2)", {b.i32(siteOf(loop))});
+  const Value budget = field(offsetof(Context, budget));
+  const Expression left = b(b.load(Scalar::I64, budget)) - workOf(fn, loop.regions.back()).once;
+  b.store(budget, left);
+  b.ifThen(left < 0, [&] { callLauncher(offsetof(Context, checkIn), "call zeroext i1 #0($1)", {}); });
+}
+
+}  // namespace tilework::cpu

@@ -1,0 +1,49 @@
+// The state of lowering one kernel: where each value of the tile IR is in the vector IR.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "analysis/views.h"
+#include "cpu/compile.h"
+#include "cpu/scratch.h"
+#include "cpu/vector_builder.h"
+
+namespace tilework::cpu {
+
+class Frame {
+ public:
+  /// Reads the parameters from the Context.
+  Frame(const ir::Function& function, VectorBuilder& builder, ir::Value context, Program& program);
+
+  const ir::Function& fn;  ///< The tile IR.
+  VectorBuilder& b;
+  analysis::Views views;
+  ir::Table<ir::Value, ir::Value> scalars;
+  /// The tiles that are in scratch now. Any other is computed from its operands.
+  ir::Table<ir::Value, std::optional<Buffer>> homes;
+
+  ir::Values scalarsOf(const ir::Values& values) const;
+  ir::Value addressOf(const Buffer& buffer) { return b.offset(scratch_, buffer.offset); }
+  /// Applies the region of a `reduce` or `scan` to scalars or vectors.
+  ir::Values combine(const ir::Op& op, const ir::Values& earlier, const ir::Values& later);
+
+  // The ops that talk to the launcher. Conditions and operands are scalars of the vector IR.
+  void check(const ir::Op& assertion, ir::Value holds);
+  ir::Value atomic(const ir::Op& op, const ir::Values& operands);
+  void noteStore();
+  void enterLoop(const ir::Op& loop);
+  void finishTrip(const ir::Op& loop);
+
+ private:
+  ir::Value field(size_t offset) { return b.offset(context_, static_cast<int64_t>(offset)); }
+  int siteOf(const ir::Op& op);
+  void noteChange(ir::Value changed);
+  ir::Values evaluate(const ir::Region& region, const ir::Shape& shape, std::map<ir::Value, ir::Value>& known);
+
+  ir::Value context_;
+  ir::Value scratch_;
+  Program& program_;
+};
+
+}  // namespace tilework::cpu

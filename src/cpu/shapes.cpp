@@ -1,0 +1,32 @@
+#include "cpu/shapes.h"
+
+#include <algorithm>
+
+namespace tilework::cpu {
+
+using namespace ir;
+
+int innermostAxis(const Shape& shape) {
+  const int last = static_cast<int>(shape.size()) - 1;
+  for (int axis = last; axis >= 0; --axis) {
+    if (shape[axis] > 1) return axis;
+  }
+  return last;
+}
+
+bool sameButForUnitAxes(Shape a, Shape b) {
+  std::erase(a, 1);
+  std::erase(b, 1);
+  return a == b;
+}
+
+const Op* soleCombiner(const Function& fn, const Op& op) {
+  const Region& region = fn[op.regions[0]];
+  if (region.ops.size() != 1 || region.yields.size() != 1) return nullptr;
+  const Op& only = fn[region.ops[0]];
+  const bool fits = has(only.code, kCommutative) && only.results == region.yields &&
+                    std::is_permutation(region.args.begin(), region.args.end(), only.operands.begin());
+  return fits ? &only : nullptr;
+}
+
+}  // namespace tilework::cpu
