@@ -12,4 +12,5 @@ NB_MODULE(_core, module) {
   bindVariant(module);
   bindTargets(module);
   bindSimulator(module);
+  bindCpu(module);
 }

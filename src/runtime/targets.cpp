@@ -13,6 +13,7 @@ namespace {
 // Back ends are never destroyed, since other threads may still be launching while the process exits.
 const auto& hostBackends() {
   static const std::array backends = {
+      makeCpuBackend().release(),
       makeInterpreterBackend().release(),
       makeSimulatorBackend("sm_90a").release(),
   };

@@ -23,6 +23,7 @@ void selectHostBackend(const Backend& backend);
 int cudaDeviceCount();
 const Backend& cudaBackend(int ordinal);
 
+std::unique_ptr<Backend> makeCpuBackend();
 std::unique_ptr<Backend> makeInterpreterBackend();
 std::unique_ptr<Backend> makeSimulatorBackend(std::string architecture);
 std::unique_ptr<Backend> makeCudaBackend(int ordinal);
