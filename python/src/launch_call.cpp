@@ -120,8 +120,16 @@ void Call::addOptions(nb::dict& result) const {
 }
 
 nb::dict Call::named() const {
-  nb::dict result;
-  for (size_t i = 0; i < parameters.items.size(); ++i) setItem(result, parameters.items[i].name, (*this)[i]);
+  auto result = nb::steal<nb::dict>(PyDict_Copy(parameters.blank.ptr()));
+  if (!result.is_valid()) throw nb::python_error();
+  for (size_t i = 0; i < parameters.items.size(); ++i) {
+    const nb::handle name = parameters.items[i].name;
+    if (const nb::handle value = (*this)[i]) {
+      setItem(result, name, value);
+    } else {
+      nb::del(result[name]);
+    }
+  }
   addOptions(result);
   return result;
 }

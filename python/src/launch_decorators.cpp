@@ -126,6 +126,8 @@ class AutotuneStage final : public Decorator {
   }
 
  private:
+  using KeyItems = InlineVector<nb::handle, runtime::kUsualArguments>;
+
   nb::object choose(nb::handle self, const Call& call, void (*poll)()) {
     static const nb::handle kConfigs = intern("configs"), kCache = intern("cache");
     const nb::object configs = nb::getattr(self, kConfigs);
@@ -143,23 +145,26 @@ class AutotuneStage final : public Decorator {
 
   /// The keyed arguments, each array's element type, and the target's name.
   nb::tuple keyOf(const Call& call) const {
-    nb::list key;
-    for (const int index : keyed_) key.append(call[index] ? call[index] : nb::handle(Py_None));
+    KeyItems key;
+    for (const int index : keyed_) key.push_back(call[index] ? call[index] : nb::handle(Py_None));
     int device = kAnyDevice;
     for (size_t i = 0; i < parameters().items.size(); ++i) {
       if (call[i] && !parameters().items[i].annotation.isConstexpr) addArrays(call[i], key, device);
     }
-    key.append(nameOfBackend(device < 0 ? runtime::hostBackend() : runtime::cudaBackend(device)));
-    return nb::tuple(key);
+    key.push_back(nameOfBackend(device < 0 ? runtime::hostBackend() : runtime::cudaBackend(device)));
+    auto tuple = nb::steal<nb::tuple>(PyTuple_New(std::ssize(key)));
+    if (!tuple.is_valid()) throw nb::python_error();
+    for (size_t i = 0; i < key.size(); ++i) PyTuple_SET_ITEM(tuple.ptr(), i, key[i].inc_ref().ptr());
+    return tuple;
   }
 
-  static void addArrays(nb::handle value, nb::list& key, int& device) {
+  static void addArrays(nb::handle value, KeyItems& key, int& device) {
     if (PyLong_Check(value.ptr()) || value.is_none()) return;
     if (Array array; readArray(value, array)) {
       static std::array<nb::handle, lang::DType::kCodeCount> names;
       nb::handle& name = names[array.element.code()];
       if (!name) name = intern(array.element.name().c_str());
-      key.append(name);
+      key.push_back(name);
       device = std::max(device, array.device);
     } else if (PyTuple_Check(value.ptr()) || PyList_Check(value.ptr())) {
       for (const nb::handle item : value) addArrays(item, key, device);

@@ -91,6 +91,7 @@ ParameterList readParameters(nb::handle self) {
     if (says("do_not_specialize_on_alignment")) parameter.specialization = runtime::Specialization::NoAlignment;
     if (says("do_not_specialize")) parameter.specialization = runtime::Specialization::None;
     if (!says("is_keyword_only")) ++list.positionalCount;
+    list.blank[parameter.name] = nb::none();
     list.items.push_back(std::move(parameter));
   }
   return list;

@@ -131,7 +131,9 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
     REQUIRE(extents[axis] && box[axis] && box[axis] <= 256 && steps[axis] == 1, CUDA_ERROR_INVALID_VALUE);
     REQUIRE(axis == 0 || (strides[axis - 1] % 16 == 0 && strides[axis - 1] >> 40 == 0), CUDA_ERROR_INVALID_VALUE);
   }
-  DONE(LOG("map type=%d columns=%d stride=%d\n", type, (int)extents[0], (int)strides[0]));
+  LOG("map type=%d", type);
+  for (unsigned axis = 0; axis < rank; ++axis) LOG(" %d/%d", (int)extents[axis], axis ? (int)strides[axis - 1] : 0);
+  DONE(LOG("\n"));
 }
 
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {

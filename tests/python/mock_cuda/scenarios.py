@@ -158,8 +158,10 @@ def test_tensor_maps_and_the_fallback_from_them(driver):
             total = tl.dot(tile, tile.T, total)
         tl.store(c + tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64), total)
 
-    for stride, maps in [(256, {"map type=1 columns=192 stride=512"}), (2**40, set())]:
+    def calls_with(stride):
         a = TensorDescriptor(OnGpu(np.zeros((64, 256), np.float16)), [64, 192], [stride, 1], [64, 64])
         square[(1,)](a, OnGpu(np.zeros((64, 64), np.float32)), 192)
-        calls = driver.calls()
-        assert {call for call in calls if call.startswith("map")} == maps and calls[-1].startswith("launch")
+        return driver.calls()
+
+    assert any(call.startswith("map type=1") and " 64/512" in call for call in calls_with(256))
+    assert [call.split()[0] for call in calls_with(2**40)] == ["load", "launch"]
