@@ -1,5 +1,6 @@
 """Shared by the tests of the runtime."""
 
+import sys
 from contextlib import contextmanager
 
 import pytest
@@ -22,6 +23,16 @@ def put(out, value):
 def fresh(kernel, **options):
     """The same kernel with nothing compiled yet."""
     return tilework.jit(kernel.fn, **options)
+
+
+def python_functions_called_by(action):
+    names = []
+    sys.setprofile(lambda frame, event, _: event == "call" and names.append(frame.f_code.co_name))
+    try:
+        action()
+    finally:
+        sys.setprofile(None)
+    return names[1:]
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections import namedtuple
 import ml_dtypes
 import numpy as np
 import pytest
-from launch_support import add, fails, put
+from launch_support import add, fails, put, python_functions_called_by
 
 import tilework
 import tilework.language as tl
@@ -239,6 +239,12 @@ class TestPyTorch:
             assert out[0] == 7 + at
         with fails(OUT_OF_BOUNDS[target]):
             copy_at[(1,)](view, out, -8)
+
+    def test_tensors_and_parameters_are_read_without_python(self):
+        torch = pytest.importorskip("torch", minversion="2.11")
+        x, out = torch.nn.Parameter(torch.ones(1)), torch.zeros(1)
+        copy_at[(1,)](x, out, 0)
+        assert python_functions_called_by(lambda: copy_at[(1,)](x, out, 0)) == []
 
     def test_a_sparse_tensor(self):
         with fails("bad-argument", "no plain memory"):

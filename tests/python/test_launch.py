@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from launch_support import add, fails, fresh, put
+from launch_support import add, fails, fresh, put, python_functions_called_by
 
 import tilework
 import tilework.language as tl
@@ -160,15 +160,10 @@ def test_a_launch_runs_no_python_code():
     def kernel(out, pair, scale, none, TYPE: tl.constexpr, MODE: tl.constexpr):
         tl.store(out, (pair[0] * scale).to(TYPE))
 
-    arguments, frames = (X.copy(), (1, X), 0.5, None, tl.float16, "fast"), []
+    arguments = (X.copy(), (1, X), 0.5, None, tl.float16, "fast")
     tuned = tilework.autotune([tilework.Config({}, num_warps=n) for n in (1, 2)], key=["MODE"])(kernel)
     tuned[(1,)](*arguments)
-    sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame.f_code.co_name))
-    try:
-        tuned[(1,)](*arguments)
-    finally:
-        sys.setprofile(None)
-    assert frames == []
+    assert python_functions_called_by(lambda: tuned[(1,)](*arguments)) == []
 
 
 def test_a_launch_keeps_no_argument_and_a_kernel_can_be_collected():
