@@ -134,6 +134,13 @@ class PythonHost final : public frontend::Host {
     return callIn("builtins", name, arguments);
   }
 
+  void warn(const std::string& message, const SourceSpan& span) override {
+    const char* path = span.source->path.c_str();
+    if (PyErr_WarnExplicit(PyExc_UserWarning, message.c_str(), path, span.line, nullptr, nullptr) != 0) {
+      nb::raise_python_error();
+    }
+  }
+
  private:
   static nb::object holderOf(nb::handle function, nb::handle name) {
     if (PyObject* cells = PyFunction_GetClosure(function.ptr())) {

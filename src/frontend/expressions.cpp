@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "frontend/attributes.h"
@@ -9,9 +11,20 @@
 #include "support/error.h"
 
 namespace tilework::frontend {
+namespace {
 
 using Kind = ast::Expression::Kind;
 using lang::Tile;
+
+/// Integers are exempt: `axis % rank` relies on Python's rule on purpose.
+bool remaindersDiffer(const Object& left, const Object& right) {
+  const auto* x = left.as<lang::Literal>();
+  const auto* y = right.as<lang::Literal>();
+  if (x == nullptr || y == nullptr || std::max(x->kind, y->kind) != lang::NumberKind::Float) return false;
+  return std::fmod(x->toDouble(), y->toDouble()) * y->toDouble() < 0;
+}
+
+}  // namespace
 
 Object Evaluator::evaluate(const ast::Expression& expression) {
   try {
@@ -80,6 +93,10 @@ Object Evaluator::lookUp(const ast::Expression& name) {
 
 Object Evaluator::evaluateBinary(const ast::Expression& expression, const Object& left, const Object& right) {
   if (left.is<Tile>() || right.is<Tile>()) moveTo(expression.place);
+  if (expression.op == ast::Operator::Mod && remaindersDiffer(left, right)) {
+    host.warn("'%' on constants takes the sign of the divisor, but on run-time floats that of the dividend",
+              frame_->syntax().spanOf(expression.place));
+  }
   return applyBinary(*this, expression.op, left, right);
 }
 

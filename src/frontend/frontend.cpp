@@ -1,6 +1,7 @@
 #include "frontend/frontend.h"
 
 #include "frontend/evaluator.h"
+#include "ir/verifier.h"
 #include "lang/shape.h"
 #include "support/error.h"
 
@@ -62,6 +63,7 @@ ir::Function translate(const std::shared_ptr<const Definition>& kernel, const Si
     error.locate(syntax.spanOf(syntax.place));
     throw;
   }
+  ir::verify(fn);
   return fn;
 }
 

@@ -28,6 +28,9 @@ class Host {
   virtual Object item(const Object& object, const Object& index) = 0;
   /// Calls one of Python's built-in functions, such as `bool`, `tuple` or `format`, on constants.
   virtual Object callPython(std::string_view name, const Arguments& arguments) = 0;
+
+  /// Tells the user of something that compiles, but may not mean what they think.
+  virtual void warn(const std::string& message, const SourceSpan& span) = 0;
 };
 
 }  // namespace tilework::frontend
