@@ -301,7 +301,7 @@ const ast::Expression* ExpressionParser::argument() {
 const ast::Expression* ExpressionParser::index() {
   const Token& first = peek();
   const auto bound = [&] { return seesExpression() ? expression() : make(Kind::None, first); };
-  const Node* start = sees(":") ? bound() : expression();
+  const Node* start = sees(":") ? bound() : starred();
   if (!accept(":")) return start;
   const Node* stop = bound();
   accept(":");

@@ -1,6 +1,6 @@
 #include "frontend/literals.h"
 
-#include <algorithm>
+#include <array>
 #include <charconv>
 #include <limits>
 
@@ -27,6 +27,31 @@ std::optional<lang::Literal> parseInteger(std::string_view digits, int base) {
     value = value * base + digit;
   }
   return value;
+}
+
+void appendUtf8(uint32_t character, std::string& text) {
+  constexpr std::array<uint32_t, 4> kLeads{0, 0xC0, 0xE0, 0xF0};
+  const int followers = (character >= 0x80 ? 1 : 0) + (character >= 0x800 ? 1 : 0) + (character >= 0x10000 ? 1 : 0);
+  text += static_cast<char>(kLeads[followers] | character >> 6 * followers);
+  for (int i = followers - 1; i >= 0; --i) text += static_cast<char>(0x80 | (character >> 6 * i & 0x3F));
+}
+
+/// `escape` is what follows a backslash. Returns how much of it was used.
+size_t appendEscape(std::string_view escape, std::string& text) {
+  constexpr std::string_view kLetters = "\\'\"abfnrtv";
+  constexpr std::string_view kMeanings = "\\'\"\a\b\f\n\r\t\v";
+  if (escape[0] == '\n') return 1;
+  if (const size_t known = kLetters.find(escape[0]); known != std::string_view::npos) {
+    text += kMeanings[known];
+    return 1;
+  }
+  const size_t hexForm = std::string_view("xuU").find(escape[0]);
+  const bool isHex = hexForm != std::string_view::npos;
+  const std::string_view digits = isHex ? escape.substr(1, size_t{2} << hexForm) : escape.substr(0, 3);
+  uint32_t character = '\\';
+  const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), character, isHex ? 16 : 8).ptr;
+  appendUtf8(character, text);
+  return end == digits.data() ? 0 : end - escape.data();
 }
 
 }  // namespace
@@ -69,17 +94,10 @@ StringToken::StringToken(std::string_view token) {
 }
 
 std::string StringToken::decode(std::string_view part) const {
-  constexpr std::string_view kEscapes = "\\'\"nrt";
-  constexpr std::string_view kMeanings = "\\'\"\n\r\t";
   std::string text;
   for (size_t at = 0; at < part.size(); ++at) {
-    const char next = !isRaw && part[at] == '\\' && at + 1 < part.size() ? part[at + 1] : '\0';
-    const size_t escape = kEscapes.find(next);
-    if (escape != std::string_view::npos) {
-      text += kMeanings[escape];
-      ++at;
-    } else if (next == '\n') {
-      ++at;
+    if (!isRaw && part[at] == '\\' && at + 1 < part.size()) {
+      at += appendEscape(part.substr(at + 1), text);
     } else {
       text += part[at];
     }

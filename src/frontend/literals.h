@@ -22,7 +22,7 @@ struct StringToken {
   bool isFormatted;
 
   explicit StringToken(std::string_view token);
-  /// Resolves the escapes in a part of the body. Those that give a character by number or name stay as they are.
+  /// Resolves the escapes in a part of the body. One that gives a character by name stays as it is.
   std::string decode(std::string_view part) const;
 };
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "frontend/expression_parser.h"
+#include "support/error.h"
 
 namespace tilework::frontend {
 namespace {
@@ -69,6 +70,10 @@ class Parser : ExpressionParser {
     expect("(");
     while (!accept(")")) {
       if (accept("/") || accept(",")) continue;
+      if (sees("**")) {
+        throw Error(ErrorKind::User, "unsupported-syntax", "a jit function cannot take '**' parameters",
+                    function_.spanOf({peek().line, peek().column, 2}));
+      }
       const bool isVariadic = accept("*");
       if (isVariadic) kind = ParameterKind::KeywordOnly;
       if (isVariadic && sees(",")) continue;

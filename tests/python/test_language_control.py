@@ -57,7 +57,7 @@ def early_returns(n):
 def returns_in_both_branches(n):
     if n > 3:
         return n * 2
-    else:  # noqa: RET505
+    else:
         return 0
 
 
@@ -109,7 +109,7 @@ def while_loops(n):
             inner -= 20
             steps += 100
         steps += 1
-    else:  # noqa: PLW0120
+    else:
         steps += 1
     return steps
 

@@ -123,7 +123,9 @@ def test_compare_and_swap(dtype):
 def padded_block(array, corner, shape, fill=0):
     margin = 64
     padded = np.pad(array, margin, constant_values=fill)
-    return padded[tuple(slice(margin + start, margin + start + size) for start, size in zip(corner, shape, strict=True))]
+    return padded[
+        tuple(slice(margin + start, margin + start + size) for start, size in zip(corner, shape, strict=True))
+    ]
 
 
 @pytest.mark.parametrize(("padding", "fill"), [("", 0), ("zero", 0), ("nan", np.nan)])

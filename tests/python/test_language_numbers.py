@@ -128,7 +128,10 @@ def test_integer_operators(dtype):
     quotient = (x - np.fmod(x, y)) // y
     for expression, expected in [
         ("x + y, x - y, x * y, -x", (x + y, x - y, x * y, -x)),
-        ("x // y, x % y, tl.minimum(x, y), tl.maximum(x, y)", (quotient, np.fmod(x, y), np.minimum(x, y), np.maximum(x, y))),
+        (
+            "x // y, x % y, tl.minimum(x, y), tl.maximum(x, y)",
+            (quotient, np.fmod(x, y), np.minimum(x, y), np.maximum(x, y)),
+        ),
         ("x & y, x | y, x ^ y, ~x", (x & y, x | y, x ^ y, ~x)),
         ("x << z, x >> z, x < y, x >= y", (x << count, x >> count, x < y, x >= y)),
     ]:

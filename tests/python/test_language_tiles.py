@@ -99,7 +99,12 @@ def test_sum_converts_before_adding():
 def test_extremes_skip_nan():
     x = normal(256)
     x[::3] = nan
-    assert compute("x.max(), x.min(), x.argmax(0), x.argmin(0)", x) == (np.nanmax(x), np.nanmin(x), np.nanargmax(x), np.nanargmin(x))
+    assert compute("x.max(), x.min(), x.argmax(0), x.argmin(0)", x) == (
+        np.nanmax(x),
+        np.nanmin(x),
+        np.nanargmax(x),
+        np.nanargmin(x),
+    )
 
 
 @pytest.mark.parametrize("reverse", [False, True])
