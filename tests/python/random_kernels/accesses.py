@@ -120,7 +120,12 @@ class Pointers:
             shifted = f"({index} - {w.number(w.pick(1, 3, 16))})"
             self.conditions += [f"{shifted} >= 0", f"{shifted} < {w.number(axis.extent)}"]
             return shifted
-        if may_load and w.chance(0.08):
+        if may_load and not writes and axis.counter and w.chance(0.06):
+            order = w.argument("p", Buffer(w.data.permutation(axis.counter.count).astype(np.int32)))
+            index = self.index(axis, f"tl.load({order} + {axis.counter.name}) * {axis.size}")
+            self.conditions += [f"{index} < {w.number(axis.extent)}"] * (axis.extent < axis.span)
+            return index
+        if may_load and w.chance(0.06):
             permutation = np.resize(w.data.permutation(axis.extent), axis.span).astype(w.pick(np.int32, np.int64))
             self.bound(axis)
             return f"tl.load({w.argument('p', Buffer(permutation))} + {index})"
@@ -134,17 +139,43 @@ class Pointers:
         return ", mask=" + " & ".join(f"({condition})" for condition in conditions) if conditions else ""
 
 
-def descriptor(w, dtype, shape, writes, small, along):
-    """The name of a new descriptor and the offsets of a block; None if the tile does not suit one."""
-    if not 1 <= len(shape) <= 3 or dtype == "int1" or max(shape) > 256 or shape[-1] * bytes_of(dtype) < 16:
-        return None
-    axes = choose_axes(w, shape, writes, along)
-    if len(axes) != len(shape):
-        return None
-    size = lay_out(w, axes, axes, 16 // bytes_of(dtype), ragged=w.chance(0.6))
-    layout = [axis.extent for axis in axes], [axis.stride for axis in axes], list(shape)
-    name = w.argument("d", Buffer(w.array(dtype, size + 2 * GUARD, small), GUARD, descriptor=layout))
-    return name, f"[{', '.join(axis.origin for axis in axes)}]"
+class Block:
+    """A block of a new buffer, reached through a descriptor from the host or the kernel, or a block pointer."""
+
+    @staticmethod
+    def suits(dtype, shape):
+        return 1 <= len(shape) <= 3 and dtype != "int1" and max(shape) <= 256 and shape[-1] * bytes_of(dtype) >= 16
+
+    def __init__(self, w, dtype, shape, writes=False, small=False, along=None):
+        axes = choose_axes(w, shape, writes, along or {})
+        size = lay_out(w, axes, axes, 16 // bytes_of(dtype), ragged=w.chance(0.6))
+        buffer = Buffer(w.array(dtype, size + 2 * GUARD, small), GUARD)
+        extents, strides, self.shape = ([getattr(axis, key) for axis in axes] for key in ("extent", "stride", "size"))
+        shifts = [w.pick(" - 16", " + 16", " - 3", " + 1") if not writes and w.chance(0.08) else "" for _ in axes]
+        form = w.pick("host", "host", "kernel", "pointer")
+        if form != "pointer" and shifts[-1]:
+            shifts[-1] = w.pick(" - 16", " + 16")  # a descriptor's blocks must start on 16 bytes
+        offsets = f"[{', '.join(axis.origin + shift for axis, shift in zip(axes, shifts, strict=True))}]"
+        if form == "host":
+            buffer.descriptor = extents, strides, self.shape
+            name = w.argument("d", buffer)
+        else:
+            name = w.name("at")
+            view = f"{w.argument('p', buffer)}, [{', '.join(map(w.number, extents))}], "
+            view += f"[{', '.join([*map(w.number, strides[:-1]), '1'])}]"
+        if form == "pointer":
+            order = tuple(reversed(range(len(axes))))
+            w.line(f"{name} = tl.make_block_ptr({view}, {offsets}, {self.shape}, {order})")
+            self.load = f'tl.load({name}, boundary_check={order}, padding_option="zero")'
+            self.store = f"tl.store({name}, {{}}, boundary_check={order})"
+            return
+        if form == "kernel":
+            w.line(f"{name} = tl.make_tensor_descriptor({view}, {self.shape})")
+        self.load, self.store = f"{name}.load({offsets})", f"{name}.store({offsets}, {{}})"
+
+
+def reshaped(expression, shape, wanted):
+    return expression if list(shape) == list(wanted) else f"{expression}.reshape({list(wanted)})"
 
 
 def existing_mask(w, shape):
@@ -154,11 +185,13 @@ def existing_mask(w, shape):
 
 def load(w, dtype, shape, small=False, along=None):
     small = small or dtype == "int1" or w.chance(0.3)
-    if w.chance(0.12) and (found := descriptor(w, dtype, shape, False, small, along or {})):
-        return w.define(f"{found[0]}.load({found[1]})", dtype, shape, small=small)
+    if w.chance(0.15) and Block.suits(dtype, shape):
+        block = Block(w, dtype, shape, small=small, along=along)
+        return w.define(reshaped(block.load, block.shape, shape), dtype, shape, small=small)
     pointers = Pointers(w, dtype, shape, small=small, along=along)
     mask = pointers.mask(existing_mask(w, shape))
     fills = ["", ", other=0.0"] if dtype in FP8 else ["", ", other=0", ", other=0", ", other=1"]
+    fills += [f", other={v.name}" for v in w.values if v.dtype == dtype and v.shape in ((), shape) and v.small]
     hint = w.pick(', eviction_policy="evict_last"', ', cache_modifier=".cg"') if w.chance(0.05) else ""
     return w.define(
         f"tl.load({pointers.address}{mask}{w.pick(*fills) if mask else ''}{hint})", dtype, shape, small=small
@@ -166,20 +199,29 @@ def load(w, dtype, shape, small=False, along=None):
 
 
 def store(w, value, tolerance=0):
-    if not tolerance and w.chance(0.1) and (found := descriptor(w, value.dtype, value.shape, True, False, {})):
-        w.line(f"{found[0]}.store({found[1]}, {value})")
+    if not tolerance and w.chance(0.12) and Block.suits(value.dtype, value.shape):
+        block = Block(w, value.dtype, value.shape, writes=True)
+        w.line(block.store.format(reshaped(str(value), value.shape, block.shape)))
         return
     pointers = Pointers(w, value.dtype, value.shape, writes=True, tolerance=tolerance)
     w.line(f"tl.store({pointers.address}, {value}{pointers.mask(existing_mask(w, value.shape))})")
 
 
-def program_slab(w, dtype, shape):
-    """A pointer to memory of this program's own, and the row-major offsets of a tile in it."""
-    size = math.prod(shape)
-    programs = math.prod(program.count for program in w.programs)
-    base = w.argument("p", Buffer(w.array(dtype, programs * size + 2 * GUARD, small=True), GUARD))
-    for program in w.programs:
-        base += f" + {program.name} * {size}"
-        size *= program.count
-    ramps = [spread(f"tl.arange(0, {side})", axis, len(shape)) for axis, side in enumerate(shape)]
-    return base, " + ".join(f"{ramp} * {math.prod(shape[axis + 1 :])}" for axis, ramp in enumerate(ramps))
+class Slab:
+    """Memory of this program's own for `tiles` dense tiles, which two arguments may both reach."""
+
+    def __init__(self, w, dtype, shape, tiles=1):
+        self.w, self.size = w, math.prod(shape)
+        self.start, stride = "", tiles * self.size
+        for program in w.programs:
+            self.start += f" + {program.name} * {stride}"
+            stride *= program.count
+        buffer = Buffer(w.array(dtype, stride + 2 * GUARD, small=True), GUARD)
+        self.bases = [w.argument("p", buffer)]
+        if w.chance(0.5):
+            self.bases.append(f"{w.argument('p', Buffer(buffer.storage, GUARD - 16))} + 16")
+        ramps = [spread(f"tl.arange(0, {side})", axis, len(shape)) for axis, side in enumerate(shape)]
+        self.offsets = " + ".join(f"{ramp} * {math.prod(shape[axis + 1 :])}" for axis, ramp in enumerate(ramps))
+
+    def at(self, offsets=None, tile="0"):
+        return f"{self.w.pick(*self.bases)}{self.start} + ({tile}) * {self.size} + ({offsets or self.offsets})"

@@ -40,7 +40,8 @@ def describe(kernel):
     def show(value):
         if not isinstance(value, Buffer):
             return str(value)
-        array = f"{value.storage.dtype}[{value.offset}:{value.storage.size}]"
+        owner = next(name for name, other in kernel.arguments.items() if getattr(other, "storage", 0) is value.storage)
+        array = f"{value.storage.dtype}@{owner}[{value.offset}:{value.storage.size}]"
         return f"descriptor({array},{value.descriptor})".replace(" ", "") if value.descriptor else array
 
     arguments = ", ".join(f"{name}={show(value)}" for name, value in (used_arguments(kernel) | kernel.options).items())
@@ -50,10 +51,10 @@ def describe(kernel):
 
 def run(function, kernel, target, assemble=False):
     """Launches on fresh copies of the buffers, and returns those. "cuda" is the real GPU."""
-    storages, arguments = {}, []
+    copies, storages, arguments = {}, {}, []
     for name, value in used_arguments(kernel).items():
         if isinstance(value, Buffer):
-            storages[name] = value.storage.copy()
+            storages[name] = copies.setdefault(id(value.storage), value.storage.copy())
             array = storages[name][value.offset :]
             arguments.append(TensorDescriptor(array, *value.descriptor) if value.descriptor else array)
         else:

@@ -2,8 +2,10 @@
 
 import math
 
-from .accesses import Pointers, load, program_slab, spread, store
-from .writer import ANY_TYPE, ARITHMETIC, FLOATS, FP8, INTEGERS, MAX_ELEMENTS, SMALL, Value, bytes_of
+import numpy as np
+
+from .accesses import Pointers, Slab, load, spread, store
+from .writer import ANY_TYPE, ARITHMETIC, FLOATS, INTEGERS, MAX_ELEMENTS, SMALL, Buffer, Value, bytes_of
 
 HELPERS = """
 @tilework.jit
@@ -220,14 +222,38 @@ def update_in_place(w):
 def pass_through_memory(w):
     """A program sees its own stores, in whatever order it reads them back, and its earlier loads do not."""
     value = some_value(w, least_rank=1)
-    base, offsets = program_slab(w, value.dtype, value.shape)
-    size = math.prod(value.shape)
-    elsewhere = w.pick(f"{size - 1} - ({offsets})", f"(({offsets}) * 5 + 3) % {size}", offsets)
+    slab = Slab(w, value.dtype, value.shape)
+    elsewhere = w.pick(f"{slab.size - 1} - ({slab.offsets})", f"(({slab.offsets}) * 5 + 3) % {slab.size}", None)
     if w.chance(0.5):
-        w.define(f"tl.load({base} + ({elsewhere}))", value.dtype, value.shape)
-    w.line(f"tl.store({base} + ({offsets}), {value})")
+        w.define(f"tl.load({slab.at(elsewhere)})", value.dtype, value.shape)
+    w.line(f"tl.store({slab.at()}, {value})")
+    if w.chance(0.15):
+        w.line(f"tl.store({slab.at(elsewhere)}, {exactly(w, value.dtype, value.shape)})")
     if w.chance(0.8):
-        w.define(f"tl.load({base} + ({elsewhere}))", value.dtype, value.shape)
+        w.define(f"tl.load({slab.at(elsewhere)})", value.dtype, value.shape)
+
+
+def add_under_lock(w):
+    value = some_value(w, types=INTEGERS)
+    lock = w.argument("p", Buffer(np.zeros(1, np.int32)))
+    total = Pointers(w, value.dtype, value.shape, writes=True, shared=True)
+    with w.block(f"while tl.atomic_cas({lock}, 0, 1) == 1:"):
+        pass
+    update = f"tl.load({total.address}{total.mask()}) + {value}"
+    w.line(f"tl.store({total.address}, {update}{total.mask()}); tl.atomic_xchg({lock}, 0)")
+
+
+def library_call(w):
+    dtype, forms = w.pick(
+        ("uint32", ["tl.umulhi({0}, {1})", "tl.randint(7, {0} & 0xFFFF) ^ {1}"]),
+        ("uint64", ["tl.umulhi({0}, {1})", "{0} // ({1} | 1)", "{0} % ({1} | 1)"]),
+        ("int1", ["{0} + {1}", "~{0} & {1}", "{0} < {1}", "tl.where({0}, {1}, ~{1})"]),
+        ("float32", ["tl.fma({0}, {1}, {0})", "tl.div_rn({0}, tl.abs({1}) + 1)", "tl.sqrt_rn(tl.abs({0})) + {1}"]),
+        ("float32", ["{0} % (tl.abs({1}) + 0.5)", "tl.clamp({0}, -1.5, 2.0) - {1}"]),
+        ("int32", ["tl.flip({0}, 0) + {1}", "tl.cumprod({0}, 0) + {1}", "tl.xor_sum({0}, 0) + {0} + {1}"]),
+    )
+    a = some_value(w, least_rank=1, types=[dtype])
+    w.define(f"({w.pick(*forms).format(a, partner(w, dtype, a.shape))}).to(tl.{dtype})", dtype, a.shape)
 
 
 def atomic(w):
@@ -250,55 +276,6 @@ def atomic(w):
         w.define(call, value.dtype, value.shape)
 
 
-class DotTypes:
-    def __init__(self, w):
-        self.operand = w.pick("float16", "float16", "bfloat16", "bfloat16", "bfloat16", "float32", "int8", *FP8)
-        if w.chance(0.02):
-            self.operand = "float64"
-        self.result = {"int8": "int32", "float64": "float64"}.get(self.operand, "float32")
-        self.options = ""
-        if self.operand == "float16" and w.chance(0.1):
-            self.result = "float16"
-        if self.operand == "float32":
-            self.options = w.pick("", "", ', input_precision="ieee"', ', input_precision="tf32x3"')
-        self.least_depth = 32 if bytes_of(self.operand) == 1 else 16
-
-    def depth(self, w):
-        return max(self.least_depth, w.pick(16, 32, 32, 64, 64, 128) // (2 if bytes_of(self.operand) > 2 else 1))
-
-    def call(self, a, b, accumulator=None):
-        return f"tl.dot({a}, {b}, {accumulator}, out_dtype=tl.{self.result}{self.options})"
-
-
-def dot_side(w):
-    return w.pick(16, 32, 64, 64, 64, 128, 128)
-
-
-def dot_operand(w, dtype, shape, along=None):
-    along = along or {}
-    if not along and any(value.shape == shape for value in w.values) and w.chance(0.6):
-        return w.shrunk(recent(w, [value for value in w.values if value.shape == shape]), dtype)
-    if w.chance(0.25):
-        flipped = load(w, dtype, shape[::-1], small=True, along={1 - axis: counter for axis, counter in along.items()})
-        return w.define(f"{flipped}.T", dtype, shape, small=True)
-    if w.chance(0.1):
-        return w.shrunk(load(w, w.pick(*ARITHMETIC), shape, along=along), dtype)
-    return load(w, dtype, shape, small=True, along=along)
-
-
-def dot(w):
-    types = DotTypes(w)
-    m, k, n = dot_side(w), types.depth(w), dot_side(w)
-    fitting = [
-        v.shape for v in w.values if len(v.shape) == 2 and types.least_depth <= min(v.shape) <= max(v.shape) <= 128
-    ]
-    if fitting and w.chance(0.7):
-        m, k, n = (*fitting[-1], n) if w.chance(0.7) else (m, *fitting[-1])
-    a, b = dot_operand(w, types.operand, (m, k)), dot_operand(w, types.operand, (k, n))
-    accumulator = w.shrunk(exactly(w, types.result, (m, n)), types.result) if w.chance(0.3) else None
-    w.define(types.call(a, b, accumulator), types.result, (m, n), is_dot=True)
-
-
 WEIGHTS = {
     new_load: 3,
     new_store: 1,
@@ -318,5 +295,6 @@ WEIGHTS = {
     update_in_place: 1,
     pass_through_memory: 1,
     atomic: 1.5,
-    dot: 2,
+    add_under_lock: 0.3,
+    library_call: 1.5,
 }

@@ -50,7 +50,7 @@ class Buffer:
     storage: np.ndarray
     offset: int = 0  # of the argument within the storage
     tolerance: float = 0  # relative to 1 + |expected|
-    descriptor: tuple | None = None  # shape, strides and block shape
+    descriptor: tuple | None = None  # shape, strides and block shape; arguments may share a storage
 
 
 @dataclass
