@@ -16,6 +16,15 @@ install_system() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
 }
 
+# The C++ tests compile through the system's LLVM. Where apt has none that is new enough, they skip themselves.
+install_llvm() {
+  local pattern='(1[6-9]|2[0-9])' package
+  if grep -qE "libLLVM(-|\.so\.)$pattern" <<<"$(/sbin/ldconfig -p)" || ! command -v apt-get >/dev/null; then return; fi
+  install_system # Only fetches the lists.
+  package=$(apt-cache search --names-only "^libllvm$pattern(t64)?\$" | cut -d' ' -f1 | sort | sed -n 1p)
+  [ -z "$package" ] || install_system "$package"
+}
+
 find_python() {
   local candidate
   for candidate in ${PYTHON:-python3 python3.14 python3.13 python3.12 python3.11}; do
@@ -68,6 +77,7 @@ case "${1:-}" in
     ;;
   test)
     echo '#include <gtest/gtest.h>' | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1 || install_system libgtest-dev
+    install_llvm
     install_listed dependency-groups.test
     ;;
   lint)

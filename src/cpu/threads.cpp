@@ -8,13 +8,14 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <string>
 #include <system_error>
 #include <thread>
 
-#include "support/files.h"
+
 #include "support/stopwatch.h"
 
 namespace tilework::cpu {
@@ -33,7 +34,12 @@ struct OpenMp {
 /// Whether this process was forked and has not run another program since, which may have been before we were loaded.
 bool isForkedChild() {
   constexpr unsigned long kForkedWithoutExec = 0x40;
-  const std::string status = readFile("/proc/self/stat").value_or("");
+  std::FILE* const file = std::fopen("/proc/self/stat", "re");
+  if (file == nullptr) return false;
+  std::string status(1024, '\0');
+  status.resize(std::fread(status.data(), 1, status.size(), file));
+  std::fclose(file);
+  // The flags are the seventh field after the program's name.
   size_t at = status.rfind(')');
   for (int field = 0; field < 7 && at != std::string::npos; ++field) at = status.find(' ', at + 1);
   return at != std::string::npos && (std::strtoul(&status[at], nullptr, 10) & kForkedWithoutExec) != 0;

@@ -34,8 +34,23 @@ def says(compiled, text):
 
 
 @tilework.jit
-def matmul(a, b, c, M, N, K, a_m, a_k, b_k, b_n, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr,
-           WRAP: tl.constexpr = False, ADD: tl.constexpr = False):
+def matmul(
+    a,
+    b,
+    c,
+    M,
+    N,
+    K,
+    a_m,
+    a_k,
+    b_k,
+    b_n,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    BK: tl.constexpr,
+    WRAP: tl.constexpr = False,
+    ADD: tl.constexpr = False,
+):
     rows = tl.program_id(0) * BM + tl.arange(0, BM)
     cols = tl.program_id(1) * BN + tl.arange(0, BN)
     terms = tl.arange(0, BK)

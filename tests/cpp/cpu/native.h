@@ -16,11 +16,20 @@ inline cpu::Kernel native(const ir::Function& fn, const cpu::Isa& isa = cpu::cho
   return cpu::Kernel(std::move(program));
 }
 
+class WithLlvm : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    const Error error = errorOf([] { llvm::compileToObject("", cpu::kTriple, "system"); });
+    if (error.code() == "no-llvm") GTEST_SKIP() << error.message();
+  }
+};
+
 /// Runs a test once for each instruction set that this machine has.
-class OnEveryIsa : public ::testing::TestWithParam<const cpu::Isa*> {
+class OnEveryIsa : public WithLlvm, public ::testing::WithParamInterface<const cpu::Isa*> {
  protected:
   void SetUp() override {
     if (!cpu::hostSupports(*GetParam())) GTEST_SKIP() << "this processor lacks " << GetParam()->name;
+    WithLlvm::SetUp();
   }
 };
 

@@ -1,0 +1,174 @@
+"""The CPU target's generated code, for each instruction set."""
+
+import ctypes
+import mmap
+
+import ml_dtypes
+import numpy as np
+import pytest
+from launch_support import add, fails, fresh
+
+import tilework
+import tilework.language as tl
+
+
+@pytest.fixture(params=["sse4.2", "avx2", "avx512"])
+def isa(request, monkeypatch):
+    """Kernels need `fresh`, since a compiled variant keeps its instruction set."""
+    monkeypatch.setenv("TILEWORK_CPU_ISA", request.param)
+    with tilework.use_target("cpu"):
+        try:
+            fresh(add)[(1,)](*np.zeros((3, 1), np.float32), 1)
+        except tilework.KernelError as error:
+            if error.code != "unsupported-cpu":
+                raise
+            pytest.skip(f"this processor lacks {request.param}")
+        yield request.param
+
+
+def between_guard_pages(dtype):
+    """One page of elements, with an unmapped page on either side."""
+    pages = np.frombuffer(mmap.mmap(-1, 3 * mmap.PAGESIZE), np.uint8)
+    for page in (0, 2):
+        address = ctypes.c_void_p(pages.ctypes.data + page * mmap.PAGESIZE)
+        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    return pages[mmap.PAGESIZE : 2 * mmap.PAGESIZE].view(dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32, np.int64])
+@pytest.mark.parametrize("stride", [1, -1, 3])
+def test_masked_lanes_touch_no_memory(isa, dtype, stride):
+    @tilework.jit
+    def increment(x, out, n, STRIDE: tl.constexpr):
+        at = (tl.arange(0, 16384) - 8187) * STRIDE
+        inside = (at >= 0) & (at < n)
+        tl.store(out + at, tl.load(x + at, inside) + 1, inside)
+
+    x, out = between_guard_pages(dtype), between_guard_pages(dtype)
+    x[:] = np.arange(len(x)) % 100
+    increment[(1,)](x, out, len(x), stride)
+    np.testing.assert_array_equal(out, np.where(np.arange(len(x)) % stride == 0, x + 1, 0))
+
+
+@tilework.jit
+def product(a, b, c, a_m, a_k, b_k, b_n, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr):
+    m, n, k = tl.arange(0, M)[:, None], tl.arange(0, N)[None, :], tl.arange(0, K)
+    left, right = tl.load(a + m * a_m + k[None, :] * a_k), tl.load(b + k[:, None] * b_k + n * b_n)
+    tl.store(c + m * N + n, tl.dot(left, right, tl.load(c + m * N + n), out_dtype=c.dtype.element_ty))
+
+
+def multiply(a, b, c):
+    strides = [stride // x.itemsize for x in (a, b) for stride in x.strides]
+    fresh(product)[(1,)](a, b, c, *strides, *c.shape, len(b))
+
+
+@pytest.mark.parametrize(
+    ("factors", "sums", "shape", "orders"),
+    [
+        (np.float32, np.float32, (128, 64, 32), "CC"),
+        (np.float32, np.float32, (4, 128, 16), "FF"),
+        (np.float64, np.float64, (16, 16, 16), "CF"),
+        (np.float16, np.float16, (32, 16, 16), "FC"),
+        (ml_dtypes.bfloat16, np.float32, (64, 32, 16), "CF"),
+        (ml_dtypes.float8_e4m3fn, np.float32, (16, 32, 32), "CF"),
+        (ml_dtypes.float8_e5m2, np.float32, (16, 8, 32), "CC"),
+    ],
+)
+def test_dot_of_floats(isa, factors, sums, shape, orders):
+    (m, n, k), rng = shape, np.random.default_rng(0)
+    a, b, c = (rng.integers(-4, 5, size).astype(np.float32) for size in ((m, k), (k, n), (m, n)))
+    out = c.astype(sums)
+    multiply(a.astype(factors, order=orders[0]), b.astype(factors, order=orders[1]), out)
+    np.testing.assert_array_equal(out, a @ b + c)
+
+
+@pytest.mark.parametrize(("depth", "order"), [(32, "C"), (1024, "F"), (4096, "C")])
+def test_dot_of_integers_is_exact_at_any_depth(isa, depth, order):
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(-128, -120, (16, depth)), rng.integers(-128, -120, (depth, 32))
+    a[1::2] = -1 - a[1::2]
+    out = np.full((16, 32), 2**29 + 1, np.int32)
+    multiply(a.astype(np.int8), b.astype(np.int8, order=order), out)
+    np.testing.assert_array_equal(out, a @ b + 2**29 + 1)
+
+
+def test_dot_keeps_every_bit_of_f32(isa):
+    a, out = np.random.default_rng(0).standard_normal((16, 16), np.float32), np.zeros((16, 16), np.float32)
+    multiply(a, np.eye(16, dtype=np.float32), out)
+    np.testing.assert_array_equal(out, a)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_float_extremes_order_zeros_and_nans_as_the_interpreter_does(isa, dtype):
+    @tilework.jit
+    def strict_maximum(a, b):
+        return tl.maximum(a, b, propagate_nan=tl.PropagateNan.ALL)
+
+    @tilework.jit
+    def strict_minimum(a, b):
+        return tl.minimum(a, b, propagate_nan=tl.PropagateNan.ALL)
+
+    @tilework.jit
+    def extremes(x, out):
+        row = tl.load(x + tl.program_id(0) * 32 + tl.arange(0, 32))
+        out += tl.program_id(0) * 4
+        tl.store(out, tl.max(row))
+        tl.store(out + 1, tl.min(row))
+        tl.store(out + 2, tl.reduce(row, 0, strict_maximum))
+        tl.store(out + 3, tl.reduce(row, 0, strict_minimum))
+
+    special = [0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 1.5, -1.5, 1e-42]
+    x = np.array([[a] * 21 + [b] + [a] * 10 for a in special for b in special], dtype)
+    got, want = np.zeros((2, len(x), 4), dtype)
+    extremes[(len(x),)](x, got)
+    with tilework.use_target("interpreter"):
+        extremes[(len(x),)](x, want)
+    np.testing.assert_array_equal(got, want)
+    np.testing.assert_array_equal(np.signbit(got[~np.isnan(got)]), np.signbit(want[~np.isnan(want)]))
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_integer_division_never_traps(isa, dtype):
+    @tilework.jit
+    def divide(a, b, out):
+        at = tl.arange(0, 4)
+        tl.store(out + at, tl.load(a + at) // tl.load(b + at) + tl.load(a + at) % tl.load(b + at))
+        tl.store(out + 4, tl.load(a) // tl.load(b) + tl.load(a + 1) % tl.load(b + 1))
+
+    lowest, out = np.iinfo(dtype).min, np.zeros(5, dtype)
+    divide[(1,)](np.array([7, lowest, -7, 9], dtype), np.array([0, -1, 2, 4], dtype), out)
+    assert list(out[1:4]) == [lowest, -4, 3]
+
+
+def test_a_chain_fuses_and_needs_no_scratch_or_gather(isa):
+    @tilework.jit
+    def chain(x, bias, out, rows, columns):
+        r, c = tl.arange(0, 32)[:, None], tl.arange(0, 256)[None, :]
+        inside = (r < rows) & (c < columns)
+        value = tl.load(x + r * columns + c, inside) + tl.load(bias + r * columns + c, inside)
+        tl.store(out + r * columns + c, value * tl.sigmoid(value), inside)
+
+    x, bias, out = (np.random.default_rng(seed).standard_normal((30, 201), np.float32) for seed in range(3))
+    compiled = chain[(1,)](x, bias, out, *x.shape)
+    np.testing.assert_allclose(out, (x + bias) / (1 + np.exp(-x - bias)), rtol=1e-6)
+    assert "with 0 bytes of scratch" in compiled.remarks[0]
+    assert "gather" not in compiled.asm["llvm"] and "scatter" not in compiled.asm["llvm"]
+
+
+def test_a_tile_larger_than_any_stack():
+    @tilework.jit
+    def centre(x, N: tl.constexpr):
+        row = tl.load(x + tl.arange(0, N))
+        tl.store(x + tl.arange(0, N), row - tl.max(row) + tl.cumsum(row))
+
+    x = np.arange(1 << 20)
+    want = x - x.max() + x.cumsum()
+    with tilework.use_target("cpu"):
+        centre[(1,)](x, len(x))
+    np.testing.assert_array_equal(x, want)
+
+
+def test_an_unknown_instruction_set(monkeypatch):
+    monkeypatch.setenv("TILEWORK_CPU_ISA", "mmx")
+    with tilework.use_target("cpu"), fails("unknown-isa", "avx2"):
+        fresh(add)[(1,)](*np.zeros((3, 1), np.float32), 1)
