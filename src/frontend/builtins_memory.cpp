@@ -93,12 +93,9 @@ Object makeBlockPointer(const Call& call) {
 Object advance(const Call& call) { return lang::advance(call.b, windowOf(call, "base", false), call.tiles("offsets")); }
 
 Object makeDescriptor(const Call& call) {
-  return lang::makeDescriptor(call.b, {call.tile("base"),
-                                       call.tiles("shape"),
-                                       call.tiles("strides"),
-                                       {},
-                                       call.shape("block_shape"),
-                                       padsWithNan(call)});
+  const Window parts{call.tile("base"),         call.tiles("shape"), call.tiles("strides"), {},
+                     call.shape("block_shape"), padsWithNan(call)};
+  return lang::promiseAlignment(call.b, lang::makeDescriptor(call.b, parts));
 }
 
 Object loadBlock(const Call& call) {

@@ -160,7 +160,9 @@ const ast::Expression* ExpressionParser::commaSeparated(Rule item) {
 
 const ast::Expression* ExpressionParser::expressions() { return commaSeparated(&ExpressionParser::starred); }
 
-const ast::Expression* ExpressionParser::loopTarget() { return commaSeparated(&ExpressionParser::postfix); }
+const ast::Expression* ExpressionParser::loopTarget() { return commaSeparated(&ExpressionParser::loopTargetPart); }
+
+const ast::Expression* ExpressionParser::loopTargetPart() { return sees("*") ? starred() : postfix(); }
 
 const ast::Expression* ExpressionParser::starred() {
   const Token& first = peek();

@@ -65,6 +65,7 @@ class ExpressionParser {
   bool seesExpression() const;
   const Node* commaSeparated(Rule item);
   const Node* starred();
+  const Node* loopTargetPart();
   const Node* logical(ast::Operator op);
   const Node* negation();
   const Node* comparison();

@@ -70,13 +70,18 @@ Window makeDescriptor(ir::Builder& b, Window parts) {
   }
   const std::optional<int64_t> last = parts.strides.empty() ? std::nullopt : b.fn.constantInt(parts.strides.back().id);
   if (last && *last != 1) userError("invalid-argument", "a descriptor's last stride must be 1, not {}", *last);
-  parts.base = hint(b, parts.base, Promise::Divisor, {kDescriptorAlignment});
   parts.extents = perAxis(b, "extents", parts.extents, parts, DType::Int32);
   parts.strides = perAxis(b, "strides", parts.strides, parts, DType::Int64);
-  parts.strides.pop_back();
-  for (Tile& stride : parts.strides) stride = alignedCount(b, parts, stride);
-  parts.strides.push_back(constant(b, 1, DType::Int64));
+  parts.strides.back() = constant(b, 1, DType::Int64);
   return parts;
+}
+
+Window promiseAlignment(ir::Builder& b, Window descriptor) {
+  descriptor.base = hint(b, descriptor.base, Promise::Divisor, {kDescriptorAlignment});
+  for (size_t axis = 0; axis + 1 < descriptor.strides.size(); ++axis) {
+    descriptor.strides[axis] = alignedCount(b, descriptor, descriptor.strides[axis]);
+  }
+  return descriptor;
 }
 
 Window makeBlockPointer(ir::Builder& b, Window parts) {

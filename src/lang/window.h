@@ -22,9 +22,11 @@ struct Window {
   DType element() const { return base.dtype.pointee(); }
 };
 
-/// The last stride is taken to be 1. The base, the other strides and the last offset of each access are promised
-/// to be multiples of 16 bytes.
+/// The last stride is taken to be 1. The last offset of each access is promised to be a multiple of 16 bytes.
 Window makeDescriptor(ir::Builder& b, Window parts);
+/// Promises the same of the base and the other strides, as a kernel that makes a descriptor does. Of a descriptor that
+/// comes as an argument, the launcher finds out.
+Window promiseAlignment(ir::Builder& b, Window descriptor);
 Window makeBlockPointer(ir::Builder& b, Window parts);
 Window advance(ir::Builder& b, Window blockPointer, const std::vector<Tile>& distances);
 

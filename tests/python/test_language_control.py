@@ -126,6 +126,8 @@ def inner_loop_reuses_a_name(n):
 def unpacking(n):
     (a, b), *rest = (n, n + 1), 2, 3, n
     rest[1] = a = a * b
+    for first, *others in ((n, 1, 2), (5,)):
+        a += first + len(others)
     return a + rest[0] * rest[1] + rest[-1] + len(rest)
 
 

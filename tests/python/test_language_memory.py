@@ -179,6 +179,17 @@ def test_host_descriptors(shape, block, corner, padding, fill):
     assert_same(out, expected)
 
 
+@pytest.mark.parametrize(("skipped", "columns"), [(1, 32), (0, 29)])
+def test_a_host_descriptor_need_not_be_aligned(skipped, columns):
+    @tilework.jit
+    def kernel(source, sink):
+        sink.store([0, 0], source.load([0, 0]))
+
+    x, out = (normal(skipped + 16 * columns, seed=seed)[skipped:].reshape(16, columns) for seed in (0, 1))
+    kernel[(1,)](TensorDescriptor.from_tensor(x, [16, 32]), TensorDescriptor.from_tensor(out, [16, 32]))
+    assert_same(out, x)
+
+
 def test_descriptors_made_in_the_kernel():
     @tilework.jit
     def kernel(x, out, rows, columns):
