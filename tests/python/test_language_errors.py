@@ -1,6 +1,8 @@
 """Every mistake in a kernel gets its own code, its cause and its place."""
 
+import contextlib
 import linecache
+import random
 import re
 import textwrap
 import threading
@@ -12,6 +14,7 @@ from launch_support import fails
 
 import tilework
 import tilework.language as tl
+from tilework import _core
 
 ROOT = Path(__file__).parents[2]
 
@@ -248,6 +251,26 @@ def test_an_interrupt_in_compile_time_python_is_not_swallowed():
 
     with pytest.raises(KeyboardInterrupt):
         define("@jit\ndef kernel(): interrupt()", interrupt=interrupt)["kernel"].warmup()
+
+
+ODD_ARGUMENTS = """
+    p p+i n i x m i<n n>0 x.to(tl.float8e5) i.to(tl.uint8) m.to(tl.int8) tl.arange(0,1) n.to(tl.uint64) block
+    p.to(tl.pointer_type(tl.int1)) p.to(tl.pointer_type(p.dtype)) tl.make_tensor_descriptor(p,[n],[1],[16])
+    0 1 -1 16 2**31 -2**63 2**63-1 2**200 0.5 True None 'nan' () (0,) (16,) (1,0) (n,) (x,i) ((),)
+    tl.int1 tl.float16 p.dtype m.type both widen tl.add tl.maximum plain tl range(3) x.to
+""".split()  # noqa: SIM905
+
+
+@pytest.mark.parametrize("name", [name for name in tl.__all__ if _core.language_parameters(name)])
+def test_no_arguments_break_the_compiler(name):
+    choose = random.Random(name)
+    parameters = _core.language_parameters(name)
+    required = sum(not optional for _, optional in parameters)
+    for _ in range(50):
+        count = choose.choice([required, choose.randint(required, len(parameters))])
+        arguments = [choose.choice(ODD_ARGUMENTS[: choose.choice([6, 17, 99])]) for _ in range(count)]
+        with contextlib.suppress(tilework.KernelError, tilework.OutOfResources):
+            translate(f"y = tl.{name}({', '.join(arguments)})")
 
 
 def test_every_code_is_tested_and_documented():
