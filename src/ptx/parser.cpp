@@ -30,9 +30,8 @@ int bytesOfType(std::string_view word) {
 
 template <typename Number, typename... Base>
 bool readsAs(std::string_view digits, Number& value, Base... base) {
-  const char* end = digits.data() + digits.size();
-  const auto result = std::from_chars(digits.data(), end, value, base...);
-  return result.ec == std::errc() && result.ptr == end;
+  const auto result = std::from_chars(digits.data(), digits.data() + digits.size(), value, base...);
+  return result.ec == std::errc() && result.ptr == digits.data() + digits.size();
 }
 
 std::optional<Operand> readNumber(std::string_view text) {
@@ -270,7 +269,7 @@ class Parser {
       instruction.modifiers.push_back(word.substr(0, word.find('.')));
     }
     instruction.operands = operandsBefore(";", 0);
-    instruction.text = {first.text.data(), static_cast<size_t>(lexer_.next().text.data() + 1 - first.text.data())};
+    instruction.text = {first.text.begin(), lexer_.next().text.end()};
     fn.instructions.push_back(std::move(instruction));
   }
 

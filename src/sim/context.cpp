@@ -198,7 +198,7 @@ void Context::faultWith(int lane, const char* code, const std::string& message, 
   fault.addNote(strf("{} is by {}\n  {}{}", role, describeThread(earlier.warp, earlierLane), describe(source),
                      origin ? "\nat" : ""),
                 origin);
-  throw fault;  // NOLINT(misc-throw-by-value-catch-by-reference)
+  throw std::move(fault);
 }
 
 }  // namespace tilework::sim

@@ -60,6 +60,7 @@ void Decoder::layOutVariables() {
     symbols_[{kModuleScope, parameter.name}] = {Space::Parameter, kernel_.parameters.back().offset};
   }
   std::vector<std::pair<int, const ptx::Variable*>> variables;
+  variables.reserve(program_.syntax.variables.size());
   for (const ptx::Variable& variable : program_.syntax.variables) variables.emplace_back(kModuleScope, &variable);
   for (size_t scope = 0; scope < function_.scopes.size(); ++scope) {
     for (const auto& [name, variable] : function_.scopes[scope].variables) variables.emplace_back(scope, &variable);

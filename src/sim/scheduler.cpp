@@ -185,7 +185,7 @@ bool hasEnded(const Block& block) {
   TW_CHECK(error.has_value());
   error->addNote(strf("in kernel '{}', block ({})", kernel.source->name, join(block.index, ", ")));
   for (const auto& [place, warps] : places) error->addNote(strf("  warp {}: {}", join(warps, ", "), place));
-  throw *error;  // NOLINT(misc-throw-by-value-catch-by-reference)
+  throw std::move(*error);
 }
 
 /// The block's shared memory passes to another, so no bulk copy may still be using it.

@@ -154,7 +154,7 @@ void decodeProduct(Decoder& decoder) {
   out.immediate = shape.columns;
   decoder.takeFlag("satfinite", kSaturates);
   if (decoder.operand(1).kind == ptx::Operand::Kind::Vector) out.flags |= kAInRegisters;
-  if (decoder.addResults(0) != static_cast<size_t>(shape.columns / 8 * out.type.bytes()) ||
+  if (decoder.addResults(0) != static_cast<size_t>(shape.columns) / 8 * out.type.bytes() ||
       decoder.addInputs(1, kB64) != (out.has(kAInRegisters) ? kFragmentRegisters : 1)) {
     decoder.malformed("a fragment has the wrong number of registers");
   }

@@ -64,6 +64,7 @@ TEST(SimExecution, SeveralThreadsLaunchOneModule) {
   const Module module(Fragment{"red.global.add.u32 [%data], 1;"}.text());
   std::array<uint32_t, 4> counts{};
   std::vector<std::thread> threads;
+  threads.reserve(counts.size());
   for (uint32_t& count : counts) {
     threads.emplace_back([&module, pointer = &count]() mutable {
       EncodedTensorMap map{};
