@@ -1,9 +1,10 @@
 # Every target installs what it lacks; see scripts/setup.sh. PYTHON picks the interpreter, and JOBS the parallelism.
 JOBS ?= $(shell nproc)
 BUILD := build/release
-RUN := env PATH="$(CURDIR)/.venv/bin:$(PATH)" PYTHONPATH="$(CURDIR)/python"
+RUN = env PATH="$$PWD/.venv/bin:$$PATH"
+export PYTHONPATH := $(CURDIR)/python
 CPP_FILES := $(shell find src python/src tests -name '*.cpp' -o -name '*.[ch]' | sort)
-CONFIGURE := $(RUN) cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$(CURDIR)/.venv/bin/python"
+CONFIGURE = $(RUN) cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$$PWD/.venv/bin/python"
 
 .PHONY: build demo test lint format bench wheel clean
 .NOTPARALLEL:
