@@ -9,10 +9,19 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O1")
+
+# Parsing the standard library is a third of a clean build, but a precompiled header defeats compiler caches.
+function(precompile_standard_headers target)
+  if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    target_precompile_headers(${target} PRIVATE <algorithm> <array> <deque> <functional> <map> <memory> <optional> <set>
+                              <span> <string> <unordered_map> <variant> <vector> <fmt/core.h> ${ARGN})
+  endif()
+endfunction()
 
 find_package(Threads REQUIRED)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
@@ -26,6 +35,7 @@ target_include_directories(tilework_core SYSTEM PUBLIC ${FMT_INCLUDE_DIR})
 # Contraction would change the interpreter's and the simulator's rounding.
 target_compile_options(tilework_core PUBLIC -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 target_link_libraries(tilework_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+precompile_standard_headers(tilework_core)
 
 # The code that runs kernels or launches them is worth a slower build.
 set(hot_sources ${core_sources})
@@ -38,6 +48,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS python/src/*.cpp)
 nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${binding_sources})
 target_link_libraries(_core PRIVATE tilework_core)
+precompile_standard_headers(_core <nanobind/nanobind.h>)
 # A private C++ library lets the module load on other machines. The build id keys the disk cache.
 target_link_options(_core PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL LINKER:--build-id=sha1)
 set(hot_bindings ${binding_sources})
@@ -56,4 +67,5 @@ if(TILEWORK_BUILD_TESTS)
   target_include_directories(tilework_tests PRIVATE tests/cpp)
   target_compile_options(tilework_tests PRIVATE -O0)
   target_link_libraries(tilework_tests PRIVATE tilework_core GTest::gtest_main)
+  precompile_standard_headers(tilework_tests <gtest/gtest.h>)
 endif()

@@ -4,13 +4,13 @@ BUILD := build/release
 RUN = env PATH="$$PWD/.venv/bin:$$PATH"
 export PYTHONPATH := $(CURDIR)/python
 CPP_FILES := $(shell find src python/src tests -name '*.cpp' -o -name '*.[ch]' | sort)
-CONFIGURE = $(RUN) cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$$PWD/.venv/bin/python"
+CONFIGURE = $(RUN) cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$$PWD/.venv/bin/python"
 
 .PHONY: build demo test lint format bench wheel clean
 .NOTPARALLEL:
 
 build: .venv/has-build
-	$(CONFIGURE)
+	$(CONFIGURE) -B $(BUILD)
 	$(RUN) cmake --build $(BUILD) -j $(JOBS) --target _core
 
 demo: build .venv/has-gpu
@@ -18,7 +18,7 @@ demo: build .venv/has-gpu
 	$(RUN) python examples/matmul.py
 
 test: .venv/has-test .venv/has-gpu
-	$(CONFIGURE) -DTILEWORK_BUILD_TESTS=ON
+	$(CONFIGURE) -B $(BUILD) -DTILEWORK_BUILD_TESTS=ON
 	$(RUN) cmake --build $(BUILD) -j $(JOBS)
 	$(BUILD)/tilework_tests --gtest_brief=1
 	$(RUN) python -m pytest -n $(JOBS)
@@ -28,9 +28,9 @@ lint: .venv/has-lint .venv/has-test
 	$(RUN) ruff format --check .
 	$(RUN) ruff check .
 	$(RUN) mypy
-	$(CONFIGURE) -DTILEWORK_BUILD_TESTS=ON
+	$(CONFIGURE) -B build/lint -DTILEWORK_BUILD_TESTS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 	@echo clang-tidy
-	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | $(RUN) xargs -P $(JOBS) -n 4 clang-tidy --quiet -p $(BUILD)
+	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | $(RUN) xargs -P $(JOBS) -n 4 clang-tidy --quiet -p build/lint
 
 format: .venv/has-lint
 	@$(RUN) clang-format -i $(CPP_FILES)
