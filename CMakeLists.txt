@@ -26,7 +26,9 @@ endfunction()
 find_package(Threads REQUIRED)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 # Only fmt's headers are used: the system's, or those of the cmeel-fmt build requirement.
-find_path(FMT_INCLUDE_DIR fmt/core.h HINTS "${Python_SITELIB}/cmeel.prefix/include" REQUIRED)
+execute_process(COMMAND "${Python_EXECUTABLE}" -c "import sys; print(*sys.path, sep=';', end='')"
+                OUTPUT_VARIABLE python_path)
+find_path(FMT_INCLUDE_DIR fmt/core.h HINTS ${python_path} PATH_SUFFIXES cmeel.prefix/include REQUIRED)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(tilework_core STATIC ${core_sources})
