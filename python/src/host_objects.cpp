@@ -133,7 +133,7 @@ nb::object toNumber(const lang::Literal& number) {
 }
 
 nb::object toText(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
 }
 
 nb::object toTuple(const frontend::Tuple& tuple) {

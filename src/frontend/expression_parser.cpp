@@ -116,8 +116,11 @@ void ExpressionParser::skipUntil(std::string_view stops) {
 }
 
 ast::Place ExpressionParser::placeFrom(const Token& first) const {
-  const std::string_view last = previous().text;
-  return {first.line, first.column, std::max(1, static_cast<int>(last.data() + last.size() - first.text.data()))};
+  return {first.line, first.column, std::max(1, static_cast<int>(textFrom(first).size()))};
+}
+
+std::string_view ExpressionParser::textFrom(const Token& first) const {
+  return {first.text.begin(), std::max(first.text.begin(), previous().text.end())};
 }
 
 int ExpressionParser::slotOf(std::string_view name) {

@@ -46,6 +46,7 @@ class ExpressionParser {
 
   /// From `first` to the last token read.
   ast::Place placeFrom(const Token& first) const;
+  std::string_view textFrom(const Token& first) const;
   int slotOf(std::string_view name);
   Node* make(Node::Kind kind, const Token& first, std::vector<const Node*> operands = {});
   Node* makeOperation(Node::Kind kind, ast::Operator op, const Token& first, std::vector<const Node*> operands);

@@ -60,7 +60,7 @@ class Parser : ExpressionParser {
     parameters();
     skipUntil(":");
     function_.body = suite();
-    function_.text = {first.text.data(), static_cast<size_t>(placeFrom(first).length)};
+    function_.text = textFrom(first);
   }
 
  private:
@@ -214,7 +214,7 @@ class Parser : ExpressionParser {
     if (accept(":")) {
       const Token& annotation = peek();
       skipUntil("=;");
-      const std::string_view text(annotation.text.data(), placeFrom(annotation).length);
+      const std::string_view text = textFrom(annotation);
       const Kind kind = text.find("constexpr") != std::string_view::npos ? Kind::AssignConstexpr : Kind::Assign;
       return {kind, {}, accept("=") ? expressions() : nullptr, {target}};
     }

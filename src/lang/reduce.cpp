@@ -30,8 +30,8 @@ void checkCombinerOps(const ir::Function& fn, ir::RegionId region) {
 }
 
 ir::RegionId makeCombiner(ir::Builder& b, const Tiles& tiles, const Combiner& combine) {
-  std::vector<ir::Type> types;
-  for (size_t i = 0; i < 2 * tiles.size(); ++i) types.emplace_back(tiles[i % tiles.size()].dtype.scalar());
+  std::vector<ir::Type> types(2 * tiles.size());
+  for (size_t i = 0; i < types.size(); ++i) types[i] = tiles[i % tiles.size()].dtype.scalar();
   const ir::RegionId region = b.makeRegion(types, [&](const ir::Values& args) {
     Tiles scalars;
     for (size_t i = 0; i < args.size(); ++i) scalars.push_back({args[i], tiles[i % tiles.size()].dtype});
