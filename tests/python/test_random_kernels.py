@@ -1,5 +1,7 @@
 """Every target agrees with the interpreter on seeded random kernels. fuzz.py runs more seeds."""
 
+from functools import partial
+
 import pytest
 from random_kernels.comparison import check, describe, run, shrink, source_of
 from random_kernels.kernels import generate
@@ -16,6 +18,14 @@ def test_target_agrees_with_the_interpreter(target, first):
         kernel = generate(seed)
         failure = check(kernel, target)
         assert not failure, f"seed {seed}\n{describe(kernel)}\n\n{failure.report}"
+
+
+@pytest.mark.parametrize("seed", range(60, 80))
+def test_the_assembler_accepts_what_the_simulator_runs(seed):
+    failure = check(generate(seed), "sm_90a", partial(run, assemble=True))
+    if failure and failure.kind == "no-assembler":
+        pytest.skip("needs ptxas")
+    assert not failure, failure.report
 
 
 def test_a_wrong_element_is_found_and_its_kernel_shrunk():
