@@ -23,6 +23,11 @@ function(precompile_standard_headers target)
   endif()
 endfunction()
 
+# For code that runs kernels or launches them. GCC crashes on a header precompiled at another level.
+function(optimise_fully)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2> SKIP_PRECOMPILE_HEADERS ON)
+endfunction()
+
 find_package(Threads REQUIRED)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 # Only fmt's headers are used: the system's, or those of the cmeel-fmt build requirement.
@@ -39,10 +44,9 @@ target_compile_options(tilework_core PUBLIC -Wall -Wextra -Wno-missing-field-ini
 target_link_libraries(tilework_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 precompile_standard_headers(tilework_core)
 
-# The code that runs kernels or launches them is worth a slower build.
 set(hot_sources ${core_sources})
 list(FILTER hot_sources INCLUDE REGEX "/src/(sim|interp)/|/src/ir/scalar|/src/support/minifloat|/src/runtime/(facts|kernel|launch)")
-set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+optimise_fully(${hot_sources})
 
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
@@ -55,7 +59,7 @@ precompile_standard_headers(_core <nanobind/nanobind.h>)
 target_link_options(_core PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL LINKER:--build-id=sha1)
 set(hot_bindings ${binding_sources})
 list(FILTER hot_bindings INCLUDE REGEX "/python/src/(arguments|arrays|launch)")
-set_source_files_properties(${hot_bindings} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+optimise_fully(${hot_bindings})
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION tilework)
 else()
