@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "analysis/flow.h"
+#include "analysis/scales.h"
 
 namespace tilework::analysis {
 namespace {
@@ -199,6 +200,7 @@ Usage usageOf(const Function& fn) {
     used.read = is(kRead);
     used.written = is(kWritten);
   }
+  for (const int parameter : scaleParameters(fn)) usage.parameters[parameter].signMatters = true;
   return usage;
 }
 

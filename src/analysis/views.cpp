@@ -127,7 +127,8 @@ std::optional<Affine> Views::deriveAffine(const Op& op) {
       const auto axis = soleAxis(*a);
       if (!axis || a->strides[*axis] != 1 || !b->isUniform()) return std::nullopt;
       Affine wrapped = *a;
-      appendNew(wrapped.unwrapped, {{*axis, true, b->origin - a->origin}, {*axis, false, a->origin * -1}});
+      appendNew(wrapped.unwrapped, {{*axis, true, b->origin - a->origin}});
+      if (op.attrs.empty()) appendNew(wrapped.unwrapped, {{*axis, false, a->origin * -1}});
       return wrapped;
     }
     default: return std::nullopt;

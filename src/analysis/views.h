@@ -54,12 +54,12 @@ class Views {
   std::optional<View> viewOf(ir::Value pointer);
   std::optional<Box> boxOf(ir::Value mask);
   std::optional<Affine> affineOf(ir::Value integer);
+  /// For each axis of a shape op's operand, the axis of its result, or -1 for an axis of extent 1 that vanishes.
+  std::optional<std::vector<int>> axesThrough(const ir::Op& op) const;
 
  private:
   std::optional<Affine> deriveAffine(const ir::Op& op);
   std::optional<Box> boxOfComparison(const ir::Op& op);
-  /// For each axis of a shape op's operand, the axis of its result, or -1 for an axis of extent 1 that vanishes.
-  std::optional<std::vector<int>> axesThrough(const ir::Op& op) const;
   Affine moved(Affine affine, const std::vector<int>& axes, ir::Value result) const;
 
   const ir::Function& fn_;

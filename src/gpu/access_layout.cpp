@@ -8,6 +8,7 @@ using namespace ir;
 
 namespace {
 constexpr int kLineBytes = 128;
+constexpr int kMostScratchBytes = 32 << 10;
 constexpr int kBarrierCost = 24;  ///< In the same units as a line.
 }  // namespace
 
@@ -49,7 +50,8 @@ Layout AccessPattern::bestFrom(const Layout& layout) const {
   const Layout ideal = coalesced({1 << layout.warps.size(), 1 << layout.lanes.size()});
   const int direct = costIn(layout);
   const int viaWarp = costIn(nearby) + conversion;
-  const int viaBlock = costIn(ideal) + conversion + kBarrierCost;
+  const int64_t leastScratch = elementCount(shape_) * elementBytes_ >> std::popcount(layout.registers & ideal.registers);
+  const int viaBlock = leastScratch > kMostScratchBytes ? INT32_MAX : costIn(ideal) + conversion + kBarrierCost;
   if (direct <= std::min(viaWarp, viaBlock)) return layout;
   return viaWarp <= viaBlock ? nearby : ideal;
 }

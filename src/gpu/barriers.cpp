@@ -206,7 +206,11 @@ class Barriers {
 
   void insert(RegionId region) {
     std::vector<OpId> ops;
+    bool holdsTurn = false;
     for (const OpId id : fn_[region].ops) {
+      if (fn_[id].code == Opcode::Turn) holdsTurn = fn_[id].attr<TurnStep>(0) == TurnStep::Wait;
+      // A group that waits for its turn would never reach this barrier.
+      if (holdsTurn && (syncs_[id] != 0 || blockScratch(id) != nullptr)) schedule_.takesTurns = false;
       for (const RegionId inner : fn_[id].regions) insert(inner);
       if (syncs_[id] != 0) ops.push_back(fn_.addOp({Opcode::Sync, {}, {}, {syncs_[id]}, {}, {}, fn_[id].location}));
       if (fn_[id].code != Opcode::Barrier) ops.push_back(id);
@@ -214,7 +218,7 @@ class Barriers {
     fn_[region].ops = std::move(ops);
   }
 
-  const Schedule& schedule_;
+  Schedule& schedule_;
   Function& fn_;
   analysis::Nesting nesting_;
   analysis::Aliases aliases_;

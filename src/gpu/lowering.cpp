@@ -111,14 +111,6 @@ void Lowering::lower(OpId id) {
     case Opcode::Reduce: lowerReduce(id, layout); break;
     case Opcode::Scan: lowerScan(id, layout); break;
     case Opcode::Convert: define(op.result(), exchange(id, {valuesOf(op.operands[0])})[0]); break;
-    case Opcode::SharedLoad: {
-      const Buffer& buffer = schedule.buffers[op.attr(0)];
-      Values registers(layout.registerCount());
-      readShared({buffer.panels.layout(), slotAddress(buffer, scalarOf(op.operands[0]))}, layout,
-                 tiles.element(op.result()), registers);
-      define(op.result(), std::move(registers));
-      break;
-    }
     default:
       if (op.code == Opcode::Mma && schedule.products[op.attr(0)].unit == Product::Scalar) {
         lowerScalarProduct(op);

@@ -58,7 +58,7 @@ class Lowering {
   virtual void startKernel() = 0;
   /// Surrounds the code of the current role.
   virtual void runRole(const std::function<void()>& code) = 0;
-  /// Lowers the ops of rings, the copy engine and the tensor cores, and `sync` and `shared_store`.
+  /// Lowers the ops of rings, the copy engine and the tensor cores, and those on shared buffers.
   virtual void lowerForTarget(const ir::Op& op, const Layout& layout) = 0;
 
   // ---- lowering.cpp ----

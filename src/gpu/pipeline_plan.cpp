@@ -34,7 +34,7 @@ class Planner {
         nesting_(fn_),
         aliases_(fn_),
         alignments_(fn_),
-        accesses_(fn_, alignments_) {
+        accesses_(fn_, nesting_, alignments_) {
     for (const OpId id : nesting_.ops()) {
       if (fn_[id].code != Opcode::Dot) continue;
       plan_.products[id].product = static_cast<int>(schedule.products.size());
@@ -149,16 +149,31 @@ class Planner {
     return best;
   }
 
+  bool isVectorised(const Op& load) const {
+    const int bytes = bytesOf(fn_.element(load.result()));
+    return alignments_.vectorWidth(load.operands[0], load.operands[1], contiguousAxis(load), bytes) * bytes == 16;
+  }
+
+  /// An epilogue's inputs can arrive during the last products, if the loops before can spare the memory.
+  bool isWorthPrefetching(OpId load, const std::vector<OpId>& streamed) {
+    constexpr int kStagesToKeep = 3;
+    constexpr int kStagingBytes = 17 << 10;
+    const auto bytesOfTile = [&](OpId id) { return fn_.type(fn_[id].result()).size() * bytesOf(fn_.element(fn_[id].result())); };
+    int64_t bytes = bytesOfTile(load) + kStagingBytes;
+    for (const OpId id : streamed) bytes += bytesOfTile(id) * (isInProductLoop(id) ? kStagesToKeep : 1);
+    const bool followsProducts = std::ranges::any_of(streamed, [&](OpId id) { return isInProductLoop(id); });
+    if (!followsProducts || bytes > schedule_.chip.sharedBytesPerBlock || !schedule_.options.allows("prefetch") || !schedule_.options.allows("tma")) return false;
+    std::string whyNot;
+    const auto access = accesses_.raise(fn_[load], contiguousAxis(fn_[load]), whyNot);
+    return access && access->guards.empty();
+  }
+
   std::vector<OpId> loadsToStream() {
     std::vector<OpId> loads;
     for (const OpId id : nesting_.ops()) {
       const Op& op = fn_[id];
       if (op.code != Opcode::Load || !fn_.type(op.result()).isTile()) continue;
-      if (!feedsProduct(id)) {
-        const int bytes = bytesOf(fn_.element(op.result()));
-        const int width = alignments_.vectorWidth(op.operands[0], op.operands[1], contiguousAxis(op), bytes);
-        if (!isInProductLoop(id) || width * bytes < 16) continue;
-      }
+      if (!feedsProduct(id) && !(isInProductLoop(id) ? isVectorised(op) : isWorthPrefetching(id, loads))) continue;
       if (!mayRunAhead(id)) {
         schedule_.remark(op.location, "load not pipelined: it must follow a store or an atomic");
       } else if (nesting_.dependsOn(inputsOf(id), [&](OpId input) { return !producerCanRepeat(input); })) {
@@ -241,6 +256,13 @@ class Planner {
     }
     // The load must have happened before any store that follows it.
     if (aliases_.mayBeWritten(op.operands[0])) widen(batch, load);
+    // Holding the slot to the end lets an epilogue read it piece by piece.
+    const OpId finalOp = fn_[region].ops.back();
+    const bool isInEpilogue = std::ranges::none_of(sources_, [&](const Source& source) { return nesting_.position(source.dot) > nesting_.position(load); });
+    if (isInEpilogue && !isInProductLoop(load)) {
+      widen(batch, load);
+      widen(batch, finalOp);
+    }
     const auto joined = std::find_if(plan_.batches.begin(), plan_.batches.end(), [&](const Batch& other) {
       return other.firstUse == batch.firstUse && other.lastUse == batch.lastUse;
     });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/discards.h"
 #include "support/tensor_map.h"
 
 namespace tilework::gpu {
@@ -68,8 +69,8 @@ Values TensorAccess::emitCoordinates(Builder& b, const Rename& rename) const {
   return coordinates;
 }
 
-TensorAccesses::TensorAccesses(const Function& fn, const analysis::Alignments& alignments)
-    : fn_(fn), alignments_(alignments), views_(fn), ranges_(fn) {
+TensorAccesses::TensorAccesses(const Function& fn, const analysis::Nesting& nesting, const analysis::Alignments& alignments)
+: fn_(fn), nesting_(nesting), alignments_(alignments), views_(fn), ranges_(fn) {
   walk(fn, Function::bodyId(), [&](OpId id) {
     const Op& op = fn[id];
     if (op.code == Opcode::For)
@@ -135,8 +136,10 @@ void TensorAccesses::takeBounds(TensorAccess& access, size_t dimension, const Op
     }
   }
   for (const Polynomial& limit : lowers) access.guards.push_back({axis, false, limit});
-  const bool maskIsAligned =
-      alignments_[op.operands[1]].axes[axis].constant * elementBytes >= kUnitBytes && uppers.size() == 1;
+  // Hints make masks constant over runs without showing in the polynomial.
+  const auto box = views_.boxOf(op.operands[1]);
+  const bool maskIsAligned = alignments_[op.operands[1]].axes[axis].constant * elementBytes >= kUnitBytes && uppers.size() == 1 &&
+      box && std::ranges::count(box->bounds, Bound{axis, true, uppers[0]}) > 0;
   for (const Polynomial& limit : uppers) {
     if (fillsWithZero && (startsAligned(limit) || maskIsAligned)) {
       taken.uppers.push_back(limit);
@@ -156,7 +159,7 @@ std::optional<TensorAccess> TensorAccesses::raise(const Op& op, int innerAxis, s
   const int elementBytes = bytesOf(fn_.element(op.operands[2]));
   const auto view = views_.viewOf(pointer);
   if (!view) return refuse("its addresses are not a base plus strides");
-  const auto box = views_.boxOf(op.operands[1]);
+  auto box = views_.boxOf(op.operands[1]);
   if (!box) return refuse("its mask is not a set of bounds");
   const auto base = fn_.parameterIndex(view->base);
   if (!base) return refuse("its base is not an argument");
@@ -173,7 +176,11 @@ std::optional<TensorAccess> TensorAccesses::raise(const Op& op, int innerAxis, s
   TensorAccess access{{{*base, 0, elementBytes}, {innerAxis}, {shape, innerAxis, elementBytes}}};
   access.origin = view->offset.origin;
   access.conditions = box->conditions;
-  access.guards = view->offset.unwrapped;
+  for (const Bound& bound : view->offset.unwrapped) {
+    // Wrapped elements that reach nothing may as well be zeros.
+    const bool isUnused = op.code == Opcode::Load && analysis::isDiscardedOutside(fn_, nesting_, views_, op.result(), bound);
+    (isUnused ? box->bounds : access.guards).push_back(bound);
+  }
   for (int axis = static_cast<int>(shape.size()) - 1; axis >= 0; --axis) {
     if (axis != innerAxis && shape[axis] > 1) access.map.axes.push_back(axis);
   }

@@ -11,6 +11,7 @@
 #include <string>
 
 #include "analysis/alignment.h"
+#include "analysis/nesting.h"
 #include "analysis/ranges.h"
 #include "analysis/views.h"
 #include "gpu/schedule.h"
@@ -40,7 +41,7 @@ struct TensorAccess {
 
 class TensorAccesses {
  public:
-  TensorAccesses(const ir::Function& fn, const analysis::Alignments& alignments);
+  TensorAccesses(const ir::Function& fn, const analysis::Nesting& nesting, const analysis::Alignments& alignments);
 
   /// For a load or store whose `innerAxis` must be contiguous. If there is none, `whyNot` says why.
   std::optional<TensorAccess> raise(const ir::Op& op, int innerAxis, std::string& whyNot);
@@ -52,6 +53,7 @@ class TensorAccesses {
   void takeBounds(TensorAccess& access, size_t dimension, const ir::Op& op, const std::vector<analysis::Bound>& bounds);
 
   const ir::Function& fn_;
+  const analysis::Nesting& nesting_;
   const analysis::Alignments& alignments_;
   analysis::Views views_;
   analysis::Ranges ranges_;

@@ -89,6 +89,7 @@ Program compile(ir::Function fn, std::string_view architecture, const gpu::Optio
   PtxBuilder builder(threads);
   HopperLowering(schedule, builder).run();
   opt::removeDeadCode(threads);
+  gpu::sinkIntoStores(threads);
   show("threads", threads);
 
   const bool isAsync =

@@ -40,6 +40,7 @@ class HopperLowering : public gpu::Lowering {
   void storeTensor(const ir::Op& op, const gpu::Layout& layout);
   void finishTensorStores(bool onlyReading, int pending);
   void publishShared() override;
+  void withMobility(gpu::Mobility mobility, const std::function<void()>& emit);
   void takeTurn(gpu::TurnStep step);
 
   // ---- lower_mma.cpp ----

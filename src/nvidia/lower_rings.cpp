@@ -85,6 +85,12 @@ void HopperLowering::takeTurn(TurnStep step) {
   ptx_.machine(strf("bar.{} $0, {};", step == TurnStep::Pass ? "arrive" : "sync", 2 * warps * schedule.chip.lanes), {barrier});
 }
 
+void HopperLowering::withMobility(Mobility mobility, const std::function<void()>& emit) {
+  ptx_.mobility = mobility;
+  emit();
+  ptx_.mobility = Mobility::Fixed;
+}
+
 void HopperLowering::publishShared() { ptx_.machine("fence.proxy.async.shared::cta;"); }
 
 void HopperLowering::arrive(Value signal, Value predicate) {
@@ -182,7 +188,7 @@ void HopperLowering::storeTensor(const Op& op, const Layout& layout) {
 
 void HopperLowering::lowerForTarget(const Op& op, const Layout& layout) {
   switch (op.code) {
-    case Opcode::RingWait: return waitForRing(op);
+    case Opcode::RingWait: return withMobility(schedule.rings[op.attr(0)].isInLoop ? Mobility::Fixed : Mobility::Passable, [&] { waitForRing(op); });
     case Opcode::RingRelease:
       if (schedule.rings[op.attr(0)].threadsRead) syncWarp();
       return arrive(signalAddress(op.attr(0), Signal::Empty, scalarOf(op.operands[0])),
@@ -196,7 +202,7 @@ void HopperLowering::lowerForTarget(const Op& op, const Layout& layout) {
       return arrive(full, b.boolean(true));
     }
     case Opcode::TensorLoad: return loadTensor(op);
-    case Opcode::TensorStore: return storeTensor(op, layout);
+    case Opcode::TensorStore: return withMobility(Mobility::Passable, [&] { storeTensor(op, layout); });
     case Opcode::SharedStore: {
       const Buffer& buffer = schedule.buffers[op.attr(0)];
       writeShared({buffer.panels.layout(), slotAddress(buffer, {})}, layout, valuesOf(op.operands[0]),
@@ -208,7 +214,14 @@ void HopperLowering::lowerForTarget(const Op& op, const Layout& layout) {
       return syncRole();
     case Opcode::Mma:
       return schedule.products[op.attr(0)].unit == Product::Warp ? multiplyInWarps(op) : multiplyInWarpGroups(op);
-    case Opcode::Turn: return takeTurn(op.attr<TurnStep>(0));
+    case Opcode::Turn: return schedule.takesTurns ? takeTurn(op.attr<TurnStep>(0)) : void();
+    case Opcode::SharedLoad: {
+      const Buffer& buffer = schedule.buffers[op.attr(0)];
+      const SharedTile tile{buffer.panels.layout(), slotAddress(buffer, scalarOf(op.operands[0]))};
+      Values registers(layout.registerCount());
+      withMobility(Mobility::Sinkable, [&] { readShared(tile, layout, tiles.element(op.result()), registers); });
+      return define(op.result(), std::move(registers));
+    }
     case Opcode::MmaWait: return waitForProducts(op);
     default: internalError("{} cannot be lowered for NVIDIA GPUs", infoOf(op.code).name);
   }

@@ -24,7 +24,7 @@ bool isShift(Opcode code) { return code == Opcode::Shl || code == Opcode::ShrS |
 }  // namespace
 
 Values PtxBuilder::machine(std::string text, Values operands, const std::vector<Type>& results, int tied) {
-  Op& op = fn[create(Opcode::Machine, std::move(operands), results, {tied})];
+  Op& op = fn[create(Opcode::Machine, std::move(operands), results, attributes(tied, mobility))];
   op.text = std::move(text);
   return op.results;
 }

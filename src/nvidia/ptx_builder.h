@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "gpu/sink.h"
 #include "gpu/thread_builder.h"
 
 namespace tilework::nvidia {
@@ -15,6 +16,8 @@ class PtxBuilder : public gpu::ThreadBuilder {
   /// An instruction with effects. See `machine` in ir/gpu_ops.def.
   ir::Values machine(std::string text, ir::Values operands = {}, const std::vector<ir::Type>& results = {},
                      int tied = 0);
+
+  gpu::Mobility mobility = gpu::Mobility::Fixed;  ///< What new `machine` ops are given.
 
  protected:
   ir::Value simplify(ir::Opcode code, const ir::Type& type, const ir::Values& operands,

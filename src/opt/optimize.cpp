@@ -1,5 +1,9 @@
 #include "opt/optimize.h"
 
+#include <cmath>
+
+#include "analysis/scales.h"
+#include "ir/scalar.h"
 #include "opt/rewriter.h"
 
 namespace tilework::opt {
@@ -18,7 +22,27 @@ class Simplify : public Rewriter {
     if (op.code == Opcode::FAdd || op.code == Opcode::Add) {
       if (accumulateInDot(op, 0) || accumulateInDot(op, 1)) return;
     }
+    if (op.code == Opcode::Reduce && scaleAfterReducing(op)) return;
     copy(id);
+  }
+
+  bool isPositive(Value scalar) const {
+    if (const auto bits = fn.constantBits(scalar)) return std::isnormal(decodeFloat(fn.element(scalar), *bits)) && decodeFloat(fn.element(scalar), *bits) > 0;
+    if (const auto parameter = fn.parameterIndex(scalar)) return fn.parameters[*parameter].nonNegative;
+    const Op* product = fn.definer(scalar, Opcode::FMul);
+    return product != nullptr && isPositive(product->operands[0]) && isPositive(product->operands[1]);
+  }
+
+  /// max(x * s) is max(x) * s for a positive s, after which a softmax's other use of x * s is half of a multiply-add.
+  bool scaleAfterReducing(const Op& reduce) {
+    const auto scaled = analysis::scaledExtreme(fn, reduce);
+    if (!scaled || !isPositive(scaled->scale)) return false;
+    const OpId unscaled = fn.addOp(reduce);
+    fn[unscaled].operands = {scaled->tile};
+    copy(unscaled);
+    const Value extreme = current(reduce.result());
+    bind(reduce.result(), b.apply(Opcode::FMul, {extreme, b.splat(current(scaled->scale), fn.shape(extreme))}));
+    return true;
   }
 
   /// `acc += dot(a, b)` becomes `dot(a, b, acc)`, which needs no second accumulator.

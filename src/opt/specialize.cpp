@@ -31,6 +31,7 @@ void applyProvenSigns(Function& fn, uint32_t proven) {
     if (op.code == Opcode::Cmp) {
       op.attrs[0] = static_cast<int64_t>(Predicate::GeU);
     } else {
+      if (op.code == Opcode::RemS) op.attrs = {1};
       op.code = op.code == Opcode::DivS ? Opcode::DivU : Opcode::RemU;
     }
   }

@@ -15,6 +15,12 @@ constexpr uint16_t kMayAliasAnything = 0;
 constexpr uint16_t kNeverWritten = 1;
 constexpr uint16_t kFirstWrittenClass = 2;
 
+bool isNonNegative(ir::Scalar type, uint64_t bits) {
+  if (type != ir::Scalar::F32) return ir::signExtend(type, bits) >= 0;
+  const auto value = std::bit_cast<float>(static_cast<uint32_t>(bits));
+  return value > 1e-9F && value < 1e9F;
+}
+
 }  // namespace
 
 opt::Facts FactKey::facts() const {
@@ -51,7 +57,7 @@ FactKey FactFinder::find(const Launch& launch) const {
     const uint64_t bits = launch.arguments[i].bits;
     const uint64_t capped = bits | use.divisor;
     key.arguments.push_back({.divisor = static_cast<uint8_t>(capped & -capped),
-                             .nonNegative = use.signMatters && ir::signExtend(types_[i], bits) >= 0,
+                             .nonNegative = use.signMatters && isNonNegative(types_[i], bits),
                              .isOne = use.isStride && bits == 1});
   }
   for (const int index : pointers_) checkPointer(index, launch.arguments[index]);
