@@ -31,7 +31,8 @@ class Discards {
       return !isSummedOver && follow(op.result(), axis);
     }
     if (op.code == Opcode::Reduce && op.attr(0) != axis) {
-      return std::ranges::all_of(op.results, [&](Value result) { return follow(result, axis > op.attr(0) ? axis - 1 : axis); });
+      return std::ranges::all_of(op.results,
+                                 [&](Value result) { return follow(result, axis > op.attr(0) ? axis - 1 : axis); });
     }
     if (op.code != Opcode::Store || op.operands[0] == value || op.operands[1] == value) return false;
     const auto box = views_.boxOf(op.operands[1]);
@@ -41,14 +42,18 @@ class Discards {
   bool followCarried(OpId id, Value value, int axis) {
     // Another trip could have another limit.
     for (const auto& term : bound_.limit.terms()) {
-      if (std::ranges::any_of(term.first, [&](Value variable) { return nesting_.isDefinedIn(id, variable); })) return false;
+      if (std::ranges::any_of(term.first, [&](Value variable) { return nesting_.isDefinedIn(id, variable); }))
+        return false;
     }
     const Op& op = fn_[id];
     for (size_t i = 0; i < op.results.size(); ++i) {
       const Values carried = carriedValues(fn_, op, i);
       if (std::ranges::count(carried, value) == 0) continue;
-      const auto receives = [&](Value other) { return other == op.results[i] || (!fn_.definerId(other) && nesting_.isDefinedIn(id, other)); };
-      if (!std::ranges::all_of(carried, [&](Value other) { return !receives(other) || follow(other, axis); })) return false;
+      const auto receives = [&](Value other) {
+        return other == op.results[i] || (!fn_.definerId(other) && nesting_.isDefinedIn(id, other));
+      };
+      if (!std::ranges::all_of(carried, [&](Value other) { return !receives(other) || follow(other, axis); }))
+        return false;
     }
     return true;
   }

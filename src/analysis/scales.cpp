@@ -7,7 +7,8 @@ namespace tilework::analysis {
 using namespace ir;
 
 std::optional<ScaledTile> scaledExtreme(const Function& fn, const Op& reduce) {
-  if (reduce.code != Opcode::Reduce || reduce.operands.size() != 1 || fn.element(reduce.result()) != Scalar::F32) return {};
+  if (reduce.code != Opcode::Reduce || reduce.operands.size() != 1 || fn.element(reduce.result()) != Scalar::F32)
+    return {};
   const Region& combiner = fn[reduce.regions[0]];
   const Op* combine = fn.definer(combiner.yields[0]);
   if (combine == nullptr || (combine->code != Opcode::FMax && combine->code != Opcode::FMin)) return {};
@@ -32,7 +33,8 @@ std::vector<int> scaleParameters(const Function& fn) {
     if (seen[factor]) continue;
     seen[factor] = true;
     if (const auto parameter = fn.parameterIndex(factor)) parameters.push_back(*parameter);
-    if (const Op* product = fn.definer(factor, Opcode::FMul)) std::ranges::copy(product->operands, std::back_inserter(factors));
+    if (const Op* product = fn.definer(factor, Opcode::FMul))
+      std::ranges::copy(product->operands, std::back_inserter(factors));
   }
   return parameters;
 }

@@ -50,7 +50,8 @@ Layout AccessPattern::bestFrom(const Layout& layout) const {
   const Layout ideal = coalesced({1 << layout.warps.size(), 1 << layout.lanes.size()});
   const int direct = costIn(layout);
   const int viaWarp = costIn(nearby) + conversion;
-  const int64_t leastScratch = elementCount(shape_) * elementBytes_ >> std::popcount(layout.registers & ideal.registers);
+  const int64_t leastScratch =
+      elementCount(shape_) * elementBytes_ >> std::popcount(layout.registers & ideal.registers);
   const int viaBlock = leastScratch > kMostScratchBytes ? INT32_MAX : costIn(ideal) + conversion + kBarrierCost;
   if (direct <= std::min(viaWarp, viaBlock)) return layout;
   return viaWarp <= viaBlock ? nearby : ideal;

@@ -212,7 +212,8 @@ void Lowering::lowerCopyIn(const Op& op, const Layout& layout) {
     thread = real;
     return Values{};
   };
-  virtualThreads == threads ? piece(b.i32(0), {}) : b.forLoop(b.i32(0), b.i32(virtualThreads), b.i32(threads), {}, piece);
+  virtualThreads == threads ? piece(b.i32(0), {})
+                            : b.forLoop(b.i32(0), b.i32(virtualThreads), b.i32(threads), {}, piece);
   if (stored && schedule.rings[buffer.ring].tensorCoresRead) publishShared();
 }
 

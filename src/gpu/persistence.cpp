@@ -1,4 +1,5 @@
-// A persistent block runs many programs in turn, so the producer loads for the next while the consumer finishes this one.
+// A persistent block runs many programs in turn, so the producer loads for the next while the consumer finishes this
+// one.
 #include <algorithm>
 #include <array>
 
@@ -67,7 +68,8 @@ class ProgramLoop : public opt::Rewriter {
 
 bool mayWaitForOthers(const Function& fn, const analysis::Nesting& nesting) {
   return std::ranges::any_of(nesting.ops(), [&](OpId id) {
-    if (!analysis::synchronises(fn[id]) && fn[id].code != Opcode::Atomic && fn[id].code != Opcode::AtomicCas) return false;
+    if (!analysis::synchronises(fn[id]) && fn[id].code != Opcode::Atomic && fn[id].code != Opcode::AtomicCas)
+      return false;
     while (id && fn[id].code != Opcode::While) id = nesting.parentOf(id);
     return static_cast<bool>(id);
   });
@@ -94,7 +96,9 @@ void makePersistent(Schedule& schedule) {
   if (mayWaitForOthers(fn, nesting)) return schedule.remark({}, "not persistent: programs may wait for each other");
 
   const Values length = lengthOfPrograms(fn, nesting);
-  const auto follows = [&](Opcode code) { return nesting.dependsOn(length, [&](OpId id) { return fn[id].code == code; }); };
+  const auto follows = [&](Opcode code) {
+    return nesting.dependsOn(length, [&](OpId id) { return fn[id].code == code; });
+  };
   const auto isOtherId = [&](OpId id) { return fn[id].code == Opcode::ProgramId && fn[id].attr(0) > 0; };
   const bool isUneven = follows(Opcode::ProgramId);
   if (isUneven && (follows(Opcode::Load) || follows(Opcode::NumPrograms) || nesting.dependsOn(length, isOtherId))) {

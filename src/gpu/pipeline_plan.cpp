@@ -158,11 +158,15 @@ class Planner {
   bool isWorthPrefetching(OpId load, const std::vector<OpId>& streamed) {
     constexpr int kStagesToKeep = 3;
     constexpr int kStagingBytes = 17 << 10;
-    const auto bytesOfTile = [&](OpId id) { return fn_.type(fn_[id].result()).size() * bytesOf(fn_.element(fn_[id].result())); };
+    const auto bytesOfTile = [&](OpId id) {
+      return fn_.type(fn_[id].result()).size() * bytesOf(fn_.element(fn_[id].result()));
+    };
     int64_t bytes = bytesOfTile(load) + kStagingBytes;
     for (const OpId id : streamed) bytes += bytesOfTile(id) * (isInProductLoop(id) ? kStagesToKeep : 1);
     const bool followsProducts = std::ranges::any_of(streamed, [&](OpId id) { return isInProductLoop(id); });
-    if (!followsProducts || bytes > schedule_.chip.sharedBytesPerBlock || !schedule_.options.allows("prefetch") || !schedule_.options.allows("tma")) return false;
+    if (!followsProducts || bytes > schedule_.chip.sharedBytesPerBlock || !schedule_.options.allows("prefetch") ||
+        !schedule_.options.allows("tma"))
+      return false;
     std::string whyNot;
     const auto access = accesses_.raise(fn_[load], contiguousAxis(fn_[load]), whyNot);
     return access && access->guards.empty();
@@ -258,7 +262,8 @@ class Planner {
     if (aliases_.mayBeWritten(op.operands[0])) widen(batch, load);
     // Holding the slot to the end lets an epilogue read it piece by piece.
     const OpId finalOp = fn_[region].ops.back();
-    const bool isInEpilogue = std::ranges::none_of(sources_, [&](const Source& source) { return nesting_.position(source.dot) > nesting_.position(load); });
+    const bool isInEpilogue = std::ranges::none_of(
+        sources_, [&](const Source& source) { return nesting_.position(source.dot) > nesting_.position(load); });
     if (isInEpilogue && !isInProductLoop(load)) {
       widen(batch, load);
       widen(batch, finalOp);
@@ -289,7 +294,8 @@ class Planner {
   /// What follows a loop can use the loop's ring for tiles of the same kinds.
   bool canShareRing(const Batch& earlier, const Batch& batch) const {
     const auto alike = [&](const Stream& a, const Stream& b) { return panelsOf(a) == panelsOf(b); };
-    if (!schedule_.rings[earlier.ring].isInLoop || !std::ranges::equal(earlier.streams, batch.streams, alike)) return false;
+    if (!schedule_.rings[earlier.ring].isInLoop || !std::ranges::equal(earlier.streams, batch.streams, alike))
+      return false;
     return std::ranges::all_of(plan_.batches, [&](const Batch& other) {
       return other.ring != earlier.ring || lifeOf(other).second < lifeOf(batch).first;
     });

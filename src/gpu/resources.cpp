@@ -170,7 +170,8 @@ class Allocator {
     int blocks = std::clamp(chip.sharedBytesPerMultiprocessor / (layOut() + chip.sharedBytesReserved), 1, 4);
     // The assembler wants each instruction to fit in the registers that a thread starts with.
     int forOneProduct = 0;
-    for (const Product& product : schedule_.products) forOneProduct = std::max(forOneProduct, product.layout.registerCount() + 32);
+    for (const Product& product : schedule_.products)
+      forOneProduct = std::max(forOneProduct, product.layout.registerCount() + 32);
     while (blocks > 1 && (forConsumer(blocks) < wanted || atLaunch(blocks) < std::min(forOneProduct, 128))) --blocks;
 
     const int most = chip.registersPerThread / kRegisterStep * kRegisterStep - kRegisterStep;

@@ -46,7 +46,8 @@ class Sinker {
   void place(OpId root, std::vector<OpId>& order) {
     for (std::vector<OpId> path{root}; isWaiting_.get(root);) {
       const Values& operands = fn_[path.back()].operands;
-      const auto needed = std::ranges::find_if(operands, [&](Value operand) { return isWaiting_.get(fn_.definerId(operand)); });
+      const auto needed =
+          std::ranges::find_if(operands, [&](Value operand) { return isWaiting_.get(fn_.definerId(operand)); });
       if (needed != operands.end()) {
         path.push_back(fn_.definerId(*needed));
         continue;

@@ -15,7 +15,7 @@ enum class Mobility : uint8_t {
   Fixed,     ///< Nothing sinks past it.
   Sinkable,  ///< A read of shared memory.
   Passable,  ///< Stays in place, but leaves alone whatever a sinkable read before it reads.
-  
+
 };
 
 /// Within each run of ops that has a passable one, delays pure and sinkable ops until something needs them.

@@ -2,7 +2,8 @@
 //
 //   s = q k[j];  p = softmax(s);  acc += p v[j]
 //
-// The tensor cores idle during the work in the middle. Delaying the second product by one trip gives them something to do:
+// The tensor cores idle during the work in the middle. Delaying the second product by one trip gives them something to
+// do:
 //
 //   start s = q k[j];  start acc += p v[j-1];  p = softmax(s)
 //
@@ -44,7 +45,8 @@ class Stagger : public opt::Rewriter {
 
   bool reads(OpId id, int ring) const {
     if (fn[id].code == Opcode::SharedLoad) return ringOf(fn[id].attr(0)) == ring;
-    return fn[id].code == Opcode::Mma && (ringOf(productOf(id).a.buffer) == ring || ringOf(productOf(id).b.buffer) == ring);
+    return fn[id].code == Opcode::Mma &&
+           (ringOf(productOf(id).a.buffer) == ring || ringOf(productOf(id).b.buffer) == ring);
   }
 
   /// Whether a product needs nothing that its own trip computes in registers.
@@ -59,8 +61,10 @@ class Stagger : public opt::Rewriter {
     for (auto id = ops.begin(); id != ops.end(); ++id) {
       const Op& op = fn[*id];
       const auto feeds = [&](OpId other) { return isIndependent(other) && reads(other, op.attr(0)); };
-      const bool isScalar = has(op.code, kPure) && op.regions.empty() && (op.code == Opcode::Splat || !fn.type(op.result()).isTile());
-      const bool belongs = isScalar || isIndependent(*id) || (op.code == Opcode::RingWait && std::any_of(id, ops.end(), feeds));
+      const bool isScalar =
+          has(op.code, kPure) && op.regions.empty() && (op.code == Opcode::Splat || !fn.type(op.result()).isTile());
+      const bool belongs =
+          isScalar || isIndependent(*id) || (op.code == Opcode::RingWait && std::any_of(id, ops.end(), feeds));
       leads[*id] = belongs && std::ranges::none_of(op.operands, [&](Value operand) { return isLate.get(operand); });
       for (const Value result : op.results) isLate[result] = !leads[*id] || op.code == Opcode::Mma;
     }
@@ -82,7 +86,8 @@ class Stagger : public opt::Rewriter {
     for (const OpId id : body.ops) {
       const Op& op = fn[id];
       if ((op.code != Opcode::RingWait && op.code != Opcode::RingRelease) || !reads(last, op.attr(0))) continue;
-      const bool othersRead = std::ranges::any_of(body.ops, [&](OpId other) { return other != last && reads(other, op.attr(0)); });
+      const bool othersRead =
+          std::ranges::any_of(body.ops, [&](OpId other) { return other != last && reads(other, op.attr(0)); });
       inTail[id] = op.code == Opcode::RingRelease || !othersRead;
     }
     return inTail.get(last) ? std::optional(inTail) : std::nullopt;
@@ -92,7 +97,8 @@ class Stagger : public opt::Rewriter {
     const Region& body = fn[loop.regions[0]];
     const auto last = std::find_if(ops.rbegin(), ops.rend(), [&](OpId id) { return isAsync(id); });
     const auto yielded = std::ranges::find(body.yields, fn[*last].result());
-    if (productOf(*last).a.buffer >= 0 || yielded == body.yields.end() || nesting_.usersOf(*yielded).size() != 1) return std::nullopt;
+    if (productOf(*last).a.buffer >= 0 || yielded == body.yields.end() || nesting_.usersOf(*yielded).size() != 1)
+      return std::nullopt;
     Parts parts{.accumulator = static_cast<size_t>(yielded - body.yields.begin())};
     const Value accumulator = body.args[parts.accumulator + 1];
     const auto inTail = findTail(body, *last, accumulator);
@@ -105,7 +111,7 @@ class Stagger : public opt::Rewriter {
       if (id && (fn[id].code == Opcode::Broadcast || fn[id].code == Opcode::Splat)) {
         hand(fn[id].operands[0]);
         parts.tail.push_back(id);
-      } else if (id && fn[id].code == Opcode::FCast && nesting_.usersOf(value) == std::vector{*last} && schedule_.options.allows("handover")) {
+      } else if (id && fn[id].code == Opcode::FCast && nesting_.usersOf(value) == std::vector{*last}) {
         hand(fn[id].operands[0]);
         parts.handover.push_back(id);
       } else if (std::ranges::count(parts.handed, value) == 0) {
@@ -148,7 +154,9 @@ class Stagger : public opt::Rewriter {
   /// The loop with at least one trip.
   Values staggered(const Op& loop, const Parts& parts, const Values& operands) {
     const Region& body = fn[loop.regions[0]];
-    const auto handedIn = [&](const Values& carried) { return Values(carried.begin() + std::ssize(body.yields), carried.end()); };
+    const auto handedIn = [&](const Values& carried) {
+      return Values(carried.begin() + std::ssize(body.yields), carried.end());
+    };
     const auto trip = [&](Value index, Values carried, bool isFirst) {
       Value accumulator = carried[parts.accumulator];
       const Values handed = handedIn(carried);
@@ -166,8 +174,9 @@ class Stagger : public opt::Rewriter {
       return next;
     };
     const Values afterFirst = trip(operands[0], {operands.begin() + 3, operands.end()}, true);
-    Values results = b.forLoop(b.add(operands[0], operands[2]), operands[1], operands[2], afterFirst,
-                               [&](Value index, const Values& carried) { return trip(index, carried, false); }, loop.attr(0));
+    Values results = b.forLoop(
+        b.add(operands[0], operands[2]), operands[1], operands[2], afterFirst,
+        [&](Value index, const Values& carried) { return trip(index, carried, false); }, loop.attr(0));
     rewriteHanded(parts.handover, parts, handedIn(results));
     results[parts.accumulator] = runTail(body, parts, results[parts.accumulator], handedIn(results));
     results.resize(body.yields.size());
@@ -184,21 +193,28 @@ class Stagger : public opt::Rewriter {
     if (loop.code != Opcode::For || loop.attr(0) == kProgramLoop) return copy(id);
     std::vector<OpId> ops = fn[loop.regions[0]].ops;
     const auto isPlain = [&](OpId op) { return !has(fn[op].code, kControl) && fn[op].code != Opcode::SharedStore; };
-    const auto count = [&](bool independent) { return std::ranges::count_if(ops, [&](OpId op) { return isAsync(op) && isIndependent(op) == independent; }); };
+    const auto count = [&](bool independent) {
+      return std::ranges::count_if(ops, [&](OpId op) { return isAsync(op) && isIndependent(op) == independent; });
+    };
     if (!std::ranges::all_of(ops, isPlain) || count(true) == 0 || count(false) == 0) return copy(id);
 
     const size_t leadSize = frontLoad(ops);
     const Values operands = current(loop.operands);
     const bool ascends = fn.constantInt(operands[2]).value_or(0) > 0;
-    const auto parts = ascends && hasRoomToStagger() && schedule_.options.allows("stagger") ? divide(loop, ops, leadSize) : std::nullopt;
+    const auto parts = ascends && hasRoomToStagger() && schedule_.options.allows("stagger")
+                           ? divide(loop, ops, leadSize)
+                           : std::nullopt;
     if (!parts) {
       if (schedule_.options.allows("front-load")) fn[loop.regions[0]].ops = ops;
       return copy(id);
     }
-    schedule_.takesTurns = schedule_.roles[0].team.warps > schedule_.chip.warpsPerGroup && schedule_.options.allows("turns");
+    schedule_.takesTurns =
+        schedule_.roles[0].team.warps > schedule_.chip.warpsPerGroup && schedule_.options.allows("turns");
     schedule_.remark(loop.location, "the last product of each trip overlaps the next trip");
-    bind(loop.results, b.ifElse(b.compare(Predicate::Lt, operands[0], operands[1]), [&] { return staggered(loop, *parts, operands); },
-                                [&] { return Values(operands.begin() + 3, operands.end()); }));
+    bind(loop.results,
+         b.ifElse(
+             b.compare(Predicate::Lt, operands[0], operands[1]), [&] { return staggered(loop, *parts, operands); },
+             [&] { return Values(operands.begin() + 3, operands.end()); }));
   }
 
   Schedule& schedule_;

@@ -69,8 +69,9 @@ Values TensorAccess::emitCoordinates(Builder& b, const Rename& rename) const {
   return coordinates;
 }
 
-TensorAccesses::TensorAccesses(const Function& fn, const analysis::Nesting& nesting, const analysis::Alignments& alignments)
-: fn_(fn), nesting_(nesting), alignments_(alignments), views_(fn), ranges_(fn) {
+TensorAccesses::TensorAccesses(const Function& fn, const analysis::Nesting& nesting,
+                               const analysis::Alignments& alignments)
+    : fn_(fn), nesting_(nesting), alignments_(alignments), views_(fn), ranges_(fn) {
   walk(fn, Function::bodyId(), [&](OpId id) {
     const Op& op = fn[id];
     if (op.code == Opcode::For)
@@ -138,8 +139,9 @@ void TensorAccesses::takeBounds(TensorAccess& access, size_t dimension, const Op
   for (const Polynomial& limit : lowers) access.guards.push_back({axis, false, limit});
   // Hints make masks constant over runs without showing in the polynomial.
   const auto box = views_.boxOf(op.operands[1]);
-  const bool maskIsAligned = alignments_[op.operands[1]].axes[axis].constant * elementBytes >= kUnitBytes && uppers.size() == 1 &&
-      box && std::ranges::count(box->bounds, Bound{axis, true, uppers[0]}) > 0;
+  const bool maskIsAligned = alignments_[op.operands[1]].axes[axis].constant * elementBytes >= kUnitBytes &&
+                             uppers.size() == 1 && box &&
+                             std::ranges::count(box->bounds, Bound{axis, true, uppers[0]}) > 0;
   for (const Polynomial& limit : uppers) {
     if (fillsWithZero && (startsAligned(limit) || maskIsAligned)) {
       taken.uppers.push_back(limit);
@@ -178,7 +180,8 @@ std::optional<TensorAccess> TensorAccesses::raise(const Op& op, int innerAxis, s
   access.conditions = box->conditions;
   for (const Bound& bound : view->offset.unwrapped) {
     // Wrapped elements that reach nothing may as well be zeros.
-    const bool isUnused = op.code == Opcode::Load && analysis::isDiscardedOutside(fn_, nesting_, views_, op.result(), bound);
+    const bool isUnused =
+        op.code == Opcode::Load && analysis::isDiscardedOutside(fn_, nesting_, views_, op.result(), bound);
     (isUnused ? box->bounds : access.guards).push_back(bound);
   }
   for (int axis = static_cast<int>(shape.size()) - 1; axis >= 0; --axis) {

@@ -80,9 +80,12 @@ void HopperLowering::runRole(const std::function<void()>& code) {
 void HopperLowering::takeTurn(TurnStep step) {
   constexpr int kFirstBarrier = 3;  // After those of the block and of the two roles.
   const int warps = schedule.chip.warpsPerGroup;
-  const Value group = b.withConstant(Opcode::Add, b.withConstant(Opcode::DivU, warp, warps), step == TurnStep::Pass ? 1 : 0);
-  const Value barrier = b.withConstant(Opcode::Add, b.withConstant(Opcode::And, group, role().team.warps / warps - 1), kFirstBarrier);
-  ptx_.machine(strf("bar.{} $0, {};", step == TurnStep::Pass ? "arrive" : "sync", 2 * warps * schedule.chip.lanes), {barrier});
+  const Value group =
+      b.withConstant(Opcode::Add, b.withConstant(Opcode::DivU, warp, warps), step == TurnStep::Pass ? 1 : 0);
+  const Value barrier =
+      b.withConstant(Opcode::Add, b.withConstant(Opcode::And, group, role().team.warps / warps - 1), kFirstBarrier);
+  ptx_.machine(strf("bar.{} $0, {};", step == TurnStep::Pass ? "arrive" : "sync", 2 * warps * schedule.chip.lanes),
+               {barrier});
 }
 
 void HopperLowering::withMobility(Mobility mobility, const std::function<void()>& emit) {
@@ -112,7 +115,7 @@ void HopperLowering::waitForRing(const Op& op) {
   wait.emit(
       strf("{{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, {}, {}; @!done bra again; }}",
            address, wait.operand(parity)));
-  }
+}
 
 Values HopperLowering::coordinatesAt(const Op& op, const TensorMap& map, Value index) {
   Values coordinates = flatten({op.operands.begin() + 1, op.operands.end()});
@@ -188,7 +191,9 @@ void HopperLowering::storeTensor(const Op& op, const Layout& layout) {
 
 void HopperLowering::lowerForTarget(const Op& op, const Layout& layout) {
   switch (op.code) {
-    case Opcode::RingWait: return withMobility(schedule.rings[op.attr(0)].isInLoop ? Mobility::Fixed : Mobility::Passable, [&] { waitForRing(op); });
+    case Opcode::RingWait:
+      return withMobility(schedule.rings[op.attr(0)].isInLoop ? Mobility::Fixed : Mobility::Passable,
+                          [&] { waitForRing(op); });
     case Opcode::RingRelease:
       if (schedule.rings[op.attr(0)].threadsRead) syncWarp();
       return arrive(signalAddress(op.attr(0), Signal::Empty, scalarOf(op.operands[0])),

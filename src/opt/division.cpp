@@ -15,7 +15,9 @@ Value unsignedQuotient(Builder& b, Value dividend, uint64_t divisor) {
   if (std::has_single_bit(divisor)) return b.withConstant(Opcode::ShrU, dividend, shift);
   const __uint128_t scale = __uint128_t{1} << (bits + shift);
   const __uint128_t factor = scale / divisor + 1;
-  const auto highHalf = [&](__uint128_t by) { return b.withConstant(Opcode::MulHiU, dividend, static_cast<int64_t>(by)); };
+  const auto highHalf = [&](__uint128_t by) {
+    return b.withConstant(Opcode::MulHiU, dividend, static_cast<int64_t>(by));
+  };
   if (factor * divisor - scale <= __uint128_t{1} << shift) return b.withConstant(Opcode::ShrU, highHalf(factor), shift);
   // The factor needs one more bit than the type has, so its top bit is added apart.
   const Value high = highHalf(2 * scale / divisor + 1);
@@ -25,7 +27,8 @@ Value unsignedQuotient(Builder& b, Value dividend, uint64_t divisor) {
 }  // namespace
 
 Value divideByConstant(Builder& b, Opcode code, Value dividend, int64_t divisor) {
-  if (code == Opcode::RemU && std::has_single_bit<uint64_t>(divisor)) return b.withConstant(Opcode::And, dividend, divisor - 1);
+  if (code == Opcode::RemU && std::has_single_bit<uint64_t>(divisor))
+    return b.withConstant(Opcode::And, dividend, divisor - 1);
   Value quotient;
   if (code == Opcode::DivU || code == Opcode::RemU) {
     quotient = unsignedQuotient(b, dividend, divisor);

@@ -27,7 +27,8 @@ class Simplify : public Rewriter {
   }
 
   bool isPositive(Value scalar) const {
-    if (const auto bits = fn.constantBits(scalar)) return std::isnormal(decodeFloat(fn.element(scalar), *bits)) && decodeFloat(fn.element(scalar), *bits) > 0;
+    if (const auto bits = fn.constantBits(scalar))
+      return std::isnormal(decodeFloat(fn.element(scalar), *bits)) && decodeFloat(fn.element(scalar), *bits) > 0;
     if (const auto parameter = fn.parameterIndex(scalar)) return fn.parameters[*parameter].nonNegative;
     const Op* product = fn.definer(scalar, Opcode::FMul);
     return product != nullptr && isPositive(product->operands[0]) && isPositive(product->operands[1]);

@@ -49,7 +49,8 @@ bool Rewriter::foldControl(const Op& op, const Values& operands) {
   if (op.code != Opcode::For) return false;
   if (const Op* sum = fn.definer(operands[1], Opcode::Add); sum != nullptr && sum->operands[0] == operands[0]) {
     const auto length = fn.constantInt(sum->operands[1]);
-    if (length && *length > 0 && *length <= fn.constantInt(operands[2]).value_or(0)) return foldSingleTrip(op, operands);
+    if (length && *length > 0 && *length <= fn.constantInt(operands[2]).value_or(0))
+      return foldSingleTrip(op, operands);
   }
   const auto start = fn.constantInt(operands[0]);
   const auto stop = fn.constantInt(operands[1]);

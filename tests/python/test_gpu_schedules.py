@@ -107,7 +107,7 @@ def test_fewer_and_more_trips_than_stages(target, depth, stages):
     "depth, cols, wrap, remark",
     [
         (136, 200, False, "load pipelined with TMA"),
-        (136, 200, True, "with TMA for interior tiles"),
+        (136, 200, True, "load pipelined with TMA"),
         (134, 198, False, "without TMA"),
         (133, 197, False, "without TMA"),
         (133, 197, True, "without TMA"),
@@ -232,3 +232,46 @@ def test_a_load_stays_behind_the_store_that_it_reads(target):
         expected = np.fmod(expected @ expected.T, 3)
     assert says(powers[(1,)](x, 4, 64), "must follow a store")
     np.testing.assert_array_equal(x, expected)
+
+
+@tilework.jit
+def fused_epilogue(a, b, bias, gate, out, sums, M, N, K, BM: tl.constexpr, BN: tl.constexpr, SUM: tl.constexpr):
+    rows = tl.program_id(0) * BM + tl.arange(0, BM)
+    cols = tl.program_id(1) * BN + tl.arange(0, BN)
+    total = tl.zeros([BM, BN], tl.float32)
+    for first in range(0, K, 32):
+        terms = first + tl.arange(0, 32)
+        left = tl.load(a + (rows % M)[:, None] * K + terms[None, :])
+        total += tl.dot(left, tl.load(b + terms[:, None] * N + (cols % N)[None, :]))
+    if SUM:
+        tl.store(sums + tl.program_id(0) * N + cols, tl.sum(total, 0), cols < N)
+    at = rows[:, None] * N + cols[None, :]
+    inside = (rows[:, None] < M) & (cols[None, :] < N)
+    tl.store(out + at, (total + tl.load(bias + cols, cols < N)[None, :]) * tl.load(gate + at, inside), inside)
+
+
+@pytest.mark.parametrize("sums_rows", [False, True])
+def test_wrapped_rows_become_zeros_only_if_nothing_sees_them(target, sums_rows):
+    m, n, k = 200, 136, 96
+    a, b, bias, gate = small(m, k), small(k, n), small(n), small(m, n)
+    out, sums = np.full((m, n), 77, np.float16), np.zeros((2, n), np.float32)
+    compiled = fused_epilogue[2, 2](a, b, bias, gate, out, sums, m, n, k, 128, 128, sums_rows, num_warps=8)
+    np.testing.assert_array_equal(out, (product(a, b) + bias) * gate)
+    assert says(compiled, "interior tiles") == sums_rows
+    assert "ld.global" not in compiled.asm["ptx"]
+    if sums_rows:
+        np.testing.assert_array_equal(sums, product(a[np.arange(256) % m], b).reshape(2, 128, n).sum(1))
+
+
+@tilework.jit
+def scaled_extremes(x, out, scale):
+    scaled = tl.load(x + tl.arange(0, 64)) * (scale * 2.0)
+    tl.store(out, tl.max(scaled))
+    tl.store(out + 1, tl.min(scaled))
+
+
+@pytest.mark.parametrize("scale", [0.5, -0.5, 0.0])
+def test_a_maximum_moves_before_a_scale_only_if_that_is_positive(target, scale):
+    x, out = np.arange(-20, 44, dtype=np.float32), np.zeros(2, np.float32)
+    scaled_extremes[(1,)](x, out, scale)
+    assert list(out) == [(2 * scale * x).max(), (2 * scale * x).min()]

@@ -21,7 +21,8 @@ const ir::Op& find(const ir::Function& fn, Opcode code) {
 
 /// Stores through `x + (start + iota) <division> n`, under the mask `start + iota < n`.
 ir::Function wrappedStore(const std::string& division, int divisor) {
-  return testing::verified(strf(R"(kernel "k"(%x: ptr "x" divisor=16, %start: i32 "start" divisor=16, %n: i32 "n" divisor={}) {{
+  return testing::verified(
+      strf(R"(kernel "k"(%x: ptr "x" divisor=16, %start: i32 "start" divisor=16, %n: i32 "n" divisor={}) {{
     %lanes = iota : i32[64]
     %starts = splat %start : i32[64]
     %ns = splat %n : i32[64]
@@ -31,7 +32,8 @@ ir::Function wrappedStore(const std::string& division, int divisor) {
     %places = addptr %bases, %wrapped bytes=4 : ptr[64]
     %mask = cmp %at, %ns predicate=lt : i1[64]
     store %places, %mask, %at
-  }})", divisor, division));
+  }})",
+           divisor, division));
 }
 
 int widthOf(const ir::Function& fn) {
@@ -48,7 +50,9 @@ TEST(Alignments, RemainderKeepsRunsOnlyIfUnsignedAndAligned) {
 
 TEST(SignProver, AnswersFromTheArguments) {
   const SignProver prover(wrappedStore("rem_s", 16));
-  const auto prove = [&](int64_t start) { return prover.prove([&](int index) { return index == 1 ? start : 48; }, {1, 1, 1}); };
+  const auto prove = [&](int64_t start) {
+    return prover.prove([&](int index) { return index == 1 ? start : 48; }, {1, 1, 1});
+  };
   EXPECT_EQ(prove(0), 1U);
   EXPECT_EQ(prove(-16), 0U);
   EXPECT_EQ(prove(INT32_MAX - 15), 0U);

@@ -44,7 +44,8 @@ TEST(Exchange, GivesEachElementOfAPieceItsOwnPlace) {
     const int bytes = 1 << trial / 12 % 4;
     const Exchange exchange = planExchange(randomLayout(random, bits), randomLayout(random, bits), bytes, false, 2048);
     std::set<Bits> offsets;
-    forEachSubset(((1U << bits) - 1) & ~exchange.rounds, [&](Bits index) { offsets.insert(exchange.shared.offsetOf(index)); });
+    forEachSubset(((1U << bits) - 1) & ~exchange.rounds,
+                  [&](Bits index) { offsets.insert(exchange.shared.offsetOf(index)); });
     ASSERT_EQ(std::ssize(offsets) * bytes, exchange.bytes);
     ASSERT_EQ(*offsets.rbegin() + bytes, static_cast<Bits>(exchange.bytes));
   }

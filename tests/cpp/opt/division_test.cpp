@@ -21,9 +21,11 @@ TEST(Division, ByAConstantEqualsTheInstruction) {
       Function fn;
       Simplifier folder(fn);
       const uint64_t lastMultiple = truncateTo(type, ~uint64_t{0}) / divisor * divisor;
-      for (const uint64_t dividend : {divisor - 1, divisor, lowest - 1, lowest, lastMultiple - 1, lastMultiple, random()}) {
+      for (const uint64_t dividend :
+           {divisor - 1, divisor, lowest - 1, lowest, lastMultiple - 1, lastMultiple, random()}) {
         for (const Opcode code : {Opcode::DivS, Opcode::DivU, Opcode::RemS, Opcode::RemU}) {
-          const Value result = divideByConstant(folder, code, folder.constant(type, dividend), static_cast<int64_t>(divisor));
+          const Value result =
+              divideByConstant(folder, code, folder.constant(type, dividend), static_cast<int64_t>(divisor));
           ASSERT_EQ(fn.constantBits(result), (ScalarOp{code, type, type, 0}(truncateTo(type, dividend), divisor)));
         }
       }
