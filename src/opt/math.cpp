@@ -1,5 +1,6 @@
 #include "opt/math.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -55,6 +56,18 @@ X polynomial(X x, Numbers coefficients) {
   return sum;
 }
 
+/// Takes the terms in pairs, which costs one more multiplication and halves the latency.
+X quickPolynomial(X x, Numbers coefficients) {
+  const X square = x * x;
+  const auto pairAt = [&](size_t i) {
+    return polynomial(x, coefficients.subspan(i, std::min<size_t>(2, coefficients.size() - i)));
+  };
+  size_t i = (coefficients.size() - 1) / 2 * 2;
+  X sum = pairAt(i);
+  while (i > 0) sum = sum.fma(square, pairAt(i -= 2));
+  return sum;
+}
+
 /// x + x^3 p(x^2)
 X oddPolynomial(X x, Numbers coefficients) {
   const X square = x * x;
@@ -75,10 +88,11 @@ X boundedExponential(X x, bool natural, const Format& f) {
   const X whole = shifted - shifter;
   X rest = natural ? whole.fma(-f.ln2[0], x) : x - whole;
   if (natural) rest = whole.fma(-f.ln2[1], rest);
-  const X firstHalf = (shifted.bits() << (f.mantissaBits - 1)) & (f.signMask() - 1 - f.mantissaMask());
-  const X secondHalf = (shifted.bits() << f.mantissaBits) - firstHalf;
-  const X scaled = polynomial(rest, natural ? f.exp : f.exp2).fma(rest, 1) * firstHalf.as(f.type);
-  return scaled * secondHalf.as(f.type);
+  const X firstBits = (shifted.bits() << (f.mantissaBits - 1)) & (f.signMask() - 1 - f.mantissaMask());
+  const X secondHalf = ((shifted.bits() << f.mantissaBits) - firstBits).as(f.type);
+  const X firstHalf = firstBits.as(f.type);
+  const X scaledRest = rest * firstHalf;
+  return quickPolynomial(rest, natural ? f.exp : f.exp2).fma(scaledRest, firstHalf) * secondHalf;
 }
 
 X exponential(X x, bool natural, const Format& f) {
