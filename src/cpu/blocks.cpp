@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "cpu/abi.h"
 #include "cpu/shapes.h"
 #include "support/format.h"
 
@@ -11,12 +12,8 @@ namespace {
 
 using namespace ir;
 
-void times(VectorBuilder& b, int64_t count, const std::function<void(Value)>& body) {
-  b.repeat(b.i64(count), {}, [&](Value index, const Values&) {
-    body(index);
-    return Values{};
-  });
-}
+/// Half of a first-level cache.
+constexpr int kPanelBytes = 16384;
 
 /// A pointer into a two-dimensional array.
 struct Matrix {
@@ -46,7 +43,8 @@ class Product {
     const int lanes = std::gcd(columns_, b.isa.vectorBytes / bytesOf(sums.element));
     vector_ = {sums.element, shapeOfLanes(lanes)};
     const bool isFlat = 4 * (rows_ + 1) + 2 <= b.isa.registers;
-    vectors_ = std::gcd(columns_ / lanes, isFlat ? 4 : 2);
+    const bool isShallow = b.isa.registers >= 32 && depth * 4 * b.isa.vectorBytes <= kPanelBytes;
+    vectors_ = std::gcd(columns_ / lanes, isFlat || isShallow ? 4 : 2);
   }
 
   void emit(const Matrix& a, const Matrix& right, const std::optional<Matrix>& c, const Matrix& into) {
@@ -56,12 +54,14 @@ class Product {
     const int height = rows_ / blocks;
     const int taller = rows_ % blocks;
     const int width = vectors_ * lanes();
-    times(b_, columns_ / width, [&](Value panel) {
+    b_.times(b_.i64(columns_ / width), [&](Value panel) {
       const auto stack = [&](int first, int count, int rows) {
-        times(b_, count, [&](Value index) {
+        b_.times(b_.i64(count), [&](Value index) {
           const auto lowered = [&](const Matrix& matrix) { return matrix.down(b_.i64(first), 1).down(index, rows); };
-          const Values start = startingSums(rows, c ? std::optional(lowered(c->right(panel, width))) : std::nullopt);
-          storeSums(accumulate(lowered(a), right.right(panel, width), start), lowered(into.right(panel, width)));
+          const Matrix factors = lowered(a);
+          const Matrix target = lowered(into.right(panel, width));
+          const auto addend = c ? std::optional(lowered(c->right(panel, width))) : std::nullopt;
+          block(rows, factors, right.right(panel, width), addend, target);
         });
       };
       stack(0, taller, height + 1);
@@ -71,23 +71,26 @@ class Product {
 
  private:
   int lanes() const { return static_cast<int>(vector_.size()); }
-  Value placeOfSum(const Matrix& block, int sum) const {
-    return block.at(sum / vectors_, int64_t{sum % vectors_} * lanes());
-  }
 
-  Values startingSums(int rows, const std::optional<Matrix>& c) {
-    Values sums;
-    for (int i = 0; i < rows * vectors_; ++i)
-      sums.push_back(c ? b_.load(vector_, placeOfSum(*c, i)) : b_.constant(vector_, 0));
-    return sums;
-  }
-
-  void storeSums(const Values& sums, const Matrix& into) {
-    for (int i = 0; i < std::ssize(sums); ++i) b_.store(placeOfSum(into, i), sums[i]);
+  /// C is added last, by when it has arrived from the second-level cache. That also rounds long sums less.
+  void block(int rows, const Matrix& a, const Matrix& panel, const std::optional<Matrix>& c, const Matrix& into) {
+    const int count = rows * vectors_;
+    const auto placeIn = [&](const Matrix& matrix, int i) {
+      return matrix.at(i / vectors_, int64_t{i % vectors_} * lanes());
+    };
+    for (int i = 0; i < count; ++i) {
+      if (i % vectors_ * lanes() * bytesOf(vector_.element) % kCacheLineBytes == 0)
+        b_.prefetch(placeIn(into, i), Cache::First);
+    }
+    const Values sums = accumulate(a, panel, Values(count, b_.constant(vector_, 0)));
+    for (int i = 0; i < count; ++i) {
+      const Value total = c ? b_(sums[i]) + b_.load(vector_, placeIn(*c, i)) : sums[i];
+      b_.store(placeIn(into, i), total);
+    }
   }
 
   Values accumulate(const Matrix& a, const Matrix& panel, const Values& start) {
-    const int unrolled = std::gcd(depth_, 2);
+    const int unrolled = std::gcd(depth_, start.size() > 12 ? 2 : 4);
     return b_.repeat(b_.i64(depth_ / unrolled), start, [&](Value trip, Values sums) {
       for (int k = 0; k < unrolled; ++k) addOuterProduct(a.right(trip, unrolled), panel.down(trip, unrolled), k, sums);
       return sums;
@@ -171,7 +174,7 @@ void emitTranspose(Frame& frame, const Buffer& from, const Attributes& order, co
                                                                                    const Matrix& target) {
       if (axis == shape.size()) return transposeStrip(b, source, target, from.type.element, lanes);
       const int stride = shape[axis] / strips[axis];
-      times(b, strips[axis], [&](Value index) {
+      b.times(b.i64(strips[axis]), [&](Value index) {
         const Matrix part = source.moved(index, stride * fromStrides[axis]);
         loopOver(axis + 1, part, target.moved(index, stride * intoStrides[axis]));
       });

@@ -15,7 +15,12 @@ using namespace ir;
 /// Scalars pass into and out of regions as values, and tiles through the scratch buffers of the op's results.
 class Lowering {
  public:
-  Lowering(Frame& frame, const Schedule& schedule) : frame_(frame), fn_(frame.fn), b_(frame.b), schedule_(schedule) {}
+  Lowering(Frame& frame, const Schedule& schedule)
+      : frame_(frame),
+        fn_(frame.fn),
+        b_(frame.b),
+        schedule_(schedule),
+        prefetches_(planPrefetches(fn_, schedule, scratch_)) {}
 
   int64_t run() {
     region(Function::bodyId(), {});
@@ -114,7 +119,9 @@ class Lowering {
       }
       if (op.code == Opcode::Store) frame_.noteStore();
     }
-    emitNest(frame_, tasks);
+    const Prefetches prefetches = prefetches_.get(step.ops[0]);
+    for (const Stream& stream : prefetches.observed) stream.observe(frame_);
+    emitNest(frame_, tasks, prefetches);
     for (const auto& [tile, buffer] : made) frame_.homes[tile] = buffer;
   }
 
@@ -197,6 +204,7 @@ class Lowering {
   VectorBuilder& b_;
   const Schedule& schedule_;
   Scratch scratch_;
+  Table<OpId, Prefetches> prefetches_;
   std::vector<Buffer> temporaries_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "cpu/padding.h"
 #include "cpu/run.h"
 #include "cpu/shapes.h"
 #include "ir/scalar.h"
@@ -44,10 +45,11 @@ struct Wiring {
 
 class Nest {
  public:
-  Nest(Frame& frame, const std::vector<Task>& tasks)
+  Nest(Frame& frame, const std::vector<Task>& tasks, const Prefetches& prefetches)
       : frame_(frame),
         b_(frame.b),
         tasks_(tasks),
+        prefetches_(prefetches),
         shape_(frame.fn.shape(tasks[0].tile)),
         inner_(innermostAxis(shape_)) {
     const Op* first = tasks[0].op != nullptr ? tasks[0].op : frame.fn.definer(tasks[0].tile);
@@ -59,7 +61,9 @@ class Nest {
   void emit() {
     for (const int extent : shape_) ends_.push_back(b_.i64(extent));
     stopAtMask();
+    stopAtPadding();
     position_.assign(shape_.size(), b_.i64(0));
+    for (const Stream& stream : prefetches_.streams) predicted_.push_back(stream.next(frame_));
     loopOver(0);
   }
 
@@ -67,6 +71,7 @@ class Nest {
   static bool is(const Task& task, Opcode code) { return task.op != nullptr && task.op->code == code; }
   static bool combines(const Task& task) { return is(task, Opcode::Reduce) || is(task, Opcode::Scan); }
   static bool isReversed(const Task& task) { return is(task, Opcode::Scan) && task.op->attr(1) != 0; }
+  static Values inputsOf(const Task& task) { return task.op != nullptr ? task.op->operands : Values{task.tile}; }
   bool combinesLanes(const Task& task) const { return combines(task) && task.op->attr(0) == inner_; }
   Type vectorOf(Value tile) const { return {frame_.fn.element(tile), shapeOfLanes(lanes_)}; }
 
@@ -78,39 +83,69 @@ class Nest {
     if (!std::all_of(tasks_.begin(), tasks_.end(), storesAlike)) return;
     for (const analysis::Bound& bound :
          frame_.views.boxOf(tasks_[0].op->operands[1]).value_or(analysis::Box{}).bounds) {
-      if (!bound.isUpper) continue;
-      const Value limit = bound.limit.emit(b_, Scalar::I64, [&](Value scalar) { return frame_.scalars[scalar]; });
-      ends_[bound.axis] = b_(limit).apply(Opcode::MaxS, 0).apply(Opcode::MinS, ends_[bound.axis]);
+      if (bound.isUpper) stopAt(bound.axis, bound.limit);
     }
-    ends_[inner_] = (b_(ends_[inner_]) + (lanes_ - 1)) & -lanes_;
+  }
+
+  /// A nest that reduces computes the padding of its rows only once.
+  void stopAtPadding() {
+    Values inputs;
+    bool reduces = false;
+    for (const Task& task : tasks_) {
+      if (task.op != nullptr && !is(task, Opcode::Reduce)) return;
+      reduces |= task.op != nullptr;
+      for (const Value input : inputsOf(task)) inputs.push_back(input);
+    }
+    const auto start = reduces ? Padding(frame_.fn, frame_.views, inner_).startOf(inputs) : std::nullopt;
+    isPadded_ = start && shape_[inner_] > 2 * lanes_;
+    if (isPadded_) stopAt(inner_, *start);
+  }
+
+  void stopAt(int axis, const analysis::Polynomial& index) {
+    const Value limit = index.emit(b_, Scalar::I64, [&](Value scalar) { return frame_.scalars[scalar]; });
+    const Expression end = b_(limit).apply(Opcode::MaxS, 0).apply(Opcode::MinS, ends_[axis]);
+    ends_[axis] = axis == inner_ ? (end + (lanes_ - 1)) & -lanes_ : end;
   }
 
   void loopOver(size_t axis) {
     if (axis == shape_.size()) return row();
-    if (static_cast<int>(axis) == inner_) return loopOver(axis + 1);
-    b_.repeat(ends_[axis], {}, [&](Value index, const Values&) {
+    if (static_cast<int>(axis) == inner_ || shape_[axis] == 1) return loopOver(axis + 1);
+    const auto rowAt = [&](Value index) {
       position_[axis] = index;
       loopOver(axis + 1);
-      return Values{};
-    });
+    };
+    if (prefetches_.rows.empty()) return b_.times(ends_[axis], rowAt);
+    prefetchingRows(frame_, prefetches_.rows, ends_[axis], rowAt);
   }
 
   void row() {
+    Values carried = sweepRow(startingValues());
+    if (isPadded_) {
+      const Expression length = b_(b_.i64(shape_[inner_])) - ends_[inner_];
+      const auto padding = [&] {
+        Run run(frame_, lanes_);
+        return sweep(run, wire(run, ends_[inner_], true), ends_[inner_], length, carried);
+      };
+      carried = b_.ifElse(length > 0, padding, [&] { return carried; });
+    }
+    finishRow(carried);
+  }
+
+  Values sweepRow(Values carried) {
     const Value zero = b_.i64(0);
     const Value end = ends_[inner_];
-    Values carried = startingValues();
     Run trial(frame_, lanes_, end);
     if (lanes_ > 1) wire(trial, zero);
     if (!trial.assumesAnything()) {
       Run run(frame_, lanes_);
-      return finishRow(sweep(run, wire(run, zero), zero, end, carried));
+      return sweep(run, wire(run, zero), zero, end, carried);
     }
     carried.push_back(zero);
     carried = b_.whileLoop(
         carried, [&](const Values& now) { return Values{b_(now.back()) < b_(end)}; },
         [&](const Values& now) { return interiorThenEdge(now.back(), Values(now.begin(), now.end() - 1)); });
     carried.pop_back();
-    finishRow(carried);
+    return carried;
   }
 
   /// Gives the carried values, and then the column that is next.
@@ -121,12 +156,14 @@ class Nest {
     const Expression length = b_(interior.length()) & -lanes_;
     carried = sweep(interior, wirings, column, length, carried);
     const Expression reached = length + column;
+    const Expression left = end - reached;
+    const Value edgeLength = left.where(interior.isHopeless(), left.apply(Opcode::MinS, lanes_));
     const auto edge = [&] {
       Run run(frame_, lanes_);
-      return sweep(run, wire(run, reached), reached, b_.i64(lanes_), carried);
+      return sweep(run, wire(run, reached), reached, edgeLength, carried);
     };
-    carried = b_.ifElse(reached < end, edge, [&] { return carried; });
-    carried.push_back(reached + lanes_);
+    carried = b_.ifElse(left > 0, edge, [&] { return carried; });
+    carried.push_back(reached + edgeLength);
     return carried;
   }
 
@@ -137,34 +174,35 @@ class Nest {
     return index;
   }
 
-  std::vector<Wiring> wire(Run& run, Value column) {
+  std::vector<Wiring> wire(Run& run, Value column, bool inPadding = false) {
     const Index index = indexAt(run, column);
+    Index source = index;
+    if (inPadding) source[inner_] = run.linear(column);
     std::vector<Wiring> wirings;
     for (const Task& task : tasks_) {
       Wiring& wiring = wirings.emplace_back();
       if (combines(task)) {
-        wireCombination(run, task, index, wiring);
+        wireCombination(run, task, index, source, wiring);
       } else if (is(task, Opcode::Store)) {
         wiring = {{run.at(task.op->operands[2], index)}, {run.at(task.op->operands[0], index)}};
         wiring.mask = run.assume(run.at(task.op->operands[1], index));
       } else {
-        for (const Value input : task.op != nullptr ? task.op->operands : Values{task.tile}) {
-          wiring.inputs.push_back(run.at(input, index));
-        }
+        for (const Value input : inputsOf(task)) wiring.inputs.push_back(run.at(input, source));
         for (const Buffer& buffer : task.into) wiring.outputs.push_back(run.place(buffer, index));
       }
     }
     return wirings;
   }
 
-  void wireCombination(Run& run, const Task& task, Index index, Wiring& wiring) {
+  void wireCombination(Run& run, const Task& task, Index index, Index source, Wiring& wiring) {
     const int axis = task.op->attr(0);
     const auto directed = [&](const Node* count) {
       return isReversed(task) ? run.apply(Opcode::Sub, Scalar::I64, {run.linear(b_.i64(shape_[axis] - 1)), count})
                               : count;
     };
     index[axis] = directed(index[axis]);
-    for (const Value input : task.op->operands) wiring.inputs.push_back(run.at(input, index));
+    source[axis] = directed(source[axis]);
+    for (const Value input : task.op->operands) wiring.inputs.push_back(run.at(input, source));
     Index before = index;
     if (is(task, Opcode::Reduce)) {
       if (axis == inner_) return;
@@ -194,6 +232,10 @@ class Nest {
     return b_.repeat(b_(length).apply(Opcode::DivU, lanes_), initial, [&](Value trip, const Values& carried) {
       const Expression offset = b_(trip) * lanes_;
       run.enter(offset);
+      for (size_t i = 0; i < predicted_.size(); ++i) {
+        b_.prefetch(b_.addPtr(predicted_[i], offset + column, prefetches_.streams[i].elementBytes),
+                    prefetches_.streams[i].level);
+      }
       Values next;
       std::vector<Values> results;
       for (size_t i = 0; i < tasks_.size(); ++i) {
@@ -294,17 +336,20 @@ class Nest {
   Frame& frame_;
   VectorBuilder& b_;
   const std::vector<Task>& tasks_;
+  const Prefetches& prefetches_;
+  Values predicted_;  ///< Where each stream is expected next.
   Shape shape_;
   int inner_;
   int lanes_ = 1;
+  bool isPadded_ = false;
   Values ends_;      ///< Of each axis; a whole number of vectors for the innermost.
   Values position_;  ///< Of the current row.
 };
 
 }  // namespace
 
-void emitNest(Frame& frame, const std::vector<Task>& tasks) {
-  if (!tasks.empty()) Nest(frame, tasks).emit();
+void emitNest(Frame& frame, const std::vector<Task>& tasks, const Prefetches& prefetches) {
+  if (!tasks.empty()) Nest(frame, tasks, prefetches).emit();
 }
 
 }  // namespace tilework::cpu

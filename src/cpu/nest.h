@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cpu/frame.h"
+#include "cpu/prefetch.h"
 
 namespace tilework::cpu {
 
@@ -16,6 +17,6 @@ struct Task {
 };
 
 /// Every vector is read by all tasks before any writes it. Scalar results are recorded in the frame.
-void emitNest(Frame& frame, const std::vector<Task>& tasks);
+void emitNest(Frame& frame, const std::vector<Task>& tasks, const Prefetches& prefetches = {});
 
 }  // namespace tilework::cpu

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numeric>
 
 #include "cpu/shapes.h"
+#include "cpu/strides.h"
 #include "ir/expression.h"
 #include "ir/scalar.h"
 #include "opt/optimize.h"
@@ -20,63 +20,9 @@ using X = Expression;
 /// Sums of this many products of 8-bit integers are exact in f32.
 constexpr int kExactIntegerDepth = 1024;
 
-/// By how much an integer or a pointer usually grows along an axis. It only guides choices, so it may be wrong where a
-/// remainder wraps. Unlike a view, it holds for a tile whose other axes are gathered.
-class Steps {
- public:
-  explicit Steps(const Function& fn) : fn_(fn) {}
-
-  std::optional<int64_t> along(Value value, int axis) {
-    if (!fn_.type(value).isTile() || fn_.shape(value)[axis] == 1) return 0;
-    if (const auto found = known_.find({value, axis}); found != known_.end()) return found->second;
-    const Op* op = fn_.definer(value);
-    const std::optional<int64_t> step = op != nullptr ? derive(*op, axis) : std::nullopt;
-    return known_[{value, axis}] = step;
-  }
-
- private:
-  std::optional<int64_t> derive(const Op& op, int axis) {
-    if (op.code == Opcode::Iota) return 1;
-    if (op.code == Opcode::Splat || op.code == Opcode::Broadcast) return along(op.operands[0], axis);
-    if (op.code == Opcode::Transpose) return along(op.operands[0], op.attr(axis));
-    if (op.code == Opcode::Reshape) return throughReshape(op, axis);
-    if (!has(op.code, kElementwise)) return std::nullopt;
-    const auto small = [](std::optional<int64_t> x) { return x && *x > -INT32_MAX && *x < INT32_MAX; };
-    const auto a = along(op.operands.front(), axis);
-    const auto b = along(op.operands.back(), axis);
-    if (!small(a) || !small(b)) return std::nullopt;
-    if (std::all_of(op.operands.begin(), op.operands.end(), [&](Value v) { return along(v, axis) == 0; })) return 0;
-    const auto factor = fn_.constantInt(op.operands.back());
-    switch (op.code) {
-      case Opcode::Add: return *a + *b;
-      case Opcode::Sub: return *a - *b;
-      case Opcode::AddPtr: return *a + *b * op.attrs[0];
-      case Opcode::Mul: return small(factor) ? std::optional(*a * *factor) : std::nullopt;
-      case Opcode::SExt:
-      case Opcode::ZExt: return a;
-      case Opcode::RemS:
-      case Opcode::RemU: return b == 0 ? a : std::nullopt;
-      default: return std::nullopt;
-    }
-  }
-
-  std::optional<int64_t> throughReshape(const Op& op, int axis) {
-    const Shape& from = fn_.shape(op.operands[0]);
-    const Shape& to = fn_.shape(op.result());
-    if (!sameButForUnitAxes(from, to)) return std::nullopt;
-    auto earlier = std::count_if(to.begin(), to.begin() + axis, [](int extent) { return extent > 1; });
-    const auto source =
-        std::find_if(from.begin(), from.end(), [&](int extent) { return extent > 1 && earlier-- == 0; });
-    return along(op.operands[0], static_cast<int>(source - from.begin()));
-  }
-
-  const Function& fn_;
-  std::map<std::pair<Value, int>, std::optional<int64_t>> known_;
-};
-
 class Preparation : public opt::Rewriter {
  public:
-  explicit Preparation(Function& function) : Rewriter(function), steps_(function) {
+  explicit Preparation(Function& function) : Rewriter(function), strides_(function) {
     for (int i = 0; i < 6; ++i) position_.push_back(fn.addParameter({.nonNegative = true}, Scalar::I32));
   }
 
@@ -106,10 +52,10 @@ class Preparation : public opt::Rewriter {
     const Shape& shape = fn.shape(pointer);
     if (shape.size() < 2) return std::nullopt;
     const int inner = innermostAxis(shape);
-    const auto step = steps_.along(pointer, inner);
+    const auto step = strides_.along(pointer, inner);
     if (step == elementBytes || step == 0 || shape[inner] % kTransposeGroup != 0) return std::nullopt;
     for (int axis = 0; axis < inner; ++axis) {
-      if (steps_.along(pointer, axis) != elementBytes || shape[axis] % kTransposeGroup != 0) continue;
+      if (strides_.along(pointer, axis) != elementBytes || shape[axis] % kTransposeGroup != 0) continue;
       Attributes order(shape.size());
       std::iota(order.begin(), order.end(), 0);
       std::swap(order[axis], order[inner]);
@@ -188,7 +134,7 @@ class Preparation : public opt::Rewriter {
     }
   }
 
-  Steps steps_;
+  Strides strides_;
   Values position_;
 };
 

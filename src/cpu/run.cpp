@@ -112,6 +112,7 @@ bool Run::assumeOrder(const Node& comparison) {
   const bool isStrict = isAnyOf(Predicate::Lt, Predicate::Gt, Predicate::LtU, Predicate::GtU);
   const Expression slack = b_(large->first) - small->first - (isStrict ? 1 : 0);
   shorten(holds, closing > 0 ? slack.apply(Opcode::DivU, closing) : Value{});
+  if (closing >= 0) giveUpUnless(holds);
   return true;
 }
 
@@ -120,6 +121,7 @@ const Node* Run::assume(const Node* mask) {
   if (!length_) return mask;
   if (mask->isUniform()) {
     shorten(mask->first);
+    giveUpUnless(mask->first);
   } else if (mask->code == Opcode::And) {
     const Node* left = assume(mask->operands[0]);
     const Node* right = assume(mask->operands[1]);

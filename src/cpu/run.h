@@ -40,7 +40,8 @@ using Index = std::vector<const Node*>;
 class Run {
  public:
   /// An interior run starts from the i64 `length`, and an edge has none.
-  Run(Frame& frame, int lanes, ir::Value length = {}) : frame_(frame), b_(frame.b), lanes_(lanes), length_(length) {}
+  Run(Frame& frame, int lanes, ir::Value length = {})
+      : frame_(frame), b_(frame.b), lanes_(lanes), length_(length), hopeless_(b_.boolean(false)) {}
 
   const Node* linear(ir::Value first, int64_t step = 0);
   const Node* apply(ir::Opcode code, ir::Scalar type, std::vector<const Node*> operands, ir::Attributes attrs = {});
@@ -53,6 +54,8 @@ class Run {
 
   /// For how many elements the assumptions hold.
   ir::Value length() const { return length_; }
+  /// Whether an assumption fails from the first element to the end of the row.
+  ir::Value isHopeless() const { return hopeless_; }
   bool assumesAnything() const { return assumesAnything_; }
 
   /// Says at which i64 offset from the run's start the vectors are. A run has one loop, so this is called once.
@@ -72,6 +75,7 @@ class Run {
   bool assumeOrder(const Node& comparison);
   /// Ends the run after the element at the unsigned offset `last`, or at once unless `holds`.
   void shorten(ir::Value holds, ir::Value last = {});
+  void giveUpUnless(ir::Value holds) { hopeless_ = (b_(holds) ^ 1) | hopeless_; }
 
   ir::Value emit(const Node& node);
   ir::Value emitLoad(const Node& node);
@@ -82,6 +86,7 @@ class Run {
   VectorBuilder& b_;
   int lanes_;
   ir::Value length_;
+  ir::Value hopeless_;
   ir::Value offset_;
   bool assumesAnything_ = false;
   std::deque<Node> nodes_;

@@ -16,19 +16,25 @@ using Kind = Step::Kind;
 struct Reads {
   /// Results of tasks, and regions' arguments. True if each element is only read for the same element of the reader.
   std::map<Value, bool> inStep;
-  Values pointers;
+  std::vector<const Op*> accesses;
+  int arithmetic = 0;
 
   void add(Value value, bool aligned) { inStep.try_emplace(value, true).first->second &= aligned; }
   void add(const Reads& more) {
     for (const auto& [value, aligned] : more.inStep) add(value, aligned);
-    pointers.insert(pointers.end(), more.pointers.begin(), more.pointers.end());
+    accesses.insert(accesses.end(), more.accesses.begin(), more.accesses.end());
+    arithmetic += more.arithmetic;
+  }
+  void note(const Op& op) {
+    if (analysis::accessedPointer(op)) accesses.push_back(&op);
+    if (op.code == Opcode::Scan || (op.code >= Opcode::Sqrt && op.code <= Opcode::Erf)) arithmetic += 16;
+    if (op.code == Opcode::Reduce || (op.code >= Opcode::FAdd && op.code <= Opcode::FMax)) ++arithmetic;
   }
 };
 
 struct Draft {
   Step step;
   Reads reads;
-  Values written;  ///< Pointers.
 };
 
 class Scheduler {
@@ -48,7 +54,7 @@ class Scheduler {
     const OpId id = fn_.definerId(value);
     if (!id || tasks_.get(id)) return reads.add(value, aligned);
     const Op& op = fn_[id];
-    if (op.code == Opcode::Load) reads.pointers.push_back(op.operands[0]);
+    reads.note(op);
     const bool keepsPlaces = has(op.code, kElementwise) || op.code == Opcode::Load;
     for (const Value operand : op.operands) trace(operand, aligned && keepsPlaces, reads, seen);
   }
@@ -64,8 +70,7 @@ class Scheduler {
     const Op& op = fn_[id];
     const bool flips = op.code == Opcode::Scan && op.attr(1) != 0;
     Draft draft{{kind, {id}}, readsOf(op.operands, kind == Kind::Nest && !flips)};
-    if (has(op.code, kReads)) draft.reads.pointers.push_back(op.operands[0]);
-    if (has(op.code, kWrites)) draft.written.push_back(op.operands[0]);
+    draft.reads.note(op);
     if (kind == Kind::Control) {
       if (op.code != Opcode::If) passesStraightIn(op, draft.reads, op.operands.size() - op.results.size());
       for (const RegionId inner : op.regions) {
@@ -91,10 +96,8 @@ class Scheduler {
     }
   }
 
-  bool overlap(const Values& some, const Values& others) const {
-    return std::any_of(some.begin(), some.end(), [&](Value a) {
-      return std::any_of(others.begin(), others.end(), [&](Value b) { return aliases_.mayOverlap(a, b); });
-    });
+  bool conflict(const Op& a, const Op& b) const {
+    return (has(a.code, kWrites) || has(b.code, kWrites)) && aliases_.mayOverlap(a.operands[0], b.operands[0]);
   }
 
   /// Whether `next` has to wait until the nest has finished. With `inside`, it would run as a part of the nest.
@@ -104,8 +107,12 @@ class Scheduler {
       if (std::find(nest.step.ops.begin(), nest.step.ops.end(), definer) == nest.step.ops.end()) continue;
       if (!inside || !aligned || !fn_[definer].regions.empty()) return true;
     }
-    return overlap(nest.written, next.reads.pointers) || overlap(next.written, nest.reads.pointers) ||
-           overlap(next.written, nest.written);
+    for (const Op* earlier : nest.reads.accesses) {
+      for (const Op* later : next.reads.accesses) {
+        if (conflict(*earlier, *later)) return true;
+      }
+    }
+    return false;
   }
 
   /// Whether the op keeps its place among all others.
@@ -127,7 +134,7 @@ class Scheduler {
       Draft& nest = drafts.back();
       nest.step.ops.push_back(next.step.ops[0]);
       nest.reads.add(next.reads);
-      nest.written.insert(nest.written.end(), next.written.begin(), next.written.end());
+
       return;
     }
     // Scalars go ahead of the nest, which leaves it open to more tasks.
@@ -201,6 +208,8 @@ class Scheduler {
     }
     for (Draft& draft : drafts) {
       chooseReplacements(draft);
+      draft.step.accesses = draft.reads.accesses;
+      draft.step.arithmetic = draft.reads.arithmetic;
       schedule_.steps[id].push_back(std::move(draft.step));
     }
     return {outer.begin(), outer.end()};

@@ -28,6 +28,9 @@ struct Step {
   };
   Kind kind = Kind::Yield;
   std::vector<ir::OpId> ops;
+  /// The loads, stores and atomics that it runs, and how much arithmetic it does for each element.
+  std::vector<const ir::Op*> accesses;
+  int arithmetic = 0;
   /// The region's tiles that no later step reads.
   ir::Values dying;
 };

@@ -111,8 +111,8 @@ Value VectorBuilder::atomic(const Op& op, const Values& operands) {
       operands[1], [&] { return Values{perform()}; }, [&] { return Values{constant(type, 0)}; })[0];
 }
 
-void VectorBuilder::prefetch(Value pointer) {
-  instruction(Opcode::Machine, "@llvm.prefetch.p0", {pointer, i32(0), i32(3), i32(1)});
+void VectorBuilder::prefetch(Value pointer, Cache level) {
+  instruction(Opcode::Machine, "@llvm.prefetch.p0", {pointer, i32(0), i32(level == Cache::First ? 3 : 2), i32(1)});
 }
 
 Value VectorBuilder::shuffle(Value a, Value b, int lanes, const std::function<int(int)>& source) {
@@ -137,6 +137,13 @@ Values VectorBuilder::repeat(Value count, const Values& initial, const Trip& tri
   return forLoop(zero, count, one, initial, [&](Value index, const Values& carried) {
     ranges.declareIndex(index, zero, count, one);
     return trip(index, carried);
+  });
+}
+
+void VectorBuilder::times(Value count, const std::function<void(Value)>& trip) {
+  repeat(count, {}, [&](Value index, const Values&) {
+    trip(index);
+    return Values{};
   });
 }
 

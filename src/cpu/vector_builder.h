@@ -16,6 +16,8 @@ namespace tilework::cpu {
 /// A single lane is a scalar.
 inline ir::Shape shapeOfLanes(int lanes) { return lanes > 1 ? ir::Shape{lanes} : ir::Shape{}; }
 
+enum class Cache : uint8_t { First, Second };
+
 class VectorBuilder : public opt::Simplifier {
  public:
   /// Fills a function from its arguments, and gives what it returns, if anything.
@@ -40,7 +42,7 @@ class VectorBuilder : public opt::Simplifier {
   void store(ir::Value pointer, ir::Value value, ir::Value mask = {});
   /// An `atomic` or `atomic_cas` like `op`, on scalars.
   ir::Value atomic(const ir::Op& op, const ir::Values& operands);
-  void prefetch(ir::Value pointer);
+  void prefetch(ir::Value pointer, Cache level);
   /// Returns `status` from the function unless the scalar condition holds.
   void require(ir::Value condition, int status) { create(ir::Opcode::Assert, {condition}, {}, {status}); }
   ir::Value offset(ir::Value pointer, int64_t bytes) { return addPtr(pointer, i64(bytes), 1); }
@@ -52,6 +54,7 @@ class VectorBuilder : public opt::Simplifier {
   using Trip = std::function<ir::Values(ir::Value, const ir::Values&)>;
   /// A loop whose index counts from 0 in the type of `count`.
   ir::Values repeat(ir::Value count, const ir::Values& initial, const Trip& trip);
+  void times(ir::Value count, const std::function<void(ir::Value)>& trip);
   using Step = std::function<ir::Values(const ir::Values&)>;
   ir::Values whileLoop(const ir::Values& initial, const Step& test, const Step& trip);
 
