@@ -171,6 +171,8 @@ bool decodeBarrier(Decoder& decoder) {
     decoder.requireOneOf({"sync"});
     decoder.setMembers(0);
     decoder.out().run = runWarpBarrier;
+  } else if (decoder.take("cluster")) {
+    decodeClusterBarrier(decoder);
   } else {
     decodeNamedBarrier(decoder);
   }

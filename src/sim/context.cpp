@@ -69,8 +69,22 @@ Location Context::fromGeneric(uint64_t address) {
 Location Context::location(size_t index, int lane) const {
   const Address& operand = instruction.addresses[index];
   const uint64_t address = warp.registers[operand.base][lane] + operand.offset;
-  if (operand.space == Space::Generic) return fromGeneric(address);
-  return {operand.space, operand.space == Space::Global ? address : lowBits(address, 32)};
+  const Location location =
+      operand.space == Space::Generic
+          ? fromGeneric(address)
+          : Location{operand.space, operand.space == Space::Global ? address : lowBits(address, 32)};
+  const uint64_t rank = location.address >> kRankShift;
+  if (location.space != Space::Shared || rank >= block.cluster.blocks.size()) return location;
+  if (rank != block.rank && !operand.reachesCluster) {
+    fault(lane, "sim-cluster",
+          "shared address {:#x} belongs to the block of rank {}, and the instruction is not .shared::cluster",
+          location.address, rank);
+  }
+  return inBlock(static_cast<uint32_t>(rank), lowBits(location.address, kRankShift));
+}
+
+Location Context::inBlock(uint32_t rank, uint64_t address) const {
+  return {Space::Shared, address, rank == block.rank ? nullptr : block.cluster.blocks[rank].get()};
 }
 
 std::string Context::describeAddress(Location location) const {
@@ -78,6 +92,7 @@ std::string Context::describeAddress(Location location) const {
   if (location.space == Space::Shared) {
     const auto offset = static_cast<int64_t>(location.address - block.grid.kernel.dynamicSharedStart);
     if (offset >= 0) append(text, " (byte {} of dynamic shared memory)", offset);
+    if (location.remote != nullptr) append(text, " of block ({})", join(location.remote->index, ", "));
   } else if (location.space == Space::Global) {
     if (const MemoryRange* range = nearestRange(block.grid.ranges, location.address)) {
       append(text, " (byte {} of '{}', which has {})", static_cast<int64_t>(location.address - startOf(*range)),
@@ -115,7 +130,19 @@ void Context::reportOutOfRange(uint64_t address, size_t bytes, bool writes, int 
 }
 
 Access Context::accessRecord(AccessKind kind, int lane, Agent agent) const {
-  return {block.now, pc, lane == kWholeWarp ? 0 : 1U << lane, agent, static_cast<uint8_t>(warp.index), kind};
+  return {now(), pc, lane == kWholeWarp ? 0 : 1U << lane, agent, static_cast<uint8_t>(warp.id), kind};
+}
+
+/// Another block's shared memory exists only while that block runs. Its end checks that it knows of every visit.
+void Context::visit(Location location, AccessKind kind, int lane) const {
+  if (warp.knowledge.finished.at(block.cluster.barrier.agent) == 0) {
+    fault(lane, "sim-cluster", "a {} at {} follows no barrier.cluster, so that block may not have started",
+          nameOf(kind), describeAddress(location));
+  }
+  if (location.remote->ended) {
+    fault(lane, "sim-cluster", "a {} at {} comes after that block has exited", nameOf(kind), describeAddress(location));
+  }
+  if (!isAsynchronous(kind)) location.remote->visits[threadAgent(warp.id, lane)] = accessRecord(kind, lane);
 }
 
 std::byte* Context::access(Location location, size_t bytes, AccessKind kind, int lane, const void* stored,
@@ -130,8 +157,10 @@ std::byte* Context::access(Location location, size_t bytes, AccessKind kind, int
   std::byte* data = nullptr;
   Shadow* shadow = nullptr;
   if (location.space == Space::Shared) {
-    data = within(block.shared.data(), kSharedStart, block.shared.size());
-    shadow = &block.sharedShadow;
+    if (location.remote != nullptr) visit(location, kind, lane);
+    Block& owner = ownerOf(location);
+    data = within(owner.shared.data(), kSharedStart, owner.shared.size());
+    shadow = &owner.sharedShadow;
   } else if (location.space == Space::Global) {
     const MemoryRange* range = findRange(location.address, bytes, isWrite(kind), lane);
     data = reinterpret_cast<std::byte*>(location.address);
@@ -160,7 +189,7 @@ void Context::store(Location location, size_t bytes, AccessKind kind, int lane, 
 
 void Context::release(Knowledge& to, LaneMask who) const {
   to.join(warp.knowledge);
-  to.finished.advanceLanes(warp.index, who, block.now);
+  to.finished.advanceLanes(warp.id, who, now());
 }
 
 void Context::report(const Hazard& hazard, Location location, AccessKind kind, int lane) const {
@@ -194,10 +223,12 @@ void Context::faultWith(int lane, const char* code, const std::string& message, 
   const ptx::Instruction& source = *block.grid.kernel.instructions[earlier.pc].source;
   const SourceSpan origin = block.grid.program.origin(source);
   const int earlierLane = earlier.lanes == 0 ? kWholeWarp : *Lanes{earlier.lanes};
+  std::string author = describeThread(block.cluster.warp(earlier.warp).index, earlierLane);
+  if (const Block& home = block.cluster.blockOf(earlier.warp); &home != &block) {
+    append(author, " of block ({})", join(home.index, ", "));
+  }
   Error fault = error(lane, code, message);
-  fault.addNote(strf("{} is by {}\n  {}{}", role, describeThread(earlier.warp, earlierLane), describe(source),
-                     origin ? "\nat" : ""),
-                origin);
+  fault.addNote(strf("{} is by {}\n  {}{}", role, author, describe(source), origin ? "\nat" : ""), origin);
   throw std::move(fault);
 }
 

@@ -14,6 +14,7 @@ namespace tilework::sim {
 struct Location {
   Space space;
   uint64_t address;
+  Block* remote = nullptr;  ///< Set when the shared memory is another block's.
 };
 
 /// Stands for the lane in what a warp does as a whole.
@@ -29,6 +30,7 @@ class Context {
   LaneMask branching = 0;    ///< Set by a branch, to the lanes that go to `instruction.immediate`.
   std::string* blockedOn{};  ///< When a deadlock is being explained, a handler that blocks says why.
 
+  Time now() const { return block.cluster.now; }
   Lanes lanes() const { return {active}; }
   int firstLane() const { return *lanes(); }
   const Register& input(size_t index) const { return warp.registers[instruction.inputs[index]]; }
@@ -37,6 +39,9 @@ class Context {
   uint64_t uniformInput(size_t index, int bits, const char* what) const;
 
   Location location(size_t index, int lane) const;
+  /// The same place in the shared memory of the cluster's block `rank`.
+  Location inBlock(uint32_t rank, uint64_t address) const;
+  Block& ownerOf(Location location) const { return location.remote != nullptr ? *location.remote : block; }
   static Location fromGeneric(uint64_t address);
   void requireAligned(Location location, size_t alignment, int lane) const;
   /// Checks the bounds and the ordering of an access, records it and returns the bytes. A store passes the bytes that
@@ -46,12 +51,13 @@ class Context {
   void store(Location location, size_t bytes, AccessKind kind, int lane, const void* data, Agent agent = 0) const;
   Access accessRecord(AccessKind kind, int lane, Agent agent = 0) const;
 
-  Agent engine(Engine which) const { return engineAgent(warp.index, which); }
+  Agent engine(Engine which) const { return engineAgent(warp.id, which); }
   /// Orders what the active lanes have done before what any lane of the warp does next.
-  void synchronizeLanes() const { warp.knowledge.finished.advanceLanes(warp.index, active, block.now); }
+  void synchronizeLanes() const { warp.knowledge.finished.advanceLanes(warp.id, active, now()); }
   /// Passes on what the warp knows, and what `who` have done themselves.
   void release(Knowledge& to, LaneMask who) const;
 
+  std::string describeAddress(Location location) const;
   Error error(int lane, const char* code, const std::string& message) const;
   template <typename... Args>
   [[noreturn]] void fault(int lane, const char* code, fmt::format_string<Args...> pattern, Args&&... args) const {
@@ -62,10 +68,10 @@ class Context {
                               const Access& earlier) const;
 
  private:
+  void visit(Location location, AccessKind kind, int lane) const;
   const MemoryRange* findRange(uint64_t address, size_t bytes, bool writes, int lane) const;
   [[noreturn]] void reportOutOfRange(uint64_t address, size_t bytes, bool writes, int lane) const;
   [[noreturn]] void report(const Hazard& hazard, Location location, AccessKind kind, int lane) const;
-  std::string describeAddress(Location location) const;
 };
 
 }  // namespace tilework::sim

@@ -1,6 +1,7 @@
 // Asynchronous copies: cp.async, and bulk copies with or without a tensor map.
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "sim/barriers.h"
 #include "sim/decoder.h"
@@ -16,6 +17,7 @@ using Chunk = std::array<std::byte, kChunkBytes>;
 constexpr uint32_t kLoads = 1;
 constexpr uint32_t kOnlyReads = 2;
 constexpr uint32_t kIgnoresSourceIfTrue = 4;
+constexpr uint32_t kMulticasts = 8;  ///< The last input is then a mask of ranks.
 
 /// The addresses of a copy's operands.
 enum : uint8_t { kSharedSide, kGlobalSide, kSignal };
@@ -41,7 +43,7 @@ Step runCopy(Context& context) {
 }
 
 Step runCommitCopies(Context& context) {
-  context.warp.copyGroups.commit(context.block.now);
+  context.warp.copyGroups.commit(context.now());
   return Step::Done;
 }
 
@@ -65,30 +67,40 @@ Step runArriveAfterCopies(Context& context) {
 /// One lane's bulk copy, in either direction.
 class BulkCopy {
  public:
-  BulkCopy(Context& context, int lane)
-      : context_(context),
-        lane_(lane),
-        barrier_(context.instruction.has(kLoads) ? &mbarrierAt(context, kSignal, lane) : nullptr) {}
+  BulkCopy(Context& context, int lane) : context_(context), lane_(lane) {
+    if (!context.instruction.has(kLoads)) return;
+    const Location signal = context.location(kSignal, lane);
+    if (signal.remote != context.location(kSharedSide, lane).remote) {
+      context.fault(lane, "sim-cluster", "a bulk copy's destination and mbarrier are in different blocks");
+    }
+    if (context.instruction.has(kMulticasts)) {
+      for (const int rank : Lanes{multicastRanks()}) addReceiver(context.inBlock(rank, signal.address));
+    } else {
+      addReceiver(signal);
+    }
+  }
 
-  bool loads() const { return barrier_ != nullptr; }
+  bool loads() const { return !receivers_.empty(); }
 
   /// Only the chunk's first `inside` bytes exist in global memory; a load fills the rest with zeros.
   void moveChunk(uint64_t sharedAddress, uint64_t globalAddress, size_t inside) const {
-    const Location shared{Space::Shared, sharedAddress};
     const Location global{Space::Global, globalAddress};
     if (loads()) {
       Chunk data{};
-      if (inside != 0) std::memcpy(data.data(), read(global, inside, barrier_->agent), inside);
-      context_.store(shared, kChunkBytes, AccessKind::BulkWrite, lane_, data.data(), barrier_->agent);
+      if (inside != 0) std::memcpy(data.data(), read(global, inside, reader_), inside);
+      for (const auto& [signal, agent] : receivers_) {
+        context_.store({Space::Shared, sharedAddress, signal.remote}, kChunkBytes, AccessKind::BulkWrite, lane_,
+                       data.data(), agent);
+      }
     } else if (inside != 0) {
-      const std::byte* data = read(shared, inside, context_.engine(Engine::BulkReads));
+      const std::byte* data = read({Space::Shared, sharedAddress}, inside, context_.engine(Engine::BulkReads));
       context_.store(global, inside, AccessKind::BulkWrite, lane_, data, context_.engine(Engine::BulkWrites));
     }
   }
 
   void finish(uint64_t bytes) const {
     if (loads()) {
-      completeBytes(context_, *barrier_, lane_, bytes);
+      for (const Receiver& receiver : receivers_) completeBytes(context_, receiver.signal, lane_, bytes);
     } else {
       context_.warp.bulkIssuers |= 1U << lane_;
       context_.warp.lastBulkStore =
@@ -97,13 +109,36 @@ class BulkCopy {
   }
 
  private:
+  /// A block that a load writes to.
+  struct Receiver {
+    Location signal;
+    Agent agent;
+  };
+
+  uint32_t multicastRanks() const {
+    const uint64_t mask = lowBits(context_.input(context_.instruction.inputs.size() - 1)[lane_], 16);
+    const size_t blocks = context_.block.cluster.blocks.size();
+    if (mask == 0 || mask >> blocks != 0) {
+      context_.fault(lane_, "sim-cluster", "the multicast mask {:#x} does not suit a cluster of {} blocks", mask,
+                     blocks);
+    }
+    return static_cast<uint32_t>(mask);
+  }
+
+  void addReceiver(Location signal) {
+    const Agent agent = mbarrierAt(context_, signal, lane_).agent;
+    if (receivers_.empty() || signal.remote == nullptr) reader_ = agent;
+    receivers_.push_back({signal, agent});
+  }
+
   const std::byte* read(Location location, size_t bytes, Agent agent) const {
     return context_.access(location, bytes, AccessKind::BulkRead, lane_, nullptr, agent);
   }
 
   Context& context_;
   int lane_;
-  Mbarrier* barrier_;
+  std::vector<Receiver> receivers_;
+  Agent reader_ = 0;  ///< Of a load's global memory: the block's own mbarrier, if that is signalled.
 };
 
 Step runBulkCopy(Context& context) {
@@ -130,7 +165,7 @@ TensorMapFields tensorMapOf(const Context& context, int lane) {
   context.requireAligned(location, alignof(EncodedTensorMap), lane);
   const auto map = decodeTensorMap(context.access(location, sizeof(EncodedTensorMap), AccessKind::Load, lane));
   if (!map) context.fault(lane, "sim-tensor-map", "the operand does not point to a tensor map");
-  if (static_cast<size_t>(map->rank) != context.instruction.inputs.size()) {
+  if (static_cast<uint32_t>(map->rank) != context.instruction.immediate) {
     context.fault(lane, "sim-tensor-map", "the tensor map has {} dimensions", map->rank);
   }
   if (map->swizzleBytes != 0 && map->box[0] * map->elementBytes != static_cast<uint32_t>(map->swizzleBytes)) {
@@ -192,7 +227,7 @@ Step runTensorCopy(Context& context) {
 }
 
 Step runCommitBulk(Context& context) {
-  for (const int lane : context.lanes()) context.warp.bulkGroups[lane].commit(context.block.now);
+  for (const int lane : context.lanes()) context.warp.bulkGroups[lane].commit(context.now());
   return Step::Done;
 }
 
@@ -209,29 +244,35 @@ Step runWaitForBulk(Context& context) {
   return Step::Done;
 }
 
+void decodeCoordinates(Decoder& decoder, const std::vector<ptx::Operand>& parts) {
+  decoder.take("tile");
+  const uint32_t rank = decoder.requireOneOf({"1d", "2d", "3d", "4d", "5d"}) + 1;
+  decoder.out().immediate = rank;
+  if (parts.size() != 2 || decoder.addInputs(parts[1], kB32) != rank) {
+    decoder.malformed(strf("expected a tensor map and {} coordinates", rank));
+  }
+}
+
 void decodeBulkCopy(Decoder& decoder) {
   Instruction& out = decoder.out();
   const bool loads = decoder.requireOneOf({"bulk_group", "mbarrier::complete_tx::bytes"}) == 1;
   const bool usesMap = decoder.take("tensor");
   if (decoder.takeSpace() != Space::Global || decoder.takeSpace() != Space::Shared) decoder.unsupported("these spaces");
   const size_t operands = 2 + (usesMap ? 0 : 1) + (loads ? 1 : 0);
-  decoder.expectOperands(operands + (decoder.take("L2::cache_hint") ? 1 : 0));
+  const bool multicasts = loads && decoder.take("multicast::cluster");
+  decoder.expectOperands(operands + (multicasts ? 1 : 0) + (decoder.take("L2::cache_hint") ? 1 : 0));
   const size_t global = loads ? 1 : 0;
-  out.flags = loads ? kLoads : 0;
+  out.flags = (loads ? kLoads : 0) | (multicasts ? kMulticasts : 0);
   out.run = usesMap ? runTensorCopy : runBulkCopy;
   decoder.addAddress(1 - global, Space::Shared);
   decoder.addAddress(global, usesMap ? Space::Generic : Space::Global);
   if (loads) decoder.addAddress(operands - 1, Space::Shared);
-  if (!usesMap) {
+  if (usesMap) {
+    decodeCoordinates(decoder, decoder.operand(global).elements);
+  } else {
     decoder.addInputs(2, kB32);
-    return;
   }
-  decoder.take("tile");
-  const size_t rank = decoder.requireOneOf({"1d", "2d", "3d", "4d", "5d"}) + 1;
-  const std::vector<ptx::Operand>& parts = decoder.operand(global).elements;
-  if (parts.size() != 2 || decoder.addInputs(parts[1], kB32) != rank) {
-    decoder.malformed(strf("expected a tensor map and {} coordinates", rank));
-  }
+  if (multicasts) decoder.addInputs(operands, kB32);
 }
 
 void decodeSmallCopy(Decoder& decoder) {

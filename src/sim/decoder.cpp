@@ -46,6 +46,8 @@ Decoder::Decoder(const Program& program, const ptx::Function& function) : progra
 Kernel Decoder::run() {
   kernel_.source = &function_;
   TW_CHECK(constant(0) == kZero && newRegister("_") == kSink);
+  kernel_.clusterSize =
+      static_cast<uint32_t>(std::clamp<uint64_t>(kernel_.directive("reqnctapercluster"), 1, UINT32_MAX));
   layOutVariables();
   kernel_.instructions.reserve(function_.instructions.size());
   for (const ptx::Instruction& source : function_.instructions) decode(source);
@@ -94,7 +96,7 @@ void Decoder::decode(const ptx::Instruction& source) {
   }
   for (const auto family :
        {decodeMove, decodeInteger, decodeFloat, decodeComparison, decodeConversion, decodeMemory, decodeControl,
-        decodeWarp, decodeBarrier, decodeMbarrier, decodeCopy, decodeMatrix, decodeWgmma}) {
+        decodeWarp, decodeMapa, decodeBarrier, decodeMbarrier, decodeCopy, decodeMatrix, decodeWgmma}) {
     if (!family(*this)) continue;
     if (!modifiers_.empty()) unsupported(strf("the modifier .{} here", modifiers_.front()));
     return;
@@ -229,6 +231,13 @@ Reg Decoder::constant(uint64_t bits) {
   return entry->second;
 }
 
+Reg Decoder::addressOf(Symbol symbol, uint64_t offset) {
+  if (symbol.space != Space::Shared) return constant(symbol.address + offset);
+  const auto [entry, isNew] = kernel_.sharedAddresses.try_emplace(symbol.address + offset);
+  if (isNew) entry->second = newRegister({});
+  return entry->second;
+}
+
 std::optional<Reg> Decoder::findRegister(std::string_view name) {
   for (int scope = source_->scope; scope != kModuleScope; scope = function_.scopes[scope].parent) {
     if (const auto known = registers_.find({scope, name}); known != registers_.end()) return known->second;
@@ -246,7 +255,7 @@ std::optional<Decoder::Symbol> Decoder::findSymbol(std::string_view name) const 
 
 Reg Decoder::named(const ptx::Operand& operand) {
   if (const auto reg = findRegister(operand.name)) return *reg;
-  if (const auto symbol = findSymbol(operand.name)) return constant(symbol->address + operand.bits);
+  if (const auto symbol = findSymbol(operand.name)) return addressOf(*symbol, operand.bits);
   const SpecialRegister special = specialRegisterNamed(operand.name);
   if (special == nullptr) malformed(strf("'{}' is not declared", operand.name));
   const auto [entry, isNew] = registers_.try_emplace({kModuleScope, operand.name});
@@ -311,10 +320,13 @@ void Decoder::addAddress(size_t index, Space space) {
   if (base.kind == Kind::Integer) {
     out().addresses.push_back({space, kZero, base.bits});
   } else if (const auto symbol = findSymbol(base.name)) {
-    out().addresses.push_back({symbol->space, kZero, symbol->address + base.bits});
+    out().addresses.push_back({symbol->space, addressOf(*symbol, 0), base.bits});
   } else {
     out().addresses.push_back({space, named(base), base.bits});
   }
+  const auto& words = source_->modifiers;
+  out().addresses.back().reachesCluster =
+      space == Space::Generic || std::find(words.begin(), words.end(), "shared::cluster") != words.end();
 }
 
 void Decoder::addScalarOperands(std::initializer_list<Type> inputs) {

@@ -77,6 +77,7 @@ class Decoder {
   std::optional<Symbol> findSymbol(std::string_view name) const;
   Reg newRegister(std::string_view name);
   Reg constant(uint64_t bits);
+  Reg addressOf(Symbol symbol, uint64_t offset);
   Reg named(const ptx::Operand& operand);
 
   /// Names are keyed by the scope that declares them; the module's and the parameters' is -1.
@@ -101,10 +102,13 @@ bool decodeMemory(Decoder& decoder);
 bool decodeControl(Decoder& decoder);
 bool decodeWarp(Decoder& decoder);
 bool decodeBarrier(Decoder& decoder);
+bool decodeMapa(Decoder& decoder);
 bool decodeMbarrier(Decoder& decoder);
 bool decodeCopy(Decoder& decoder);
 bool decodeMatrix(Decoder& decoder);
 bool decodeWgmma(Decoder& decoder);
+
+void decodeClusterBarrier(Decoder& decoder);
 
 /// Applies `bitsFunction` to up to three inputs in each lane.
 Step runBitsFunction(Context& context);

@@ -1,6 +1,6 @@
 // Who is known to have done what: the happens-before relation, as vector clocks.
 //
-// A block has one clock, which ticks at every instruction. An *agent* is a thread, or an engine that works for a warp
+// A cluster has one clock, which ticks at every instruction. An *agent* is a thread, or an engine that works for a warp
 // in the background. Data moves as soon as an asynchronous operation is issued, but nobody *knows* that it has until
 // they wait for it, and touching its memory before then is a fault. So every operation is, in effect, as late as the
 // rules allow, and no result depends on the order in which the simulator happens to run warps.
@@ -22,8 +22,6 @@ enum class Engine : uint8_t { Copies, Wgmma, BulkReads, BulkWrites };
 inline constexpr int kAgentsPerWarp = kWarpSize + 4;
 inline Agent threadAgent(int warp, int lane) { return static_cast<Agent>(warp * kAgentsPerWarp + lane); }
 inline Agent engineAgent(int warp, Engine engine) { return threadAgent(warp, kWarpSize + static_cast<int>(engine)); }
-/// Bulk loads finish in no order, so each mbarrier is the agent of those that signal it.
-inline Agent mbarrierAgent(int warps, int index) { return threadAgent(warps, index); }
 
 class VectorClock {
  public:

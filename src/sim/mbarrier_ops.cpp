@@ -17,10 +17,16 @@ constexpr uint32_t kMaxCount = (1U << 20) - 1;
 constexpr uint32_t kExpectsBytes = 1;
 constexpr uint32_t kBlocks = 2;
 
-uint32_t addressOf(const Context& context, size_t index, int lane) {
-  const Location location = context.location(index, lane);
+void requireSuitable(const Context& context, Location location, int lane) {
   if (location.space != Space::Shared) context.fault(lane, "sim-mbarrier", "an mbarrier must be in shared memory");
   context.requireAligned(location, sizeof(uint64_t), lane);
+}
+
+/// For the operations that work only on a block's own mbarriers.
+uint32_t ownAddress(const Context& context, int lane) {
+  const Location location = context.location(0, lane);
+  requireSuitable(context, location, lane);
+  if (location.remote != nullptr) context.fault(lane, "sim-cluster", "another block's mbarrier can only be signalled");
   return static_cast<uint32_t>(location.address);
 }
 
@@ -48,9 +54,9 @@ void completePhaseIfDue(const Context& context, Mbarrier& barrier, int lane) {
                       "the wait", wait);
   }
   barrier.waits.clear();
-  barrier.gathered.finished.advance(barrier.agent, context.block.now);
+  barrier.gathered.finished.advance(barrier.agent, context.now());
   barrier.released = barrier.gathered;
-  barrier.previousCompletedAt = std::exchange(barrier.completedAt, context.block.now);
+  barrier.previousCompletedAt = std::exchange(barrier.completedAt, context.now());
   barrier.pending = barrier.expected;
   ++barrier.phase;
 }
@@ -71,11 +77,12 @@ void setMark(const Context& context, uint32_t address, uint64_t mark, int lane) 
 Step runInit(Context& context) {
   Block& block = context.block;
   for (const int lane : context.lanes()) {
-    const uint32_t address = addressOf(context, 0, lane);
+    const uint32_t address = ownAddress(context, lane);
     const uint32_t count = countOf(context, lane, 1);
     setMark(context, address, kInitializedMark, lane);
-    const Agent unused = mbarrierAgent(static_cast<int>(block.warps.size()), static_cast<int>(block.mbarriers.size()));
-    Mbarrier& barrier = block.mbarriers.try_emplace(address, Mbarrier{unused}).first->second;
+    const auto [entry, isNew] = block.mbarriers.try_emplace(address);
+    Mbarrier& barrier = entry->second;
+    if (isNew) barrier.agent = block.cluster.unusedAgent++;
     barrier = {.agent = barrier.agent, .expected = count, .pending = count, .lastCopy = barrier.lastCopy};
   }
   return Step::Done;
@@ -83,8 +90,8 @@ Step runInit(Context& context) {
 
 Step runInvalidate(Context& context) {
   for (const int lane : context.lanes()) {
-    mbarrierAt(context, 0, lane);
-    setMark(context, addressOf(context, 0, lane), ~uint64_t{0}, lane);
+    mbarrierAt(context, context.location(0, lane), lane);
+    setMark(context, ownAddress(context, lane), ~uint64_t{0}, lane);
   }
   return Step::Done;
 }
@@ -93,9 +100,9 @@ Step runArrive(Context& context) {
   const bool expectsBytes = context.instruction.has(kExpectsBytes);
   const Mbarrier* informed = nullptr;
   for (const int lane : context.lanes()) {
-    Mbarrier& barrier = mbarrierAt(context, 0, lane);
+    Mbarrier& barrier = mbarrierAt(context, context.location(0, lane), lane);
     if (std::exchange(informed, &barrier) != &barrier) barrier.gathered.join(context.warp.knowledge);
-    barrier.gathered.finished.advanceLanes(context.warp.index, 1U << lane, context.block.now);
+    barrier.gathered.finished.advanceLanes(context.warp.id, 1U << lane, context.now());
     const uint32_t count = countOf(context, lane, expectsBytes ? 0 : 1);
     if (expectsBytes) barrier.pendingBytes += count;
     context.result(0)[lane] = barrier.phase;
@@ -106,7 +113,7 @@ Step runArrive(Context& context) {
 
 Step runExpectBytes(Context& context) {
   for (const int lane : context.lanes()) {
-    Mbarrier& barrier = mbarrierAt(context, 0, lane);
+    Mbarrier& barrier = mbarrierAt(context, context.location(0, lane), lane);
     barrier.pendingBytes += countOf(context, lane, 0);
     completePhaseIfDue(context, barrier, lane);
   }
@@ -136,9 +143,9 @@ void forEachWaitedBarrier(Context& context, Visit visit) {
   Mbarrier* barrier = nullptr;
   uint32_t address = 0;
   for (const int lane : context.lanes()) {
-    const uint32_t previous = std::exchange(address, addressOf(context, 0, lane));
+    const uint32_t previous = std::exchange(address, ownAddress(context, lane));
     const bool isNew = barrier == nullptr || address != previous;
-    if (isNew) barrier = &mbarrierAt(context, 0, lane);
+    if (isNew) barrier = &mbarrierAt(context, context.location(0, lane), lane);
     visit(*barrier, lane, isNew);
   }
 }
@@ -151,7 +158,7 @@ Step runWait(Context& context) {
     if (!std::exchange(failed, true) && context.blockedOn != nullptr) {
       *context.blockedOn =
           strf("waits for the mbarrier at {:#x}, whose phase {} lacks {} of {} arrivals and {} bytes",
-               addressOf(context, 0, lane), barrier.phase, barrier.pending, barrier.expected, barrier.pendingBytes);
+               ownAddress(context, lane), barrier.phase, barrier.pending, barrier.expected, barrier.pendingBytes);
     }
   });
   if (failed && context.instruction.has(kBlocks)) return Step::Blocked;
@@ -166,17 +173,27 @@ Step runWait(Context& context) {
 
 }  // namespace
 
-Mbarrier& mbarrierAt(Context& context, size_t addressIndex, int lane) {
-  const uint32_t address = addressOf(context, addressIndex, lane);
-  const std::byte* mark = context.access({Space::Shared, address}, sizeof(uint64_t), AccessKind::AtomicLoad, lane);
-  const auto found = context.block.mbarriers.find(address);
-  if (found == context.block.mbarriers.end() || std::memcmp(mark, &kInitializedMark, sizeof(uint64_t)) != 0) {
-    context.fault(lane, "sim-mbarrier", "the mbarrier at {:#x} is not initialised, or has been overwritten", address);
+Mbarrier& mbarrierAt(Context& context, Location location, int lane) {
+  requireSuitable(context, location, lane);
+  const std::byte* mark = context.access(location, sizeof(uint64_t), AccessKind::AtomicLoad, lane);
+  auto& barriers = context.ownerOf(location).mbarriers;
+  const auto found = barriers.find(static_cast<uint32_t>(location.address));
+  if (found == barriers.end() || std::memcmp(mark, &kInitializedMark, sizeof(uint64_t)) != 0) {
+    context.fault(lane, "sim-mbarrier", "the mbarrier at {} is not initialised, or has been overwritten",
+                  context.describeAddress(location));
   }
   return found->second;
 }
 
-void completeBytes(Context& context, Mbarrier& barrier, int lane, uint64_t bytes) {
+void completeBytes(Context& context, Location location, int lane, uint64_t bytes) {
+  Mbarrier& barrier = mbarrierAt(context, location, lane);
+  // Bytes may come before the phase's expect_tx, but not before the phase.
+  if (location.remote != nullptr && context.warp.knowledge.finished.at(barrier.agent) < barrier.completedAt) {
+    context.fault(
+        lane, "sim-mbarrier-phase",
+        "a bulk copy could signal the mbarrier at {} too early: the warp does not know that phase {} has completed",
+        context.describeAddress(location), barrier.phase - 1);
+  }
   context.release(barrier.gathered, 1U << lane);
   barrier.lastCopy = context.accessRecord(AccessKind::BulkWrite, lane, barrier.agent);
   barrier.pendingBytes -= static_cast<int64_t>(bytes);
@@ -186,9 +203,9 @@ void completeBytes(Context& context, Mbarrier& barrier, int lane, uint64_t bytes
 void arriveAfterCopies(Context& context, bool counts) {
   const Mbarrier* informed = nullptr;
   for (const int lane : context.lanes()) {
-    Mbarrier& barrier = mbarrierAt(context, 0, lane);
+    Mbarrier& barrier = mbarrierAt(context, context.location(0, lane), lane);
     if (std::exchange(informed, &barrier) != &barrier) barrier.gathered.join(context.warp.knowledge);
-    barrier.gathered.finished.advance(context.engine(Engine::Copies), context.block.now);
+    barrier.gathered.finished.advance(context.engine(Engine::Copies), context.now());
     if (counts) countArrivals(context, barrier, lane, 1);
   }
 }

@@ -99,7 +99,7 @@ Step runFence(Context& context) {
   Knowledge& knowledge = context.warp.knowledge;
   const auto cover = [&](VectorClock& fenced) {
     fenced.join(knowledge.finished);
-    fenced.advanceLanes(context.warp.index, context.active, context.block.now);
+    fenced.advanceLanes(context.warp.id, context.active, context.now());
   };
   if (context.instruction.has(kFencesShared)) cover(knowledge.fencedShared);
   if (context.instruction.has(kFencesGlobal)) cover(knowledge.fencedGlobal);
@@ -195,7 +195,7 @@ void decodeFence(Decoder& decoder) {
   out.run = runFence;
   takeOrdering(decoder);
   if (decoder.take("mbarrier_init")) {
-    out.flags = 0;  // It matters only to the other blocks of a cluster.
+    out.flags = 0;  // The barrier.cluster that must follow releases the initialisation anyway.
   } else if (decoder.take("proxy")) {
     decoder.requireOneOf({"async"});
     const Space space = decoder.takeSpace();

@@ -45,11 +45,14 @@ inline uint64_t windowOf(Space space) {
 }
 /// As on Hopper, the system keeps the first kilobyte of shared memory.
 inline constexpr uint32_t kSharedStart = 1024;
+/// Also as on Hopper, a shared address has its block's rank in the top byte, even when the block is one's own.
+inline constexpr int kRankShift = 24;
 
 struct Address {
   Space space = Space::Generic;
   Reg base = kZero;
   uint64_t offset = 0;
+  bool reachesCluster = false;  ///< May name another block's shared memory.
 };
 
 /// Which lanes must have reached an instruction before any of them executes it.
@@ -102,11 +105,13 @@ struct Kernel {
   std::vector<Parameter> parameters;
   std::vector<std::string_view> registerNames;  ///< One for each register; empty for constants.
   std::map<uint64_t, Reg> constants;
+  std::map<uint64_t, Reg> sharedAddresses;  ///< Constants, apart from the block's rank.
   std::map<Reg, SpecialRegister> specialRegisters;
   std::vector<bool> isWgmmaRegister;
   uint32_t staticSharedEnd = kSharedStart;
   uint32_t dynamicSharedStart = kSharedStart;
   size_t localBytes = 0;
+  uint32_t clusterSize = 1;
 
   /// The product of a directive's values, such as .reqntid's; 0 without the directive.
   uint64_t directive(std::string_view name) const;

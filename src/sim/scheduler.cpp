@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <optional>
 #include <utility>
 
 #include "sim/barriers.h"
@@ -28,15 +27,22 @@ uint32_t initialRegisterAllowance(const Grid& grid) {
   return std::min<uint32_t>(kRegistersPerMultiprocessor / (blocks * grid.launch.threads), 256) / 8 * 8;
 }
 
-Warp startWarp(const Grid& grid, ThreadPlace place, int index) {
+int warpsPerBlock(const Grid& grid) { return (grid.launch.threads + kWarpSize - 1) / kWarpSize; }
+
+Warp startWarp(const Block& block, ThreadPlace place, int index) {
+  const Grid& grid = block.grid;
   const Kernel& kernel = grid.kernel;
   const int lanes = std::min(kWarpSize, grid.launch.threads - index * kWarpSize);
-  Warp warp{.index = index, .live = kAllLanes >> (kWarpSize - lanes)};
+  Warp warp{.index = index,
+            .id = static_cast<int>(block.rank) * warpsPerBlock(grid) + index,
+            .live = kAllLanes >> (kWarpSize - lanes)};
   warp.paths.push_back({0, warp.live});
   Register undefined;
   undefined.fill(kUndefinedRegister);
   warp.registers.assign(kernel.registerNames.size(), undefined);
   for (const auto& [bits, reg] : kernel.constants) warp.registers[reg].fill(bits);
+  for (const auto& [address, reg] : kernel.sharedAddresses)
+    warp.registers[reg].fill(address + (block.rank << kRankShift));
   for (int lane = 0; lane < kWarpSize; ++lane) {
     place.thread = index * kWarpSize + lane;
     for (const auto& [reg, special] : kernel.specialRegisters) warp.registers[reg][lane] = special(place);
@@ -46,20 +52,32 @@ Warp startWarp(const Grid& grid, ThreadPlace place, int index) {
   return warp;
 }
 
-std::unique_ptr<Block> startBlock(Grid& grid, uint64_t number) {
+std::unique_ptr<Block> startBlock(Grid& grid, Cluster& cluster, uint64_t number) {
   const Launch& launch = grid.launch;
   const ThreadPlace place{.threads = static_cast<uint32_t>(launch.threads),
                           .block = {static_cast<uint32_t>(number % launch.grid[0]),
                                     static_cast<uint32_t>(number / launch.grid[0] % launch.grid[1]),
                                     static_cast<uint32_t>(number / launch.grid[0] / launch.grid[1])},
                           .grid = launch.grid,
+                          .clusterSize = grid.kernel.clusterSize,
                           .multiprocessor = static_cast<uint32_t>(number % kMultiprocessors),
                           .dynamicSharedBytes = static_cast<uint32_t>(launch.dynamicSharedBytes)};
   const size_t sharedEnd = grid.kernel.dynamicSharedStart + launch.dynamicSharedBytes;
-  auto block = std::make_unique<Block>(Block{grid, place.block, std::vector(sharedEnd, kUndefinedByte),
-                                             Shadow(grid.kernel, Space::Shared), Shadow(grid.kernel, Space::Global)});
-  for (int warp = 0; warp * kWarpSize < launch.threads; ++warp) block->warps.push_back(startWarp(grid, place, warp));
+  auto block = std::make_unique<Block>(Block{grid, cluster, place.block[0] % place.clusterSize, place.block,
+                                             std::vector(sharedEnd, kUndefinedByte), Shadow(grid.kernel, Space::Shared),
+                                             Shadow(grid.kernel, Space::Global)});
+  for (int warp = 0; warp < warpsPerBlock(grid); ++warp) block->warps.push_back(startWarp(*block, place, warp));
   return block;
+}
+
+std::unique_ptr<Cluster> startCluster(Grid& grid, uint64_t number) {
+  const uint32_t size = grid.kernel.clusterSize;
+  auto cluster = std::make_unique<Cluster>();
+  for (uint32_t rank = 0; rank < size; ++rank)
+    cluster->blocks.push_back(startBlock(grid, *cluster, number * size + rank));
+  cluster->unusedAgent = threadAgent(static_cast<int>(size) * warpsPerBlock(grid), 0);
+  cluster->barrier.agent = cluster->unusedAgent++;
+  return cluster;
 }
 
 LaneMask guardedLanes(const Warp& warp, const Instruction& instruction, LaneMask lanes) {
@@ -95,7 +113,7 @@ bool hasConverged(const Context& context, LaneMask present) {
 Step execute(Context& context, LaneMask present) {
   const Instruction& instruction = context.instruction;
   if (instruction.convergence != Convergence::None && !hasConverged(context, present)) return Step::Blocked;
-  if (++context.block.now == 0) {
+  if (++context.block.cluster.now == 0) {
     context.fault(kWholeWarp, "sim-deadlock", "the block has run 2^32 instructions without ending");
   }
   if (instruction.touchesWgmmaRegisters) context.warp.wgmmaRegisters.noteOrdinaryUse(context);
@@ -163,9 +181,8 @@ bool hasEnded(const Block& block) {
 }
 
 /// Lists where each warp stands, with neighbours that stand alike on one line.
-[[noreturn]] void reportDeadlock(Block& block, const std::string& message, bool spinning) {
+void describeWarps(Block& block, bool spinning, Error& error) {
   const Kernel& kernel = block.grid.kernel;
-  std::optional<Error> error;
   std::vector<std::pair<std::string, std::vector<int>>> places;
   for (Warp& warp : block.warps) {
     std::string place = warp.live == 0 ? "exited" : "";
@@ -174,43 +191,66 @@ bool hasEnded(const Block& block) {
       std::string reason = "loops or waits";
       Context context{block, warp, instruction, path.pc, guardedLanes(warp, instruction, path.lanes), 0, &reason};
       if (!spinning) execute(context, path.lanes);
-      if (!error)
-        error.emplace(ErrorKind::User, "sim-deadlock", message, block.grid.program.origin(*instruction.source));
       if (path.lanes != kAllLanes) append(place, "{}lanes {:#010x}: ", place.empty() ? "" : "\n  ", path.lanes);
       append(place, "{}\n    {}", reason, describe(*instruction.source));
     }
     if (places.empty() || places.back().first != place) places.emplace_back(place, std::vector<int>());
     places.back().second.push_back(warp.index);
   }
-  TW_CHECK(error.has_value());
-  error->addNote(strf("in kernel '{}', block ({})", kernel.source->name, join(block.index, ", ")));
-  for (const auto& [place, warps] : places) error->addNote(strf("  warp {}: {}", join(warps, ", "), place));
-  throw std::move(*error);
+  error.addNote(strf("in kernel '{}', block ({})", kernel.source->name, join(block.index, ", ")));
+  for (const auto& [place, warps] : places) error.addNote(strf("  warp {}: {}", join(warps, ", "), place));
 }
 
-/// The block's shared memory passes to another, so no bulk copy may still be using it.
-void checkNothingIsInFlight(Block& block) {
+SourceSpan originOfFirstLiveWarp(const Cluster& cluster) {
+  for (const auto& block : cluster.blocks) {
+    for (const Warp& warp : block->warps) {
+      if (warp.live != 0) return block->grid.program.origin(*block->grid.kernel.instructions[warp.paths[0].pc].source);
+    }
+  }
+  return {};
+}
+
+[[noreturn]] void reportDeadlock(const Cluster& cluster, const std::string& message, bool spinning) {
+  Error error(ErrorKind::User, "sim-deadlock", message, originOfFirstLiveWarp(cluster));
+  for (const auto& block : cluster.blocks) describeWarps(*block, spinning, error);
+  throw std::move(error);
+}
+
+/// The block's shared memory passes to another, so no bulk copy and no other block may still be using it.
+void endBlock(Block& block) {
+  block.ended = true;
   VectorClock finished;
   for (const Warp& warp : block.warps) finished.join(warp.knowledge.finished);
-  const auto check = [&](const Access& copy) {
-    if (finished.at(copy.agent) >= copy.time) return;
-    const Context context{block, block.warps[copy.warp], block.grid.kernel.instructions[copy.pc], copy.pc, copy.lanes};
-    context.fault(context.firstLane(), "sim-in-flight", "the block ends, and nobody has waited for this bulk copy");
+  const auto check = [&](Agent agent, const Access& access, const char* code, const char* problem) {
+    if (finished.at(agent) >= access.time) return;
+    const Context context{block.cluster.blockOf(access.warp), block.cluster.warp(access.warp),
+                          block.grid.kernel.instructions[access.pc], access.pc, access.lanes};
+    context.fault(context.firstLane(), code, "block ({}) ends, and {}", join(block.index, ", "), problem);
   };
-  for (const Warp& warp : block.warps) check(warp.lastBulkStore);
-  for (const auto& [address, barrier] : block.mbarriers) check(barrier.lastCopy);
+  const auto checkCopy = [&](const Access& copy) {
+    check(copy.agent, copy, "sim-in-flight", "nobody in it has waited for this bulk copy");
+  };
+  for (const Warp& warp : block.warps) checkCopy(warp.lastBulkStore);
+  for (const auto& [address, barrier] : block.mbarriers) checkCopy(barrier.lastCopy);
+  for (const auto& [thread, visit] : block.visits) {
+    check(thread, visit, "sim-cluster", "nothing orders that after this access to its shared memory");
+  }
 }
 
-/// Runs until the block ends, which it reports, or until one of its warps spins.
-bool runBlock(Block& block) {
-  while (!hasEnded(block)) {
+/// Runs until the cluster ends, which it reports, or until one of its warps spins.
+bool runCluster(Cluster& cluster) {
+  while (true) {
     Outcome outcome = Outcome::Stuck;
-    for (Warp& warp : block.warps) outcome = std::max(outcome, runWarp(block, warp));
-    if (outcome == Outcome::Spun && !hasEnded(block)) return false;
-    if (outcome == Outcome::Stuck) reportDeadlock(block, "no warp of a block can go on", false);
+    bool ended = true;
+    for (const auto& block : cluster.blocks) {
+      if (block->ended) continue;
+      for (Warp& warp : block->warps) outcome = std::max(outcome, runWarp(*block, warp));
+      if (hasEnded(*block)) endBlock(*block);
+      ended &= block->ended;
+    }
+    if (ended || outcome == Outcome::Spun) return ended;
+    if (outcome == Outcome::Stuck) reportDeadlock(cluster, "no warp of a block can go on", false);
   }
-  checkNothingIsInFlight(block);
-  return true;
 }
 
 }  // namespace
@@ -218,21 +258,24 @@ bool runBlock(Block& block) {
 void runGrid(Grid& grid, int residentBlocks) {
   if (grid.kernel.instructions.empty()) return;
   const uint64_t blocks = uint64_t{grid.launch.grid[0]} * grid.launch.grid[1] * grid.launch.grid[2];
-  std::vector<std::unique_ptr<Block>> resident;
+  const uint32_t size = grid.kernel.clusterSize;
+  const uint64_t clusters = blocks / size;
+  const size_t room = std::max<size_t>(residentBlocks / size, 1);
+  std::vector<std::unique_ptr<Cluster>> resident;
   uint64_t started = 0;
   uint64_t idleTurns = 0;
-  while (started < blocks || !resident.empty()) {
+  while (started < clusters || !resident.empty()) {
     const uint64_t changes = grid.changes;
-    if (started < blocks && std::ssize(resident) < residentBlocks) resident.push_back(startBlock(grid, started++));
+    if (started < clusters && resident.size() < room) resident.push_back(startCluster(grid, started++));
     idleTurns += resident.size();
-    for (std::unique_ptr<Block>& block : resident) {
-      if (runBlock(*block)) block.reset();
+    for (std::unique_ptr<Cluster>& cluster : resident) {
+      if (runCluster(*cluster)) cluster.reset();
     }
     if (std::erase(resident, nullptr) > 0 || grid.changes != changes) idleTurns = 0;
     if (idleTurns > kMaxIdleTurns) {
       reportDeadlock(*resident.front(),
                      strf("all {} resident blocks, of {} in the grid, spin on memory that nobody changes",
-                          resident.size(), blocks),
+                          resident.size() * size, blocks),
                      true);
     }
   }

@@ -38,7 +38,7 @@ struct Access {
   uint32_t pc = 0;
   LaneMask lanes = 0;  ///< Reads by several lanes share a record. Empty for wgmma.
   Agent agent = 0;     ///< Of an asynchronous access.
-  uint8_t warp = 0;
+  uint8_t warp = 0;    ///< Its id in the cluster.
   AccessKind kind = AccessKind::None;
 };
 

@@ -54,8 +54,20 @@ void checkLaunch(const Kernel& kernel, const Launch& launch) {
   if (const uint64_t most = kernel.directive("maxntid"); most != 0 && threads > most) {
     userError(code, "the kernel allows at most {} threads, not {}", most, threads);
   }
-  if (kernel.directive("reqnctapercluster") > 1) {
-    fail(ErrorKind::Limit, "sim-unsupported", "the simulator does not model clusters of blocks");
+}
+
+void checkClusters(const Kernel& kernel, const Launch& launch) {
+  if (kernel.clusterSize == 1) return;
+  if (kernel.source->directives.at("reqnctapercluster").front() != kernel.clusterSize) {
+    fail(ErrorKind::Limit, "sim-unsupported", "the simulator models only clusters that lie along axis 0");
+  }
+  if (kernel.clusterSize > kMaxBlocksPerCluster) {
+    userError("sim-invalid-launch", "a cluster has at most {} blocks, not {}", kMaxBlocksPerCluster,
+              kernel.clusterSize);
+  }
+  if (launch.grid[0] % kernel.clusterSize != 0) {
+    userError("sim-invalid-launch", "axis 0 of the grid is {}, which is no multiple of the cluster's {} blocks",
+              launch.grid[0], kernel.clusterSize);
   }
 }
 
@@ -98,6 +110,7 @@ std::vector<size_t> Module::parameterSizes(std::string_view entry) const {
 void Module::launch(std::string_view entry, const Launch& launch) const {
   const Kernel& kernel = kernelNamed(*program_, entry);
   checkLaunch(kernel, launch);
+  checkClusters(kernel, launch);
   Grid grid{*program_, kernel, launch, packParameters(kernel, launch)};
   if (launch.memory) {
     grid.ranges = *launch.memory;

@@ -17,6 +17,7 @@ namespace tilework::sim {
 
 /// Few, so that persistent loops make several trips on small inputs.
 inline constexpr int kMultiprocessors = 3;
+inline constexpr int kMaxBlocksPerCluster = 8;
 inline constexpr int kMaxThreadsPerBlock = 1024;
 inline constexpr int kMaxSharedBytesPerBlock = 227 * 1024;
 

@@ -24,6 +24,8 @@ uint64_t gridSize(Place place) {
   return place.grid[Axis];
 }
 
+uint64_t clusterRank(Place place) { return place.block[0] % place.clusterSize; }
+uint64_t clusterSize(Place place) { return place.clusterSize; }
 uint64_t laneBit(Place place) { return uint64_t{1} << place.thread % kWarpSize; }
 
 constexpr std::pair<std::string_view, SpecialRegister> kSpecialRegisters[] = {
@@ -49,8 +51,12 @@ constexpr std::pair<std::string_view, SpecialRegister> kSpecialRegisters[] = {
     {"%smid", [](Place place) -> uint64_t { return place.multiprocessor; }},
     {"%nsmid", always<kMultiprocessors>},
     {"%dynamic_smem_size", [](Place place) -> uint64_t { return place.dynamicSharedBytes; }},
-    {"%cluster_ctarank", always<0>},
-    {"%cluster_nctarank", always<1>},
+    {"%cluster_ctarank", clusterRank},
+    {"%cluster_ctaid.x", clusterRank},
+    {"%cluster_nctarank", clusterSize},
+    {"%cluster_nctaid.x", clusterSize},
+    {"%clusterid.x", [](Place place) -> uint64_t { return place.block[0] / place.clusterSize; }},
+    {"%nclusterid.x", [](Place place) -> uint64_t { return place.grid[0] / place.clusterSize; }},
     {"WARP_SZ", always<kWarpSize>},
 };
 

@@ -14,6 +14,7 @@ struct ThreadPlace {
   uint32_t threads = 0;
   std::array<uint32_t, 3> block{};
   std::array<uint32_t, 3> grid{};
+  uint32_t clusterSize = 1;
   uint32_t multiprocessor = 0;
   uint32_t dynamicSharedBytes = 0;
 };

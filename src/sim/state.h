@@ -1,10 +1,11 @@
-// What a running grid, block and warp consist of.
+// What a running grid, cluster, block and warp consist of.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -42,7 +43,8 @@ struct Path {
 struct Warp {
   enum class BarrierState : uint8_t { Away, Waiting, Released };
 
-  int index = 0;
+  int index = 0;  ///< In the block.
+  int id = 0;     ///< In the cluster; it names the warp's agents.
   LaneMask live = 0;
   std::vector<Path> paths;
   std::vector<Register> registers;
@@ -54,6 +56,8 @@ struct Warp {
   uint32_t barrierVotes = 0;
   uint32_t barrierThreads = 0;
   uint32_t registerAllowance = 0;
+  LaneMask clusterArrived = 0;   ///< At the cluster's barrier, which has not opened since.
+  LaneMask clusterReleased = 0;  ///< It has opened, and these have yet to wait for it.
 
   CommitGroups copyGroups;
   CommitGroups wgmmaGroups;
@@ -73,7 +77,7 @@ struct NamedBarrier {
 };
 
 struct Mbarrier {
-  Agent agent = 0;
+  Agent agent = 0;  ///< Bulk loads finish in no order, so each mbarrier is the agent of those that signal it.
   uint32_t expected = 0;
   uint32_t pending = 0;
   int64_t pendingBytes = 0;
@@ -95,20 +99,42 @@ struct WgmmaIssue {
   bool operator==(const WgmmaIssue&) const = default;
 };
 
+struct Cluster;
+
 struct Block {
   Grid& grid;
+  Cluster& cluster;
+  uint32_t rank;
   std::array<uint32_t, 3> index;
   std::vector<std::byte> shared;  ///< Indexed by address.
   Shadow sharedShadow;
   Shadow globalShadow;
   std::vector<Warp> warps;
-  Time now = 0;
+  std::map<Agent, Access> visits;  ///< The last access to `shared` by each thread of another block.
+  bool ended = false;
 
   std::array<NamedBarrier, kNamedBarriers> barriers;
   std::map<uint32_t, Mbarrier> mbarriers;
   Knowledge releasedByAtomics;  ///< One for all addresses, which can hide a race but never invents one.
   uint32_t spareRegisters = 0;  ///< For each lane.
   std::map<int, std::vector<WgmmaIssue>> wgmmaIssues;
+};
+
+struct ClusterBarrier {
+  Agent agent = 0;  ///< Whoever knows of it knows that all the blocks have started.
+  Knowledge gathered;
+  Knowledge released;
+};
+
+/// Blocks that are resident together. Without .reqnctapercluster, each block is a cluster of its own.
+struct Cluster {
+  std::vector<std::unique_ptr<Block>> blocks;
+  Time now = 0;
+  Agent unusedAgent = 0;
+  ClusterBarrier barrier;
+
+  Block& blockOf(int warpId) const { return *blocks[warpId / blocks[0]->warps.size()]; }
+  Warp& warp(int id) const { return blockOf(id).warps[id % blocks[0]->warps.size()]; }
 };
 
 }  // namespace tilework::sim

@@ -116,12 +116,12 @@ Step runWgmma(Context& context) {
 }
 
 Step runFence(Context& context) {
-  context.warp.wgmmaRegisters.noteFence(context.block.now);
+  context.warp.wgmmaRegisters.noteFence(context.now());
   return Step::Done;
 }
 
 Step runCommit(Context& context) {
-  context.warp.wgmmaGroups.commit(context.block.now);
+  context.warp.wgmmaGroups.commit(context.now());
   return Step::Done;
 }
 

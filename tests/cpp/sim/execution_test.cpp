@@ -127,5 +127,15 @@ TEST(SimExecution, WgmmaReadsUnswizzledOperands) {
   }
 }
 
+TEST(SimExecution, CacheHintsChangeNothing) {
+  Fragment fragment{R"(createpolicy.fractional.L2::evict_first.b64 %d0, 1.0;
+      createpolicy.fractional.L2::evict_last.b64 %d1, 1.0; prefetch.global.L2 [%mine];
+      ld.global.L1::no_allocate.L2::cache_hint.v2.b32 {%r0, %r1}, [%data], %d0;
+      st.global.L2::cache_hint.b32 [%mine+8], %r1, %d1;)"};
+  fragment.data[1] = 7;
+  fragment.run();
+  EXPECT_EQ(fragment.data[33], 7U);
+}
+
 }  // namespace
 }  // namespace tilework::sim

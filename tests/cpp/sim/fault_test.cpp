@@ -5,23 +5,6 @@
 namespace tilework::sim {
 namespace {
 
-/// The body is right as it stands, and has the fault once `part` is replaced.
-void expectNeeded(Fragment fragment, const std::string& part, const std::string& code,
-                  const std::string& replacement = "") {
-  SCOPED_TRACE(part);
-  Fragment damaged = fragment;
-  EXPECT_EQ(fragment.fault(), "") << fragment.report;
-  const size_t at = damaged.body.find(part);
-  ASSERT_NE(at, std::string::npos);
-  damaged.body.replace(at, part.size(), replacement);
-  EXPECT_EQ(damaged.fault(), code) << damaged.report;
-}
-
-void expectFault(Fragment fragment, const std::string& code, const std::string& text = "") {
-  EXPECT_EQ(fragment.fault(), code) << fragment.body << "\n" << fragment.report;
-  EXPECT_NE(fragment.report.find(text), std::string::npos) << fragment.report;
-}
-
 TEST(SimFaults, Addresses) {
   expectFault({"ld.global.b32 %r0, [%mine+4000];"}, "sim-out-of-range", "byte 4096 of 'data'");
   expectFault({"st.shared.b32 [%smem+16384], 0;"}, "sim-out-of-range");

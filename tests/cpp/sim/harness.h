@@ -1,6 +1,8 @@
 // Runs hand-written fragments of PTX.
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include <array>
 #include <cstdint>
 #include <string>
@@ -57,6 +59,23 @@ struct Fragment {
 
   std::string report;
 };
+
+/// The body is right as it stands, and has the fault once `part` is replaced.
+inline void expectNeeded(Fragment fragment, const std::string& part, const std::string& code,
+                         const std::string& replacement = "") {
+  SCOPED_TRACE(part);
+  Fragment damaged = fragment;
+  EXPECT_EQ(fragment.fault(), "") << fragment.report;
+  const size_t at = damaged.body.find(part);
+  ASSERT_NE(at, std::string::npos);
+  damaged.body.replace(at, part.size(), replacement);
+  EXPECT_EQ(damaged.fault(), code) << damaged.report;
+}
+
+inline void expectFault(Fragment fragment, const std::string& code, const std::string& text = "") {
+  EXPECT_EQ(fragment.fault(), code) << fragment.body << "\n" << fragment.report;
+  EXPECT_NE(fragment.report.find(text), std::string::npos) << fragment.report;
+}
 
 /// A loop that waits for a phase of the mbarrier at `address`.
 inline std::string waitFor(const std::string& address, const std::string& parity) {
