@@ -66,6 +66,7 @@ class Simplify : public Rewriter {
 void simplify(Function& fn) { Simplify(fn).run(); }
 
 void optimize(Function& fn) {
+  bypassUnchanged(fn);
   simplify(fn);  // Steps must be visible as splats for the next pass.
   removeDeadCode(fn);
   carryScalarOffsets(fn);

@@ -11,6 +11,10 @@ void optimize(ir::Function& fn);
 /// Folds constants and known branches, reuses equal values, and adds into a `dot` what is added to its result.
 void simplify(ir::Function& fn);
 
+/// Makes the users of a value that a loop or branch only passes along, such as a block pointer's strides, use its
+/// source.
+void bypassUnchanged(ir::Function& fn);
+
 /// Makes loops carry a scalar offset instead of a pointer, or an integer tile, that each trip advances uniformly.
 void carryScalarOffsets(ir::Function& fn);
 
