@@ -2,7 +2,8 @@
 #pragma once
 
 #include "analysis/alignment.h"
-#include "gpu/layout.h"
+#include "analysis/polynomial.h"
+#include "gpu/schedule.h"
 
 namespace tilework::gpu {
 
@@ -33,5 +34,13 @@ class AccessPattern {
   int contiguous_ = 1;
   int width_ = 1;
 };
+
+/// A copy whose rows are contiguous but not aligned is made with aligned 16-byte loads and shifts.
+struct Realignment {
+  int axis = 0;
+  std::vector<analysis::Polynomial> limits;  ///< The mask's upper bounds along the axis; it has no others there.
+};
+
+std::optional<Realignment> planRealignment(const Schedule& schedule, const analysis::Alignments& alignments, const ir::Op& copy);
 
 }  // namespace tilework::gpu

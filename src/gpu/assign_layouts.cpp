@@ -141,15 +141,18 @@ class LayoutAssignment {
 
   /// A copy of many narrow pieces becomes a loop, whose trips the layout counts as further warps.
   Layout copyLayout(const Op& op) const {
-    constexpr int kMostUnrolledCopies = 32;
+    const bool realigns = planRealignment(schedule_, alignments_, op).has_value();
+    schedule_.readsWholeVectors |= realigns;
+    const int mostUnrolled = realigns ? 8 : 32;  // A realigned vector holds eight registers while it loads.
     const AccessPattern pattern(fn_, alignments_, op);
     const Shape& shape = fn_.shape(op.operands[0]);
-    const int64_t copies = elementCount(shape) / pattern.width() / team_.threads();
+    const int width = realigns ? 16 / pattern.elementBytes() : pattern.width();
+    const int64_t copies = elementCount(shape) / width / team_.threads();
     Team team = team_;
     if (std::ranges::all_of(op.operands, [&](Value operand) { return isFromIndices(operand); })) {
-      team.warps *= static_cast<int>(std::max<int64_t>(1, copies / kMostUnrolledCopies));
+      team.warps *= static_cast<int>(std::max<int64_t>(1, copies / mostUnrolled));
     }
-    return blockedLayout(shape, pattern.axis(), pattern.width(), team);
+    return blockedLayout(shape, pattern.axis(), width, team);
   }
 
   void offer(size_t node, const Layout& layout) {

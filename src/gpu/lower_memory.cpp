@@ -131,7 +131,7 @@ Values Lowering::loadTile(const Op& op, const Layout& layout, Value predicate) {
   const std::vector<Bits> vector = AccessPattern(tiles, alignments_, op).vectorIn(layout);
   GlobalAccess access;
   if (op.code == Opcode::Load) access = {{}, {}, op.attr<Eviction>(1), op.attr<bool>(0)};
-  access.isReadOnly = !synchronises_ && !aliases_.mayBeWritten(op.operands[0]);
+  access.isReadOnly = isReadOnly(op);
   forEachSubset(layout.registers & ~unionOf(vector), [&](Bits first) {
     const std::vector<int> numbers = registersAt(layout, first, vector);
     access.address = pointers[numbers[0]];
@@ -174,47 +174,6 @@ void Lowering::lowerAtomic(OpId id, const Layout& layout) {
     old.push_back(atomic(op, {operands[0][i], b.apply(Opcode::And, {operands[1][i], isOwner})}, values));
   }
   define(op.result(), exchange(id, {old})[0]);
-}
-
-bool Lowering::copyPiece(const Op& op, const Layout& layout, const SharedTile& tile) {
-  std::vector<Bits> vector = AccessPattern(tiles, alignments_, op).vectorIn(layout);
-  const int elementBytes = tile.layout.elementBytes;
-  for (size_t i = 0; i < vector.size(); ++i) {
-    if (tile.layout.offsetOf(vector[i]) != static_cast<Bits>(elementBytes << i)) vector.resize(i);
-  }
-  const int bytes = elementBytes << vector.size();
-  const Value isOwner = b.noneOf(thread, layout.copyBits());
-  if (bytes < 4 || tiles.constantBits(op.operands[2]) != 0U) {
-    writeShared(tile, layout, loadTile(op, layout, isOwner), isOwner);
-    return true;
-  }
-  const Values pointers = valuesOf(op.operands[0]);
-  const Values masks = valuesOf(op.operands[1]);
-  const auto copyAll = [&] {
-    forEachSubset(layout.registers & ~unionOf(vector), [&](Bits first) {
-      const int number = layout.registerOf(first);
-      copyToShared(sharedAddress(tile, layout.threads(), first), {pointers[number], masks[number]}, bytes);
-    });
-  };
-  layout.copyBits() == 0 ? copyAll() : b.ifThen(isOwner, copyAll);
-  return false;
-}
-
-void Lowering::lowerCopyIn(const Op& op, const Layout& layout) {
-  const Buffer& buffer = schedule.buffers[op.attr(0)];
-  const SharedTile tile{buffer.panels.layout(), slotAddress(buffer, scalarOf(op.operands[3]))};
-  const int threads = role().team.threads();
-  const int virtualThreads = 1 << layout.threads().size();
-  bool stored = false;
-  const auto piece = [&](Value first, const Values&) {
-    const Value real = std::exchange(thread, b.add(thread, first));
-    stored = copyPiece(op, layout, tile);
-    thread = real;
-    return Values{};
-  };
-  virtualThreads == threads ? piece(b.i32(0), {})
-                            : b.forLoop(b.i32(0), b.i32(virtualThreads), b.i32(threads), {}, piece);
-  if (stored && schedule.rings[buffer.ring].tensorCoresRead) publishShared();
 }
 
 /// Each thread reads the rows and columns of its own outputs, a few terms at a time.

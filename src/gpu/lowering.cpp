@@ -22,6 +22,7 @@ void Lowering::run() {
   }
   startKernel();
   schedule.roles.size() == 1 ? lowerRole(0) : lowerRoles();
+  finishKernel();
 }
 
 void Lowering::lowerRole(size_t index) {
@@ -182,6 +183,7 @@ void Lowering::lowerFor(const Op& op) {
   const Values initial = flatten({op.operands.begin() + 3, op.operands.end()});
   const auto trip = [&](Value index, Values carried) {
     b.ranges.declareIndex(index, start, stop, step);
+    if (op.attr(0) == kProgramLoop) hasNeighbour = b.compare(Predicate::LtU, b.withConstant(Opcode::Xor, index, 1), stop);
     carried.insert(carried.begin(), index);
     return lowerRegion(op.regions[0], carried);
   };

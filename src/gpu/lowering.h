@@ -6,6 +6,7 @@
 
 #include "analysis/alignment.h"
 #include "analysis/effects.h"
+#include "gpu/access_layout.h"
 #include "gpu/schedule.h"
 #include "gpu/thread_builder.h"
 
@@ -56,6 +57,7 @@ class Lowering {
   virtual void syncWarp() = 0;
   virtual void syncRole() = 0;
   virtual void startKernel() = 0;
+  virtual void finishKernel() = 0;
   /// Surrounds the code of the current role.
   virtual void runRole(const std::function<void()>& code) = 0;
   /// Lowers the ops of rings, the copy engine and the tensor cores, and those on shared buffers.
@@ -87,6 +89,7 @@ class Lowering {
   size_t roleIndex = 0;
   ir::Value thread;  ///< Within the role, like the next.
   ir::Value warp;
+  ir::Value hasNeighbour;  ///< Whether the other block of the cluster has a program while this one runs.
 
  private:
   ir::Values lowerRegion(ir::RegionId region, const ir::Values& flatArguments);
@@ -106,7 +109,9 @@ class Lowering {
   void lowerLoad(ir::OpId id, const Layout& layout);
   void lowerStore(const ir::Op& op, const Layout& layout);
   void lowerAtomic(ir::OpId id, const Layout& layout);
+  bool isReadOnly(const ir::Op& load) const { return !synchronises_ && !aliases_.mayBeWritten(load.operands[0]); }
   void lowerCopyIn(const ir::Op& op, const Layout& layout);
+  void copyRealigned(const ir::Op& op, const Layout& layout, const SharedTile& tile, const Realignment& plan);
   /// Whether the data passed through registers.
   bool copyPiece(const ir::Op& op, const Layout& layout, const SharedTile& tile);
   /// Passes tiles through the op's scratch, if it has one.

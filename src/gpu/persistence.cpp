@@ -110,6 +110,7 @@ void makePersistent(Schedule& schedule) {
   }
   ProgramLoop(fn, usedAxes, isUneven).run();
   schedule.persistent = true;
+  schedule.mayPair = !isUneven;
   schedule.remark({}, isUneven ? "persistent, with long and short programs in pairs" : "persistent");
 }
 

@@ -4,6 +4,7 @@
 
 #include "analysis/effects.h"
 #include "analysis/nesting.h"
+#include "gpu/multicast.h"
 #include "gpu/tensor_boxes.h"
 
 namespace tilework::gpu {
@@ -48,6 +49,7 @@ class Planner {
     if (pipeline) {
       for (const OpId load : loadsToStream()) addStream(load);
       for (Batch& batch : plan_.batches) assignRing(batch);
+      planMulticast(schedule_, nesting_, plan_);
     }
     for (const Source& source : sources_) placeOperand(source);
     for (const OpId id : nesting_.ops()) {

@@ -20,6 +20,8 @@ struct PipelinePlan {
     std::optional<TensorAccess> access;
     int buffer = -1;
     int map = -1;
+    /// Set if a neighbouring program loads the same tile whenever it agrees on these scalars.
+    std::optional<ir::Values> sharedIfEqual;
   };
   /// Streams of one region that share a slot of a ring. `firstUse` and `lastUse` are ops of that region.
   struct Batch {

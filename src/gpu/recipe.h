@@ -47,6 +47,9 @@ struct LaunchRecipe {
   /// the device holds at once, or as there are programs if that is fewer, and needs under 2^31 programs.
   bool persistent = false;
   std::vector<TensorMapRecipe> tensorMaps;
+  int clusterSize = 1;  ///< Of a persistent kernel, whose number of blocks must be a multiple of it.
+  /// May read, and ignore, the rest of an aligned 16 bytes that hold a wanted element. That cannot fault.
+  bool readsWholeVectors = false;
 };
 
 }  // namespace tilework::gpu

@@ -155,7 +155,7 @@ class Allocator {
     const Chip& chip = schedule_.chip;
     Role& consumer = schedule_.roles[0];
     Role& producer = schedule_.roles[1];
-    const int producerNeeds = producer.oneThread ? 24 : 56;
+    const int producerNeeds = !producer.oneThread ? 56 : schedule_.isPaired() ? 40 : 24;
     const int wanted = std::min(roundUp(schedule_.consumerRegisters, kRegisterStep), chip.registersPerThread);
     const bool trades = consumer.team.warps % chip.warpsPerGroup == 0 && producer.team.warps == chip.warpsPerGroup;
     const auto share = [&](int registers, int threads) { return registers / threads / kRegisterStep * kRegisterStep; };
@@ -171,8 +171,8 @@ class Allocator {
     // The assembler wants each instruction to fit in the registers that a thread starts with.
     int forOneProduct = 0;
     for (const Product& product : schedule_.products)
-      forOneProduct = std::max(forOneProduct, product.layout.registerCount() + 32);
-    while (blocks > 1 && (forConsumer(blocks) < wanted || atLaunch(blocks) < std::min(forOneProduct, 128))) --blocks;
+      forOneProduct = std::max(forOneProduct, product.instructionRegisters);
+    while (blocks > 1 && (forConsumer(blocks) < wanted || atLaunch(blocks) < forOneProduct)) --blocks;
 
     const int most = chip.registersPerThread / kRegisterStep * kRegisterStep - kRegisterStep;
     if (!trades || atLaunch(blocks) >= most || atLaunch(blocks) <= producerNeeds || schedule_.options.maxRegisters > 0)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/effects.h"
+#include "gpu/multicast.h"
 #include "gpu/pipeline_plan.h"
 #include "opt/optimize.h"
 #include "opt/rewriter.h"
@@ -55,6 +56,7 @@ class Roles : public opt::Rewriter {
       regions.push_back(
           b.makeRegion(b.typesOf(isLoop ? withCounts(fn[region].args) : Values{}), [&](const Values& args) {
             if (isLoop) takeCounts(args);
+        if (producing_ && op.code == Opcode::For && op.attr(0) == kProgramLoop) compareWithNeighbour(op, args[0]);
             const Values yields = rewriteRegion(region, args);
             return op.code == Opcode::While && regions.empty() ? yields : withCounts(yields);
           }));
@@ -63,6 +65,14 @@ class Roles : public opt::Rewriter {
     made.regions = regions;
     bind(op.results, made.results);
     takeCounts(made.results);
+  }
+
+  void compareWithNeighbour(const Op& programLoop, Value number) {
+    for (const PipelinePlan::Batch& batch : plan_.batches) {
+      for (const PipelinePlan::Stream& stream : batch.streams) {
+        isShared_[stream.load] = stream.sharedIfEqual ? emitAgreement(b, programLoop, number, current(programLoop.operands[1]), *stream.sharedIfEqual) : Value{};
+      }
+    }
   }
 
   Value nextUse(int ring) { return std::exchange(ringUses_[ring], b.withConstant(Opcode::Add, ringUses_[ring], 1)); }
@@ -92,7 +102,8 @@ class Roles : public opt::Rewriter {
     };
     const auto byEngine = [&] {
       Values operands = stream.access->emitCoordinates(b, renamer());
-      operands.insert(operands.begin(), use);
+      const Value isShared = isShared_.get(stream.load);
+      operands.insert(operands.begin(), {use, isShared ? isShared : b.boolean(false)});
       b.create(Opcode::TensorLoad, operands, {}, {stream.buffer, stream.map});
       return Values{};
     };
@@ -153,6 +164,7 @@ class Roles : public opt::Rewriter {
   Schedule& schedule_;
   const PipelinePlan& plan_;
   bool producing_ = false;
+  Table<OpId, Value> isShared_;  ///< Whether the neighbouring block loads the same tiles in this program.
   Values ringUses_;   ///< How often each ring has been used, at the op being rewritten.
   Values batchUses_;  ///< The use that each batch holds.
 };

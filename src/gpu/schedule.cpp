@@ -11,6 +11,8 @@ int Buffer::slotBytes() const {
   return std::max(panels.bytes(), 128);
 }
 
+bool Schedule::isPaired() const { return std::ranges::any_of(rings, &Ring::isPaired); }
+
 ir::RegionId Schedule::regionOf(size_t role) const {
   return roles.size() == 1 ? ir::Function::bodyId() : fn[fn.body().ops.back()].regions[role];
 }

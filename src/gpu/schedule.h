@@ -38,6 +38,7 @@ struct Ring {
   bool threadsCopy = false;  ///< Some of its copies are made by threads, not by the copy engine.
   bool threadsRead = false;  ///< Some of its reads are made by threads, not by the tensor cores.
   bool tensorCoresRead = false;
+  bool isPaired = false;  ///< The other block of the cluster may fill it too, so both free each slot.
   int slots = 1;
   int signalOffset = 0;  ///< Of the full signals in shared memory; the empty ones follow.
 };
@@ -67,6 +68,7 @@ struct Product {
   int m = 0, n = 0, k = 0;
   Operand a, b;
   Layout layout;  ///< Of the accumulator.
+  int instructionRegisters = 0;  ///< What a thread must have to issue one instruction.
 };
 
 struct Role {
@@ -130,7 +132,9 @@ struct Schedule {
   std::vector<TensorMap> tensorMaps;
   Staging staging;
   bool persistent = false;
+  bool mayPair = false;  ///< Neighbouring programs use their rings in step.
   bool takesTurns = false;
+  bool readsWholeVectors = false;  ///< As in LaunchRecipe.
   int consumerRegisters = 0;  ///< An estimate of what each thread needs.
 
   ir::Table<ir::Value, Layout> layouts;
@@ -142,6 +146,8 @@ struct Schedule {
   std::vector<std::string> remarks;
 
   int threads() const { return (roles.back().firstWarp + roles.back().team.warps) * chip.lanes; }
+  /// Whether blocks run in clusters of two, on neighbouring programs.
+  bool isPaired() const;
   /// The code of a role.
   ir::RegionId regionOf(size_t role) const;
   void remark(ir::Location location, const std::string& text);

@@ -1,6 +1,7 @@
 #include "gpu/tensor_access.h"
 
 #include <algorithm>
+#include <set>
 
 #include "analysis/discards.h"
 #include "support/tensor_map.h"
@@ -26,6 +27,19 @@ Value clamped(Builder& b, Value value, int64_t low, int64_t high) {
 }
 
 }  // namespace
+
+Values TensorAccess::variables() const {
+  std::set<Value> found(conditions.begin(), conditions.end());
+  const auto collect = [&](const Polynomial& polynomial) {
+    for (const auto& term : polynomial.terms()) found.insert(term.first.begin(), term.first.end());
+  };
+  collect(origin);
+  for (const Dimension& dimension : dimensions) {
+    std::ranges::for_each(dimension.uppers, collect);
+    collect(dimension.lower.value_or(0));
+  }
+  return {found.begin(), found.end()};
+}
 
 Value TensorAccess::emitGuard(Builder& b, const Rename& rename) const {
   Value holds = b.boolean(true);

@@ -35,6 +35,8 @@ struct TensorAccess {
   /// What the copy engine cannot express. It serves only the tiles that lie wholly within these.
   std::vector<analysis::Bound> guards;
 
+  /// The scalars that the coordinates are computed from.
+  ir::Values variables() const;
   ir::Value emitGuard(ir::Builder& builder, const Rename& rename) const;
   ir::Values emitCoordinates(ir::Builder& builder, const Rename& rename) const;
 };

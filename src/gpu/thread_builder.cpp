@@ -70,14 +70,16 @@ Values ThreadBuilder::unpack(const Values& words, Scalar element) {
 Value ThreadBuilder::foldPack(Scalar type, const Values& pieces) {
   const Op* first = fn.definer(pieces[0], Opcode::Extract);
   bool isWhole = first != nullptr && bitsOf(fn.element(first->operands[0])) == bitsOf(type);
-  std::optional<uint64_t> bits = 0;
+  bool isConstant = true;
+  uint64_t bits = 0;
   for (size_t i = 0; i < pieces.size(); ++i) {
     const Op* piece = fn.definer(pieces[i], Opcode::Extract);
     isWhole = isWhole && piece != nullptr && piece->operands == first->operands && piece->attr<size_t>(0) == i;
     const auto known = fn.constantBits(pieces[i]);
-    bits = bits && known ? std::optional(*bits | *known << (i * bitsOf(fn.element(pieces[i])))) : std::nullopt;
+    isConstant &= known.has_value();
+    bits |= known.value_or(0) << (i * bitsOf(fn.element(pieces[i])));
   }
-  if (bits) return constant(type, *bits);
+  if (isConstant) return constant(type, bits);
   return isWhole ? cast(Opcode::Bitcast, first->operands[0], type) : Value{};
 }
 
@@ -87,6 +89,9 @@ Value ThreadBuilder::floatConstantOut(Opcode code, const Values& operands) {
   const auto literal = fn.constantBits(operands[1]);
   const auto plus = [&](Value value, uint64_t bits) { return add(value, constant(fn.type(value), bits)); };
   if (code == Opcode::Sub && literal) return plus(operands[0], -*literal);
+  if (const Op* sum = fn.definer(left, Opcode::Add); code == Opcode::Sub && sum != nullptr && sum->operands[0] == operands[1]) {
+    return plus(sum->operands[1], leftConstant);
+  }
   if (leftConstant == 0 && rightConstant == 0) return {};
   if (code == Opcode::Mul) return literal ? plus(mul(left, operands[1]), *literal * leftConstant) : Value{};
   if (literal) return plus(left, *literal + leftConstant);

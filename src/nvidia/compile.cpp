@@ -100,6 +100,7 @@ Program compile(ir::Function fn, std::string_view architecture, const gpu::Optio
       .architecture = std::string(architecture),
       .entry = entryName(fn.name),
       .threads = schedule.threads(),
+      .clusterSize = schedule.isPaired() ? 2 : 1,
       .maxRegisters = schedule.registersAtLaunch > 0 ? schedule.registersAtLaunch : options.maxRegisters,
       .tensorMaps = static_cast<int>(schedule.tensorMaps.size()),
       .mayFuse = options.fuseMultiplyAdd,
@@ -110,6 +111,8 @@ Program compile(ir::Function fn, std::string_view architecture, const gpu::Optio
                   {header.threads, schedule.sharedBytes, schedule.persistent},
                   schedule.remarks};
   for (const gpu::TensorMap& map : schedule.tensorMaps) program.recipe.tensorMaps.push_back(map.recipe);
+  program.recipe.clusterSize = header.clusterSize;
+  program.recipe.readsWholeVectors = schedule.readsWholeVectors;
   return program;
 }
 

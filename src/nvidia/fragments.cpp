@@ -54,6 +54,10 @@ Layout completed(std::vector<Bits> lanes, std::vector<Bits> warps, int elements)
 
 }  // namespace
 
+int groupColumns(const Product& product) {
+  return std::min(1 << std::countr_zero(unionOf(product.layout.warps) | product.n), kMostGroupColumns);
+}
+
 Product chooseProduct(const Function& fn, const Op& dot, Team team, const Options& options) {
   const Shape& shape = fn.shape(dot.result());
   Product product{Product::Scalar, shape[0], shape[1], fn.shape(dot.operands[0])[1]};
@@ -71,6 +75,7 @@ Product chooseProduct(const Function& fn, const Op& dot, Team team, const Option
   const std::vector<Bits> warps =
       spreadWarps(product, team, product.unit == Product::WarpGroup || hasSeveralProducts(fn));
   product.layout = completed({2, 4, n, 2 * n, 4 * n}, warps, product.m * product.n);
+  if (product.unit == Product::WarpGroup) product.instructionRegisters = groupColumns(product) / 2 + 32;
   const auto warpsIn = [&](const std::function<Bits(Bits)>& rename) { return product.layout.renamed(rename).warps; };
   product.a.layout = completed({perWord, 2 * perWord, k, 2 * k, 4 * k}, warpsIn([&](Bits bit) { return bit / n * k; }),
                                product.m * product.k);

@@ -15,6 +15,9 @@ inline constexpr int kGroupRows = 64;
 inline constexpr int kMostGroupColumns = 256;
 inline constexpr int kDepthBytes = 32;  ///< That one instruction consumes.
 
+/// The columns that one wgmma instruction computes.
+int groupColumns(const gpu::Product& product);
+
 gpu::Product chooseProduct(const ir::Function& fn, const ir::Op& dot, gpu::Team team, const gpu::Options& options);
 
 }  // namespace tilework::nvidia

@@ -27,6 +27,10 @@ class HopperLowering : public gpu::Lowering {
 
   // ---- lower_rings.cpp ----
   void startKernel() override;
+  void finishKernel() override;
+  void syncCluster();
+  ir::Value rankInCluster();
+  void releaseSlot(const ir::Op& op);
   void runRole(const std::function<void()>& code) override;
   void lowerForTarget(const ir::Op& op, const gpu::Layout& layout) override;
   ir::Value signalAddress(int ring, gpu::Signal signal, ir::Value use);

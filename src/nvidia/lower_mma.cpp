@@ -106,7 +106,7 @@ void HopperLowering::multiplyInWarpGroups(const Op& op) {
   const Product& product = schedule.products[op.attr(0)];
   const Layout& layout = product.layout;
   const int depth = depthOf(product);
-  const int columns = std::min(1 << std::countr_zero(unionOf(layout.warps) | product.n), kMostGroupColumns);
+  const int columns = groupColumns(product);
   const std::vector<Bits> sumBits = accumulatorBits(product, columns);
   const Bits instructions = layout.registers & ~unionOf(sumBits);
   const bool startsFromZero = tiles.constantBits(op.operands[2]) == 0U;

@@ -41,7 +41,7 @@ void HopperLowering::startKernel() {
     for (int ring = 0; ring < std::ssize(schedule.rings); ++ring) {
       for (int slot = 0; slot < schedule.rings[ring].slots; ++slot) {
         for (const Signal signal : {Signal::Full, Signal::Empty}) {
-          const int arrivals = signal == Signal::Empty ? schedule.roles[0].team.warps
+          const int arrivals = signal == Signal::Empty ? schedule.roles[0].team.warps * (schedule.rings[ring].isPaired ? 2 : 1)
                                : producer.oneThread    ? 1
                                                        : producer.team.threads();
           MachineOp init(ptx_);
@@ -51,8 +51,35 @@ void HopperLowering::startKernel() {
       }
     }
     publishShared();
+    if (schedule.isPaired()) ptx_.machine("fence.mbarrier_init.release.cluster;");
   });
-  ptx_.machine("bar.sync 0;");
+  schedule.isPaired() ? syncCluster() : void(ptx_.machine("bar.sync 0;"));
+}
+
+void HopperLowering::syncCluster() {
+  ptx_.machine("barrier.cluster.arrive;");
+  ptx_.machine("barrier.cluster.wait;");
+}
+
+Value HopperLowering::rankInCluster() { return b.withConstant(Opcode::And, b.emit(Opcode::ProgramId, Scalar::I32, {}, {0}), 1); }
+
+// The other block may still be freeing slots here.
+void HopperLowering::finishKernel() {
+  if (schedule.isPaired()) syncCluster();
+}
+
+void HopperLowering::releaseSlot(const Op& op) {
+  const Ring& ring = schedule.rings[op.attr(0)];
+  const Value empty = signalAddress(op.attr(0), Signal::Empty, scalarOf(op.operands[0]));
+  const Value applies = scalarOf(op.operands[1]);
+  if (ring.threadsRead) syncWarp();
+  if (!ring.isPaired) return arrive(empty, b.apply(Opcode::And, {applies, isFirstLane()}));
+  // Two lanes tell the two blocks. With no program next door, both tell this one.
+  const Value rank = b.select(hasNeighbour, b.withConstant(Opcode::And, threadInBlock(), 1), rankInCluster());
+  const Value there = b.compute("mapa.shared::cluster.u32 $0, $1, $2;", Scalar::I32, {sharedMemory(), rank});
+  MachineOp signal(ptx_);
+  const std::string guard = signal.guard(b.apply(Opcode::And, {applies, b.noneOf(threadInBlock(), schedule.chip.lanes - 2)}));
+  signal.emit(strf("{}mbarrier.arrive.shared::cluster.b64 _, {};", guard, signal.address(b.add(there, b.sub(empty, sharedMemory())))));
 }
 
 void HopperLowering::runRole(const std::function<void()>& code) {
@@ -118,7 +145,7 @@ void HopperLowering::waitForRing(const Op& op) {
 }
 
 Values HopperLowering::coordinatesAt(const Op& op, const TensorMap& map, Value index) {
-  Values coordinates = flatten({op.operands.begin() + 1, op.operands.end()});
+  Values coordinates = flatten({op.operands.end() - std::ssize(map.recipe.dimensions), op.operands.end()});
   for (size_t i = 0; i < map.axes.size(); ++i) {
     const Bits along = axisBits(map.tile.shape, map.axes[i]);
     coordinates[i] = b.add(coordinates[i], b.withConstant(Opcode::ShrU, b.withConstant(Opcode::And, index, along),
@@ -137,15 +164,26 @@ void HopperLowering::loadTensor(const Op& op) {
     expect.emit(
         strf("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 {}, {};", expect.address(full), buffer.panels.bytes()));
     const SharedLayout placement = buffer.panels.layout();
+    const Value isShared = scalarOf(op.operands[1]);
+    int count = 0;
     forEachSubset(static_cast<Bits>(elementCount(map.tile.shape) - 1) & ~boxBits(map), [&](Bits first) {
-      MachineOp copy(ptx_);
-      const Values coordinates = coordinatesAt(op, map, b.i32(first));
-      std::string text =
-          strf("cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes ", coordinates.size());
-      text += copy.address(b.withConstant(Opcode::Add, slotAddress(buffer, use), placement.offsetOf(first)));
-      text += ", [" + copy.operand(tensorMapAddress(op.attr(1)));
-      text += ", " + copy.operands(coordinates, true);
-      copy.emit(text + "], " + copy.address(full) + ";");
+      const auto send = [&](Value predicate, bool toBoth) {
+        MachineOp copy(ptx_);
+        const Values coordinates = coordinatesAt(op, map, b.i32(first));
+        std::string text = copy.guard(predicate);
+        append(text, "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes{} ", coordinates.size(), toBoth ? ".multicast::cluster" : "");
+        text += copy.address(b.withConstant(Opcode::Add, slotAddress(buffer, use), placement.offsetOf(first)));
+        text += ", [" + copy.operand(tensorMapAddress(op.attr(1)));
+        text += ", " + copy.operands(coordinates, true);
+        text += "], " + copy.address(full);
+        if (toBoth) text += ", " + copy.operand(b.constant(Scalar::I16, 0b11));
+        copy.emit(text + ";");
+      };
+      send(b.withConstant(Opcode::Xor, isShared, 1), false);
+      if (b.fn.constantBits(isShared) == 0U) return;
+      // The two blocks fetch a shared tile's boxes in turns.
+      const Value isMine = b.noneOf(b.withConstant(Opcode::Add, b.add(use, rankInCluster()), count++), 1);
+      send(b.apply(Opcode::And, {isShared, isMine}), true);
     });
   };
   role().oneThread ? issue() : b.ifThen(b.compare(Predicate::Eq, thread, b.i32(0)), issue);
@@ -194,10 +232,7 @@ void HopperLowering::lowerForTarget(const Op& op, const Layout& layout) {
     case Opcode::RingWait:
       return withMobility(schedule.rings[op.attr(0)].isInLoop ? Mobility::Fixed : Mobility::Passable,
                           [&] { waitForRing(op); });
-    case Opcode::RingRelease:
-      if (schedule.rings[op.attr(0)].threadsRead) syncWarp();
-      return arrive(signalAddress(op.attr(0), Signal::Empty, scalarOf(op.operands[0])),
-                    b.apply(Opcode::And, {scalarOf(op.operands[1]), isFirstLane()}));
+    case Opcode::RingRelease: return releaseSlot(op);
     case Opcode::RingCommit: {
       const Value full = signalAddress(op.attr(0), Signal::Full, scalarOf(op.operands[0]));
       if (schedule.rings[op.attr(0)].threadsCopy) {

@@ -26,6 +26,7 @@ class Printer {
     append(text, ".extern .shared .align 1024 .b8 {}[];\n{}", kSharedMemorySymbol, globals_);
     for (size_t i = 0; i < files_.size(); ++i) append(text, ".file {} \"{}\"\n", i + 1, files_[i]);
     append(text, "\n.visible .entry {}(\n{})\n.reqntid {}\n", header_.entry, parameterList(), header_.threads);
+    if (header_.clusterSize > 1) append(text, ".reqnctapercluster {}\n", header_.clusterSize);
     if (header_.maxRegisters > 0) append(text, ".maxnreg {}\n", header_.maxRegisters);
     const std::string prologue = loadParameters() + loadConstants();
     append(text, "{{\n{}{}{}  ret;\n}}\n", registers_.declarations(), prologue, code_);

@@ -15,6 +15,7 @@ struct ModuleHeader {
   std::string architecture;
   std::string entry;
   int threads = 0;
+  int clusterSize = 1;
   int maxRegisters = 0;  ///< 0 for no limit.
   int tensorMaps = 0;
   bool mayFuse = true;

@@ -101,10 +101,12 @@ Value PtxBuilder::expandFloat(Opcode code, Scalar type, const Values& operands, 
   }
   const bool isSingle = source == Scalar::F32;
   switch (code) {
-    case Opcode::Exp:
+    case Opcode::Exp: {
       if (!isSingle) break;
-      return compute("ex2.approx.f32 $0, $1;", type,
-                     {apply(Opcode::FMul, {operands[0], floatConstant(type, std::numbers::log2e)})});
+      // The instruction flushes denormals; squaring the root reaches them without a test.
+      const Value root = apply(Opcode::Exp2, {apply(Opcode::FMul, {operands[0], floatConstant(type, std::numbers::log2e / 2)})});
+      return apply(Opcode::FMul, {root, root});
+    }
     case Opcode::Exp2:
       if (!isSingle) break;
       return {};

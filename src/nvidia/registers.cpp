@@ -68,6 +68,18 @@ bool Registers::consumes(RegionId region, OpId id, size_t index) const {
          !fn_.constantBits(operand);
 }
 
+int Registers::lastUseOfRegister(RegionId region, Value value) const {
+  for (;;) {
+    const int position = lives_[value.index].lastUse;
+    if (position < 0 || position == std::ssize(fn_[region].ops)) return position;
+    const OpId id = fn_[region].ops[position];
+    const size_t index = std::ranges::find(fn_[id].operands, value) - fn_[id].operands.begin();
+    if (index >= tiedCount(fn_[id]) || !consumes(region, id, index)) return position;
+    value = fn_[id].results[index];
+    if (lives_[value.index].lastUse < 0) return position;
+  }
+}
+
 /// Computes each yielded value directly in the register that it is carried in, if that is free by then.
 void Registers::steerTowardYields(RegionId region, const Values& targets) {
   for (size_t i = 0; i < targets.size(); ++i) {
@@ -79,7 +91,7 @@ void Registers::steerTowardYields(RegionId region, const Values& targets) {
         source = op.operands[index];
         continue;
       }
-      const int lastUse = lives_[targets[i].index].lastUse;
+      const int lastUse = lastUseOfRegister(region, targets[i]);
       const int definition = lives_[source.index].definition;
       // Only a plain instruction is sure to read all its operands before it writes.
       const bool isFree = lastUse < definition || (lastUse == definition && has(op.code, kElementwise));

@@ -25,6 +25,8 @@ class Registers {
   void steerTowardYields(ir::RegionId region, const ir::Values& targets);
   /// Whether op `id` may overwrite its tied operand `index`.
   bool consumes(ir::RegionId region, ir::OpId id, size_t index) const;
+  /// The last use of the value, or of the tied results that take over its register.
+  int lastUseOfRegister(ir::RegionId region, ir::Value value) const;
   void name(ir::Value value);
 
   struct Life {

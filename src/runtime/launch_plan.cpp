@@ -58,7 +58,9 @@ TensorMapFields LaunchPlan::fieldsOf(const gpu::TensorMapRecipe& map, const Laun
 
 bool LaunchPlan::fill(BlockLaunch& result, const Launch& launch, int residentBlocks, Encoder encode) const {
   const auto pass = [&](const void* value) { result.parameters.push_back(const_cast<void*>(value)); };
-  result.blocks = recipe_.persistent ? persistentBlocks(launch.grid, residentBlocks) : oneBlockEach(launch.grid);
+  const int cluster = recipe_.clusterSize;
+  result.blocks = recipe_.persistent ? persistentBlocks(launch.grid, residentBlocks / cluster * cluster) : oneBlockEach(launch.grid);
+  result.blocks[0] += result.blocks[0] % cluster;
   for (const Argument& argument : launch.arguments) pass(&argument.bits);
   if (recipe_.persistent) {
     for (const int& extent : launch.grid) pass(&extent);

@@ -16,8 +16,8 @@ void visitFields(T& value, Visit& visit) {
     auto& [entry, ptx, recipe, remarks] = value;
     all(entry, ptx, recipe, remarks);
   } else if constexpr (std::is_same_v<Plain, gpu::LaunchRecipe>) {
-    auto& [threads, sharedBytes, persistent, tensorMaps] = value;
-    all(threads, sharedBytes, persistent, tensorMaps);
+    auto& [threads, sharedBytes, persistent, tensorMaps, clusterSize, readsWholeVectors] = value;
+    all(threads, sharedBytes, persistent, tensorMaps, clusterSize, readsWholeVectors);
   } else if constexpr (std::is_same_v<Plain, gpu::TensorMapRecipe>) {
     auto& [pointer, byteOffset, elementBytes, swizzleBytes, dimensions] = value;
     all(pointer, byteOffset, elementBytes, swizzleBytes, dimensions);

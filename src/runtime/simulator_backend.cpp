@@ -72,6 +72,10 @@ class Simulated final : public Executable {
       if (argument.begin == argument.end) continue;
       memory.push_back({parameters_[i].name, reinterpret_cast<const void*>(argument.begin),
                         argument.end - argument.begin, argument.writable});
+      if (!program_.recipe.readsWholeVectors) continue;
+      for (const uint64_t edge : {argument.begin, argument.end - 1}) {
+        memory.push_back({parameters_[i].name, reinterpret_cast<const void*>(edge / 16 * 16), 16, false});
+      }
     }
     return memory;
   }

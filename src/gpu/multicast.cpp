@@ -1,0 +1,78 @@
+#include "gpu/multicast.h"
+
+#include <algorithm>
+#include <map>
+
+namespace tilework::gpu {
+
+using namespace ir;
+
+namespace {
+
+/// The tensor cores' time for a product, in units in which the L2 cache can comfortably deliver one byte.
+int64_t coveredBytes(const Product& product) {
+  constexpr int kProductBytesPerLoadedByte = 100;
+  if (product.unit != Product::WarpGroup) return INT32_MAX;
+  return int64_t{product.m} * product.n * product.k * bytesOf(product.a.element) / kProductBytesPerLoadedByte;
+}
+
+bool isBoundByLoads(const Schedule& schedule) {
+  int64_t spare = 0;
+  for (const Product& product : schedule.products) spare += coveredBytes(product);
+  for (const Buffer& buffer : schedule.buffers) {
+    if (buffer.ring >= 0 && schedule.rings[buffer.ring].isInLoop) spare -= buffer.panels.bytes();
+  }
+  return spare < 0;
+}
+
+/// The access's scalars that differ between programs, if a block can compute them for its neighbour.
+std::optional<Values> distinguishingScalars(const Function& fn, const analysis::Nesting& nesting, const TensorAccess& access) {
+  const auto isProgramLoop = [&](OpId id) { return fn[id].code == Opcode::For && fn[id].attr(0) == kProgramLoop; };
+  const auto isOpaque = [&](OpId id) {
+    const Op& op = fn[id];
+    return !isProgramLoop(id) && (!has(op.code, kPure) || fn.type(op.result()).isTile());
+  };
+  Values scalars = access.variables();
+  std::erase_if(scalars, [&](Value scalar) { return !nesting.dependsOn({scalar}, isProgramLoop); });
+  return nesting.dependsOn(scalars, isOpaque) ? std::nullopt : std::optional(scalars);
+}
+
+Value recompute(Builder& b, Value old, std::map<Value, Value>& known) {
+  if (const auto found = known.find(old); found != known.end()) return found->second;
+  const Op* op = b.fn.definer(old);
+  if (op == nullptr) return old;
+  Values operands;
+  for (const Value operand : op->operands) operands.push_back(recompute(b, operand, known));
+  return known[old] = b.emit(op->code, b.fn.type(old), operands, op->attrs);
+}
+
+}  // namespace
+
+void planMulticast(Schedule& schedule, const analysis::Nesting& nesting, PipelinePlan& plan) {
+  if (!schedule.mayPair || !schedule.options.allows("multicast") || !isBoundByLoads(schedule)) return;
+  for (PipelinePlan::Batch& batch : plan.batches) {
+    Ring& ring = schedule.rings[batch.ring];
+    if (!ring.isInLoop || ring.threadsCopy) continue;
+    for (PipelinePlan::Stream& stream : batch.streams) {
+      if (stream.access) stream.sharedIfEqual = distinguishingScalars(schedule.fn, nesting, *stream.access);
+      if (!stream.sharedIfEqual) continue;
+      ring.isPaired = true;
+      schedule.remark(schedule.fn[stream.load].location, "load multicast where neighbouring programs share the tile");
+    }
+  }
+}
+
+Value emitAgreement(Builder& b, const Op& programLoop, Value number, Value programs, const Values& scalars) {
+  const Value oldNumber = b.fn[programLoop.regions[0]].args[0];
+  const Value neighbour = b.withConstant(Opcode::Xor, number, 1);
+  std::map<Value, Value> mine{{oldNumber, number}};
+  std::map<Value, Value> theirs{{oldNumber, neighbour}};
+  Value agrees = b.compare(Predicate::LtU, neighbour, programs);
+  for (const Value scalar : scalars) {
+    const Value own = recompute(b, scalar, mine);
+    agrees = b.apply(Opcode::And, {agrees, b.compare(Predicate::Eq, own, recompute(b, scalar, theirs))});
+  }
+  return agrees;
+}
+
+}  // namespace tilework::gpu
