@@ -59,13 +59,16 @@ Layout AccessPattern::bestFrom(const Layout& layout) const {
   return viaWarp <= viaBlock ? nearby : ideal;
 }
 
-std::optional<Realignment> planRealignment(const Schedule& schedule, const analysis::Alignments& alignments, const Op& copy) {
+std::optional<Realignment> planRealignment(const Schedule& schedule, const analysis::Alignments& alignments,
+                                           const Op& copy) {
   const Function& fn = schedule.fn;
   const AccessPattern pattern(fn, alignments, copy);
   const int bytes = pattern.elementBytes();
-  const bool isNarrow = pattern.width() * bytes < 4 && alignments.contiguousElements(copy.operands[0], pattern.axis(), bytes) * bytes >= 16;
+  const bool isNarrow = pattern.width() * bytes < 4 &&
+                        alignments.contiguousElements(copy.operands[0], pattern.axis(), bytes) * bytes >= 16;
   const bool keepsRows = schedule.buffers[copy.attr(0)].panels.innerAxis == pattern.axis();
-  if (!isNarrow || !keepsRows || fn.constantBits(copy.operands[2]) != 0U || !schedule.options.allows("realign")) return std::nullopt;
+  if (!isNarrow || !keepsRows || fn.constantBits(copy.operands[2]) != 0U || !schedule.options.allows("realign"))
+    return std::nullopt;
   const auto box = analysis::Views(fn).boxOf(copy.operands[1]);
   if (!box) return std::nullopt;
   Realignment plan{pattern.axis()};

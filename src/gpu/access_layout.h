@@ -41,6 +41,7 @@ struct Realignment {
   std::vector<analysis::Polynomial> limits;  ///< The mask's upper bounds along the axis; it has no others there.
 };
 
-std::optional<Realignment> planRealignment(const Schedule& schedule, const analysis::Alignments& alignments, const ir::Op& copy);
+std::optional<Realignment> planRealignment(const Schedule& schedule, const analysis::Alignments& alignments,
+                                           const ir::Op& copy);
 
 }  // namespace tilework::gpu

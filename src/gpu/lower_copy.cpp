@@ -20,7 +20,8 @@ Values shiftedDown(Builder& b, Values words, Value skipped) {
     const Value moves = b.compare(Predicate::Ne, b.withConstant(Opcode::And, skipped, 4 * step), b.i32(0));
     for (size_t i = 0; i + step < words.size(); ++i) words[i] = b.select(moves, words[i + step], words[i]);
   }
-  const Value bits = b.cast(Opcode::ZExt, b.withConstant(Opcode::Shl, b.withConstant(Opcode::And, skipped, 3), 3), Scalar::I64);
+  const Value bits =
+      b.cast(Opcode::ZExt, b.withConstant(Opcode::Shl, b.withConstant(Opcode::And, skipped, 3), 3), Scalar::I64);
   for (int i = 0; i < kVectorWords; ++i) {
     const Value pair = b.emit(Opcode::Pack, Scalar::I64, {words[i], words[i + 1]});
     words[i] = b.cast(Opcode::Trunc, b.apply(Opcode::ShrU, {pair, bits}), Scalar::I32);
@@ -53,11 +54,14 @@ void Lowering::copyRealigned(const Op& op, const Layout& layout, const SharedTil
   };
   std::vector<Piece> pieces;
   forEachSubset(layout.registers & ~vector, [&](Bits first) {
-    const Value index = b.withConstant(Opcode::Xor, b.withConstant(Opcode::And, b.spread(thread, layout.threads()), along), first & along);
-    const Value wanted = b.withConstant(Opcode::Mul, b.sub(limit, b.withConstant(Opcode::ShrU, index, std::countr_zero(along))), elementBytes);
+    const Value index = b.withConstant(
+        Opcode::Xor, b.withConstant(Opcode::And, b.spread(thread, layout.threads()), along), first & along);
+    const Value wanted = b.withConstant(
+        Opcode::Mul, b.sub(limit, b.withConstant(Opcode::ShrU, index, std::countr_zero(along))), elementBytes);
     const Value address = b.cast(Opcode::Bitcast, pointers[layout.registerOf(first)], Scalar::I64);
     const Value skipped = b.withConstant(Opcode::And, b.resize(address, Scalar::I32), kVectorBytes - 1);
-    GlobalAccess access{b.cast(Opcode::Bitcast, b.withConstant(Opcode::And, address, -kVectorBytes), Scalar::Ptr), masks[layout.registerOf(first)]};
+    GlobalAccess access{b.cast(Opcode::Bitcast, b.withConstant(Opcode::And, address, -kVectorBytes), Scalar::Ptr),
+                        masks[layout.registerOf(first)]};
     access.isReadOnly = isReadOnly(op);
     const Values zeros(kVectorWords, b.i32(0));
     Values words = loadGlobal(access, zeros);
@@ -70,8 +74,10 @@ void Lowering::copyRealigned(const Op& op, const Layout& layout, const SharedTil
   for (const Piece& piece : pieces) {
     Values words = shiftedDown(b, piece.words, piece.skipped);
     for (int i = 0; i < kVectorWords && !plan.limits.empty(); ++i) {
-      const Value kept = b.withConstant(Opcode::Shl, b.withConstant(Opcode::MaxS, b.withConstant(Opcode::Sub, piece.wanted, 4 * i), 0), 3);
-      words[i] = b.apply(Opcode::And, {words[i], b.withConstant(Opcode::Xor, b.apply(Opcode::Shl, {b.i32(-1), kept}), -1)});
+      const Value kept = b.withConstant(
+          Opcode::Shl, b.withConstant(Opcode::MaxS, b.withConstant(Opcode::Sub, piece.wanted, 4 * i), 0), 3);
+      words[i] =
+          b.apply(Opcode::And, {words[i], b.withConstant(Opcode::Xor, b.apply(Opcode::Shl, {b.i32(-1), kept}), -1)});
     }
     storeShared(Transfer::Vector, sharedAddress(tile, layout.threads(), piece.first), words, isOwner);
   }

@@ -136,6 +136,7 @@ Values Lowering::loadTile(const Op& op, const Layout& layout, Value predicate) {
     const std::vector<int> numbers = registersAt(layout, first, vector);
     access.address = pointers[numbers[0]];
     access.predicate = b.apply(Opcode::And, {masks[numbers[0]], predicate});
+    if (b.fn.constantBits(access.predicate) == 0U) return;
     scatter(registers, numbers,
             b.unpack(loadGlobal(access, b.pack(gather(registers, numbers))), tiles.element(op.operands[2])));
   });

@@ -183,12 +183,13 @@ void Lowering::lowerFor(const Op& op) {
   const Values initial = flatten({op.operands.begin() + 3, op.operands.end()});
   const auto trip = [&](Value index, Values carried) {
     b.ranges.declareIndex(index, start, stop, step);
-    if (op.attr(0) == kProgramLoop) hasNeighbour = b.compare(Predicate::LtU, b.withConstant(Opcode::Xor, index, 1), stop);
+    if (op.attr(0) == kProgramLoop)
+      hasNeighbour = b.compare(Predicate::LtU, b.withConstant(Opcode::Xor, index, 1), stop);
     carried.insert(carried.begin(), index);
     return lowerRegion(op.regions[0], carried);
   };
   if (op.attr(0) == kProgramLoop || (b.ranges[start].nonNegative() && b.ranges[step].nonNegative())) {
-    return defineAll(op.results, b.forLoop(start, stop, step, initial, trip));
+    return defineAll(op.results, b.forLoop(start, stop, step, initial, trip, op.attr(0)));
   }
   const auto wide = [&](Value value) { return b.resize(value, Scalar::I64); };
   const Value descends = b.compare(Predicate::Lt, step, b.constant(b.fn.type(step), 0));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "opt/rewriter.h"
+
 namespace tilework::gpu {
 
 using namespace ir;
@@ -26,7 +28,8 @@ bool isBoundByLoads(const Schedule& schedule) {
 }
 
 /// The access's scalars that differ between programs, if a block can compute them for its neighbour.
-std::optional<Values> distinguishingScalars(const Function& fn, const analysis::Nesting& nesting, const TensorAccess& access) {
+std::optional<Values> distinguishingScalars(const Function& fn, const analysis::Nesting& nesting,
+                                            const TensorAccess& access) {
   const auto isProgramLoop = [&](OpId id) { return fn[id].code == Opcode::For && fn[id].attr(0) == kProgramLoop; };
   const auto isOpaque = [&](OpId id) {
     const Op& op = fn[id];
@@ -35,15 +38,6 @@ std::optional<Values> distinguishingScalars(const Function& fn, const analysis::
   Values scalars = access.variables();
   std::erase_if(scalars, [&](Value scalar) { return !nesting.dependsOn({scalar}, isProgramLoop); });
   return nesting.dependsOn(scalars, isOpaque) ? std::nullopt : std::optional(scalars);
-}
-
-Value recompute(Builder& b, Value old, std::map<Value, Value>& known) {
-  if (const auto found = known.find(old); found != known.end()) return found->second;
-  const Op* op = b.fn.definer(old);
-  if (op == nullptr) return old;
-  Values operands;
-  for (const Value operand : op->operands) operands.push_back(recompute(b, operand, known));
-  return known[old] = b.emit(op->code, b.fn.type(old), operands, op->attrs);
 }
 
 }  // namespace
@@ -69,8 +63,8 @@ Value emitAgreement(Builder& b, const Op& programLoop, Value number, Value progr
   std::map<Value, Value> theirs{{oldNumber, neighbour}};
   Value agrees = b.compare(Predicate::LtU, neighbour, programs);
   for (const Value scalar : scalars) {
-    const Value own = recompute(b, scalar, mine);
-    agrees = b.apply(Opcode::And, {agrees, b.compare(Predicate::Eq, own, recompute(b, scalar, theirs))});
+    const Value own = opt::recompute(b, scalar, mine);
+    agrees = b.apply(Opcode::And, {agrees, b.compare(Predicate::Eq, own, opt::recompute(b, scalar, theirs))});
   }
   return agrees;
 }

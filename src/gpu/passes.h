@@ -13,7 +13,14 @@ void legalizeProducts(ir::Function& fn);
 /// Picks the consumer's number of warps: the user's, unless the accumulators would not fit their registers.
 void chooseWarps(Schedule& schedule);
 
-/// Wraps the body in a loop over program ids, if one program's loads can then overlap the end of the one before.
+/// Rotates the tiles of a kernel that only reduces unaligned rows, so that it can load whole vectors.
+void rotateUnalignedRows(Schedule& schedule);
+
+/// Sets eviction priorities so that a row which two loops read is still cached for the second.
+void keepRereadRows(Schedule& schedule);
+
+/// Wraps the body in a loop over program ids, if one program's loads can then overlap the end of the one before, or if
+/// programs are so short that the hardware could not start them fast enough.
 void makePersistent(Schedule& schedule);
 
 /// The target's choice of unit and fragment layouts for a `dot`.

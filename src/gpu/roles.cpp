@@ -56,7 +56,7 @@ class Roles : public opt::Rewriter {
       regions.push_back(
           b.makeRegion(b.typesOf(isLoop ? withCounts(fn[region].args) : Values{}), [&](const Values& args) {
             if (isLoop) takeCounts(args);
-        if (producing_ && op.code == Opcode::For && op.attr(0) == kProgramLoop) compareWithNeighbour(op, args[0]);
+            if (producing_ && op.code == Opcode::For && op.attr(0) == kProgramLoop) compareWithNeighbour(op, args[0]);
             const Values yields = rewriteRegion(region, args);
             return op.code == Opcode::While && regions.empty() ? yields : withCounts(yields);
           }));
@@ -70,7 +70,10 @@ class Roles : public opt::Rewriter {
   void compareWithNeighbour(const Op& programLoop, Value number) {
     for (const PipelinePlan::Batch& batch : plan_.batches) {
       for (const PipelinePlan::Stream& stream : batch.streams) {
-        isShared_[stream.load] = stream.sharedIfEqual ? emitAgreement(b, programLoop, number, current(programLoop.operands[1]), *stream.sharedIfEqual) : Value{};
+        isShared_[stream.load] =
+            stream.sharedIfEqual
+                ? emitAgreement(b, programLoop, number, current(programLoop.operands[1]), *stream.sharedIfEqual)
+                : Value{};
       }
     }
   }
@@ -165,8 +168,8 @@ class Roles : public opt::Rewriter {
   const PipelinePlan& plan_;
   bool producing_ = false;
   Table<OpId, Value> isShared_;  ///< Whether the neighbouring block loads the same tiles in this program.
-  Values ringUses_;   ///< How often each ring has been used, at the op being rewritten.
-  Values batchUses_;  ///< The use that each batch holds.
+  Values ringUses_;              ///< How often each ring has been used, at the op being rewritten.
+  Values batchUses_;             ///< The use that each batch holds.
 };
 
 Role producerFor(const Schedule& schedule) {

@@ -67,7 +67,7 @@ struct Product {
   Unit unit = Scalar;
   int m = 0, n = 0, k = 0;
   Operand a, b;
-  Layout layout;  ///< Of the accumulator.
+  Layout layout;                 ///< Of the accumulator.
   int instructionRegisters = 0;  ///< What a thread must have to issue one instruction.
 };
 
@@ -135,7 +135,7 @@ struct Schedule {
   bool mayPair = false;  ///< Neighbouring programs use their rings in step.
   bool takesTurns = false;
   bool readsWholeVectors = false;  ///< As in LaunchRecipe.
-  int consumerRegisters = 0;  ///< An estimate of what each thread needs.
+  int consumerRegisters = 0;       ///< An estimate of what each thread needs.
 
   ir::Table<ir::Value, Layout> layouts;
   ir::Table<ir::OpId, Layout> opLayouts;  ///< In which each op does its work.

@@ -89,7 +89,8 @@ Value ThreadBuilder::floatConstantOut(Opcode code, const Values& operands) {
   const auto literal = fn.constantBits(operands[1]);
   const auto plus = [&](Value value, uint64_t bits) { return add(value, constant(fn.type(value), bits)); };
   if (code == Opcode::Sub && literal) return plus(operands[0], -*literal);
-  if (const Op* sum = fn.definer(left, Opcode::Add); code == Opcode::Sub && sum != nullptr && sum->operands[0] == operands[1]) {
+  if (const Op* sum = fn.definer(left, Opcode::Add);
+      code == Opcode::Sub && sum != nullptr && sum->operands[0] == operands[1]) {
     return plus(sum->operands[1], leftConstant);
   }
   if (leftConstant == 0 && rightConstant == 0) return {};

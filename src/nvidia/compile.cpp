@@ -42,6 +42,8 @@ void checkTileSizes(const gpu::Schedule& schedule) {
 /// False if shared memory cannot hold the result.
 bool tryToSchedule(gpu::Schedule& schedule, bool pipeline, const StageObserver& show) {
   gpu::chooseWarps(schedule);
+  gpu::rotateUnalignedRows(schedule);
+  gpu::keepRereadRows(schedule);
   if (pipeline) gpu::makePersistent(schedule);
   const auto choose = [&](const ir::Function& fn, const ir::Op& dot, gpu::Team team) {
     return chooseProduct(fn, dot, team, schedule.options);

@@ -23,13 +23,16 @@ std::string matrixSuffix(Transfer::Kind kind, size_t count) {
 }
 
 const char* evictionSuffix(Eviction eviction) {
-  return eviction == Eviction::Normal ? "" : eviction == Eviction::First ? ".L1::evict_first.L2::cache_hint" : ".L1::evict_last.L2::cache_hint";
+  return eviction == Eviction::Normal  ? ""
+         : eviction == Eviction::First ? ".L1::evict_first.L2::cache_hint"
+                                       : ".L1::evict_last.L2::cache_hint";
 }
 
 /// The last operand of an access that has an evictionSuffix.
 std::string evictionPolicy(PtxBuilder& builder, MachineOp& access, Eviction eviction) {
   if (eviction == Eviction::Normal) return "";
-  const std::string text = strf("createpolicy.fractional.L2::evict_{}.b64 $0, 1.0;", eviction == Eviction::First ? "first" : "last");
+  const std::string text =
+      strf("createpolicy.fractional.L2::evict_{}.b64 $0, 1.0;", eviction == Eviction::First ? "first" : "last");
   return ", " + access.operand(builder.compute(text, Scalar::I64, {}));
 }
 
@@ -62,7 +65,8 @@ Values HopperLowering::loadGlobal(const GlobalAccess& access, const Values& fill
                                : strf(".global{}{}", access.isReadOnly ? ".nc" : "", evictionSuffix(access.eviction));
   const std::string guard = load.guard(access.predicate);
   const std::string policy = evictionPolicy(ptx_, load, access.isVolatile ? Eviction::Normal : access.eviction);
-  return load.emit(strf("{}ld{}{} {}, {}{};", guard, kind, dataSuffix(b.fn.element(fill[0]), fill.size()), load.results(), load.address(access.address), policy));
+  return load.emit(strf("{}ld{}{} {}, {}{};", guard, kind, dataSuffix(b.fn.element(fill[0]), fill.size()),
+                        load.results(), load.address(access.address), policy));
 }
 
 void HopperLowering::storeGlobal(const GlobalAccess& access, const Values& words) {
@@ -70,7 +74,8 @@ void HopperLowering::storeGlobal(const GlobalAccess& access, const Values& words
   const std::string guard = store.guard(access.predicate);
   const std::string address = store.address(access.address);
   const std::string policy = evictionPolicy(ptx_, store, access.eviction);
-  store.emit(strf("{}st.global{}{} {}, {}{};", guard, evictionSuffix(access.eviction), dataSuffix(b.fn.element(words[0]), words.size()), address, store.operands(words), policy));
+  store.emit(strf("{}st.global{}{} {}, {}{};", guard, evictionSuffix(access.eviction),
+                  dataSuffix(b.fn.element(words[0]), words.size()), address, store.operands(words), policy));
 }
 
 Value HopperLowering::atomic(const Op& op, const GlobalAccess& access, const Values& operands) {

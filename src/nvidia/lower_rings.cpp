@@ -41,9 +41,10 @@ void HopperLowering::startKernel() {
     for (int ring = 0; ring < std::ssize(schedule.rings); ++ring) {
       for (int slot = 0; slot < schedule.rings[ring].slots; ++slot) {
         for (const Signal signal : {Signal::Full, Signal::Empty}) {
-          const int arrivals = signal == Signal::Empty ? schedule.roles[0].team.warps * (schedule.rings[ring].isPaired ? 2 : 1)
-                               : producer.oneThread    ? 1
-                                                       : producer.team.threads();
+          const int arrivals = signal == Signal::Empty
+                                   ? schedule.roles[0].team.warps * (schedule.rings[ring].isPaired ? 2 : 1)
+                               : producer.oneThread ? 1
+                                                    : producer.team.threads();
           MachineOp init(ptx_);
           init.emit(strf("mbarrier.init.shared::cta.b64 {}, {};",
                          init.address(signalAddress(ring, signal, b.i32(slot))), arrivals));
@@ -61,7 +62,9 @@ void HopperLowering::syncCluster() {
   ptx_.machine("barrier.cluster.wait;");
 }
 
-Value HopperLowering::rankInCluster() { return b.withConstant(Opcode::And, b.emit(Opcode::ProgramId, Scalar::I32, {}, {0}), 1); }
+Value HopperLowering::rankInCluster() {
+  return b.withConstant(Opcode::And, b.emit(Opcode::ProgramId, Scalar::I32, {}, {0}), 1);
+}
 
 // The other block may still be freeing slots here.
 void HopperLowering::finishKernel() {
@@ -78,8 +81,10 @@ void HopperLowering::releaseSlot(const Op& op) {
   const Value rank = b.select(hasNeighbour, b.withConstant(Opcode::And, threadInBlock(), 1), rankInCluster());
   const Value there = b.compute("mapa.shared::cluster.u32 $0, $1, $2;", Scalar::I32, {sharedMemory(), rank});
   MachineOp signal(ptx_);
-  const std::string guard = signal.guard(b.apply(Opcode::And, {applies, b.noneOf(threadInBlock(), schedule.chip.lanes - 2)}));
-  signal.emit(strf("{}mbarrier.arrive.shared::cluster.b64 _, {};", guard, signal.address(b.add(there, b.sub(empty, sharedMemory())))));
+  const std::string guard =
+      signal.guard(b.apply(Opcode::And, {applies, b.noneOf(threadInBlock(), schedule.chip.lanes - 2)}));
+  signal.emit(strf("{}mbarrier.arrive.shared::cluster.b64 _, {};", guard,
+                   signal.address(b.add(there, b.sub(empty, sharedMemory())))));
 }
 
 void HopperLowering::runRole(const std::function<void()>& code) {
@@ -171,7 +176,8 @@ void HopperLowering::loadTensor(const Op& op) {
         MachineOp copy(ptx_);
         const Values coordinates = coordinatesAt(op, map, b.i32(first));
         std::string text = copy.guard(predicate);
-        append(text, "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes{} ", coordinates.size(), toBoth ? ".multicast::cluster" : "");
+        append(text, "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes{} ",
+               coordinates.size(), toBoth ? ".multicast::cluster" : "");
         text += copy.address(b.withConstant(Opcode::Add, slotAddress(buffer, use), placement.offsetOf(first)));
         text += ", [" + copy.operand(tensorMapAddress(op.attr(1)));
         text += ", " + copy.operands(coordinates, true);

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <set>
 
+#include "gpu/schedule.h"
 #include "nvidia/instructions.h"
 #include "nvidia/registers.h"
 #include "support/error.h"
@@ -147,7 +148,7 @@ class Printer {
     line("setp.lt.s{} {}, {}, {};", bits, more, index, operand(op.operands[1]));
     line("@!{} bra {};", more, end);
     place(head);
-    if (header_.isAsynchronous) line(".pragma \"nounroll\";");
+    if (header_.isAsynchronous || op.attr(0) == gpu::kProgramLoop) line(".pragma \"nounroll\";");
     printRegion(op.regions[0]);
     locate(op.location);
     move(op.results, body.yields);

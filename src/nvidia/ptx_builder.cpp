@@ -104,7 +104,8 @@ Value PtxBuilder::expandFloat(Opcode code, Scalar type, const Values& operands, 
     case Opcode::Exp: {
       if (!isSingle) break;
       // The instruction flushes denormals; squaring the root reaches them without a test.
-      const Value root = apply(Opcode::Exp2, {apply(Opcode::FMul, {operands[0], floatConstant(type, std::numbers::log2e / 2)})});
+      const Value root =
+          apply(Opcode::Exp2, {apply(Opcode::FMul, {operands[0], floatConstant(type, std::numbers::log2e / 2)})});
       return apply(Opcode::FMul, {root, root});
     }
     case Opcode::Exp2:

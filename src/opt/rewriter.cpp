@@ -94,6 +94,15 @@ void Rewriter::copy(OpId id) {
   bind(op.results, made.results);
 }
 
+Value recompute(Builder& builder, Value old, std::map<Value, Value>& known) {
+  if (const auto found = known.find(old); found != known.end()) return found->second;
+  const Op* op = builder.fn.definer(old);
+  if (op == nullptr) return old;
+  Values operands;
+  for (const Value operand : op->operands) operands.push_back(recompute(builder, operand, known));
+  return known[old] = builder.emit(op->code, builder.fn.type(old), operands, op->attrs);
+}
+
 Table<Value, int> countUses(const Function& fn) {
   Table<Value, int> uses;
   for (const OpId id : fn.body().ops) forEachUse(fn, id, [&](Value value) { ++uses[value]; });

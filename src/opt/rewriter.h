@@ -2,6 +2,8 @@
 // analyses of the old code hold while the new code is built.
 #pragma once
 
+#include <map>
+
 #include "opt/simplifier.h"
 
 namespace tilework::opt {
@@ -44,6 +46,9 @@ class Rewriter {
 
   ir::Table<ir::Value, ir::Value> replacements_;
 };
+
+/// Builds a value of pure ops anew, from the replacements in `known`, which grows.
+ir::Value recompute(ir::Builder& builder, ir::Value old, std::map<ir::Value, ir::Value>& known);
 
 /// How many operands and yields read each value.
 ir::Table<ir::Value, int> countUses(const ir::Function& fn);

@@ -130,7 +130,9 @@ def test_tiles_too_large_for_two_stages_still_run(target):
     assert says(multiply(small(128, 600), small(600, 128), (128, 128, 256), num_warps=8), "not pipelined")
 
 
-@pytest.mark.parametrize("name", ["tma", "tma-store", "pipeline", "persistence", "overlap", "wgmma", "deepen"])
+@pytest.mark.parametrize(
+    "name", ["tma", "tma-store", "pipeline", "persistence", "overlap", "wgmma", "deepen", "multicast"]
+)
 def test_each_transformation_can_be_switched_off(target, name, monkeypatch):
     arguments = small(200, 160), small(160, 136), (128, 256, 64)
     usual = multiply(*arguments).asm["ptx"]
@@ -275,3 +277,32 @@ def test_a_maximum_moves_before_a_scale_only_if_that_is_positive(target, scale):
     x, out = np.arange(-20, 44, dtype=np.float32), np.zeros(2, np.float32)
     scaled_extremes[(1,)](x, out, scale)
     assert list(out) == [(2 * scale * x).max(), (2 * scale * x).min()]
+
+
+@pytest.mark.parametrize("rows, cols", [(1, 1), (3, 1), (2, 2), (3, 5), (4, 3)])
+def test_neighbours_share_whichever_operand_they_can(target, rows, cols):
+    assert says(multiply(small(64 * rows, 168), small(168, 64 * cols), (64, 64, 32)), "multicast")
+
+
+@tilework.jit
+def row_peaks(x, peaks, places, cols, BLOCK: tl.constexpr):
+    best = tl.full([BLOCK], -1e9, tl.float32)
+    best_at = tl.zeros([BLOCK], tl.int32)
+    for first in range(0, cols, BLOCK):
+        col = first + tl.arange(0, BLOCK)
+        value = tl.load(x + tl.program_id(0) * cols + col, col < cols, -1e4).to(tl.float32)
+        best_at = tl.where(value > best, col, best_at)
+        best = tl.maximum(best, value)
+    tl.store(peaks + tl.program_id(0), tl.sum(best))
+    tl.store(places + tl.program_id(0), tl.max(tl.where(best == tl.max(best), best_at, -1)))
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.float32])
+@pytest.mark.parametrize("cols", [99, 513, 1031])
+def test_unaligned_rows_are_reduced_in_vectors(target, dtype, cols):
+    x = np.random.default_rng(0).permutation(9 * cols).reshape(9, cols).astype(dtype)
+    peaks, places = np.zeros(9, np.float32), np.zeros(9, np.int32)
+    assert says(row_peaks[(9,)](x, peaks, places, cols, 256, num_warps=1), "rotated")
+    padded = np.pad(x, ((0, 0), (0, -cols % 256)), constant_values=-10_000)
+    np.testing.assert_array_equal(peaks, padded.reshape(9, -1, 256).max(1).sum(1))
+    np.testing.assert_array_equal(places, x.argmax(1))
