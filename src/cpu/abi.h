@@ -20,6 +20,7 @@ struct Context {
   /// Kernels with such loops clear the first when they enter one, and set the second when they may have changed memory.
   int32_t polls = 0;
   int32_t changedMemory = 0;
+  bool bypassesCache = false;  ///< See streaming.h.
 };
 
 /// Runs one program. Gives one of these, or the number of the Site of the assertion that failed.
@@ -30,5 +31,7 @@ inline constexpr int32_t kStopped = -2;
 inline constexpr const char* kEntryName = "tilework_program";
 inline constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 inline constexpr int kCacheLineBytes = 64;
+/// The size and alignment of one store that bypasses the cache.
+inline constexpr int kStreamedStoreBytes = 16;
 
 }  // namespace tilework::cpu

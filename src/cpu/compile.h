@@ -21,8 +21,9 @@ struct Program {
   std::string llvm;    ///< Defines the Entry of abi.h.
   std::string object;  ///< Empty until someone compiles `llvm`.
   int64_t scratchBytes = 0;
-  Work work;           ///< Of one program.
-  bool waits = false;  ///< Programs may wait for each other.
+  int64_t streamableBytes = 0;  ///< What one program could store past the cache, at one trip for each loop.
+  Work work;                    ///< Of one program.
+  bool waits = false;           ///< Programs may wait for each other.
   std::vector<Site> sites;
 };
 

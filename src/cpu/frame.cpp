@@ -10,7 +10,14 @@ namespace tilework::cpu {
 using namespace ir;
 
 Frame::Frame(const Function& function, VectorBuilder& builder, Value context, Program& program)
-    : fn(function), b(builder), views(function), context_(context), program_(program) {
+    : fn(function),
+      b(builder),
+      views(function),
+      context_(context),
+      program_(program),
+      streaming_(streamingOf(function)) {
+  program.streamableBytes = streaming_.bytes;
+  bypassesCache_ = b.load(Scalar::I1, field(offsetof(Context, bypassesCache)));
   static_assert(offsetof(Context, grid) == offsetof(Context, programId) + sizeof(Context::programId));
   scratch_ = b.load(Scalar::Ptr, field(offsetof(Context, scratch)));
   const Value arguments = b.load(Scalar::Ptr, field(offsetof(Context, arguments)));
@@ -69,6 +76,12 @@ int Frame::siteOf(const Op& op) {
 }
 
 void Frame::check(const Op& assertion, Value holds) { b.require(holds, siteOf(assertion)); }
+
+Value Frame::bypassesCache(const Op& access, Value start) {
+  const auto found = streaming_.alignments.find(&access);
+  if (found == streaming_.alignments.end()) return b.boolean(false);
+  return (b(start).bits() & (found->second - 1)).equals(0) & bypassesCache_;
+}
 
 void Frame::noteChange(Value changed) { b.store(field(offsetof(Context, changedMemory)), b.i32(1), changed); }
 

@@ -7,6 +7,7 @@
 #include "analysis/views.h"
 #include "cpu/compile.h"
 #include "cpu/scratch.h"
+#include "cpu/streaming.h"
 #include "cpu/vector_builder.h"
 
 namespace tilework::cpu {
@@ -31,6 +32,8 @@ class Frame {
   // The ops that talk to the launcher. Conditions and operands are scalars of the vector IR.
   void check(const ir::Op& assertion, ir::Value holds);
   ir::Value atomic(const ir::Op& op, const ir::Values& operands);
+  /// Whether the access is a store that bypasses the cache for a row that starts here.
+  ir::Value bypassesCache(const ir::Op& access, ir::Value start);
   void noteStore();
   void enterLoop(const ir::Op& loop);
   void finishTrip(const ir::Op& loop);
@@ -44,6 +47,8 @@ class Frame {
   ir::Value context_;
   ir::Value scratch_;
   Program& program_;
+  Streaming streaming_;
+  ir::Value bypassesCache_;
 };
 
 }  // namespace tilework::cpu

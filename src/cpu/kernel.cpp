@@ -1,7 +1,5 @@
 #include "cpu/kernel.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <atomic>
 #include <exception>
@@ -11,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include "cpu/streaming.h"
 #include "cpu/threads.h"
 #include "support/error.h"
 #include "support/stopwatch.h"
@@ -98,11 +97,13 @@ class Launch {
     try {
       const BorrowedScratch scratch(program_.scratchBytes);
       Worker worker{{arguments_, scratch.data(), {}, grid_, kWorkPerCheckIn, checkIn, wait}, this, isCaller};
+      worker.bypassesCache = outgrowsCache(static_cast<double>(program_.streamableBytes) * static_cast<double>(total_));
       while (!stopped_ && runChunk(worker)) {
       }
     } catch (...) {
       stop(std::current_exception());
     }
+    if (program_.streamableBytes > 0) drainStores();
     --active_;
   }
 

@@ -233,7 +233,7 @@ class Nest {
       const Expression offset = b_(trip) * lanes_;
       run.enter(offset);
       for (size_t i = 0; i < predicted_.size(); ++i) {
-        b_.prefetch(b_.addPtr(predicted_[i], offset + column, prefetches_.streams[i].elementBytes),
+        b_.prefetch(b_.addPtr(predicted_[i].start, (offset + column) * predicted_[i].step, 1),
                     prefetches_.streams[i].level);
       }
       Values next;
@@ -244,8 +244,9 @@ class Nest {
         if (is(tasks_[i], Opcode::Store) && !wirings[i].outputs[0]->first) run.vector(wirings[i].outputs[0]);
       }
       for (size_t i = 0; i < tasks_.size(); ++i) {
-        for (size_t j = 0; j < wirings[i].outputs.size(); ++j)
-          run.store(wirings[i].outputs[j], results[i][j], wirings[i].mask);
+        for (size_t j = 0; j < wirings[i].outputs.size(); ++j) {
+          run.store(wirings[i].outputs[j], results[i][j], wirings[i].mask, tasks_[i].op);
+        }
       }
       return next;
     });
@@ -337,7 +338,7 @@ class Nest {
   VectorBuilder& b_;
   const std::vector<Task>& tasks_;
   const Prefetches& prefetches_;
-  Values predicted_;  ///< Where each stream is expected next.
+  std::vector<Stream::Prediction> predicted_;
   Shape shape_;
   int inner_;
   int lanes_ = 1;

@@ -48,8 +48,12 @@ void prefetchRow(Frame& frame, const Op& access, Value row) {
   const Value start = startOfRow(frame, access, row);
   if (!start) return;
   const int bytes = std::min(rowBytesOf(frame.fn, access), kLongestBurstBytes);
-  for (int at = 0; at < bytes; at += kCacheLineBytes) b.prefetch(b.offset(start, at), Cache::Second);
-  b.prefetch(b.offset(start, bytes - 1), Cache::Second);  // A row that starts within a line ends in one more.
+  const auto fetch = [&] {
+    for (int at = 0; at < bytes; at += kCacheLineBytes) b.prefetch(b.offset(start, at), Cache::Second);
+    b.prefetch(b.offset(start, bytes - 1), Cache::Second);  // A row that starts within a line ends in one more.
+  };
+  const Expression isCached = b(frame.bypassesCache(access, start)) ^ 1;
+  b.fn.constantBits(isCached) ? fetch() : b.ifThen(isCached, fetch);
 }
 
 class Planner {
@@ -140,8 +144,13 @@ void Stream::observe(Frame& frame) const {
   set(kEarlierMove, lastMove);
 }
 
-Value Stream::next(Frame& frame) const {
-  return frame.b.load(Scalar::Ptr, fieldOf(frame.b, frame.addressOf(record), kNext));
+Stream::Prediction Stream::next(Frame& frame) const {
+  VectorBuilder& b = frame.b;
+  const Value address = frame.addressOf(record);
+  const Value start = b.load(Scalar::Ptr, fieldOf(b, address, kNext));
+  // A row that will bypass the cache must stay out of it, so the record is fetched in its place.
+  const Value bypasses = frame.bypassesCache(*access, start);
+  return {b.select(bypasses, address, start), b.select(bypasses, b.i64(0), b.i64(elementBytes))};
 }
 
 Table<OpId, Prefetches> planPrefetches(const Function& fn, const Schedule& schedule, Scratch& scratch) {

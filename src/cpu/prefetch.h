@@ -23,7 +23,11 @@ struct Stream {
 
   /// Updates the prediction, just before the access.
   void observe(Frame& frame) const;
-  ir::Value next(Frame& frame) const;
+  struct Prediction {
+    ir::Value start;
+    ir::Value step;  ///< An i64, in bytes.
+  };
+  Prediction next(Frame& frame) const;
 };
 
 /// What one nest does about prefetching.

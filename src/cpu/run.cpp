@@ -273,12 +273,22 @@ Value Run::emitLoad(const Node& node) {
   return inMemoryOrder(b_.load(type, lowest ? lowest : vector(&pointer), mask, other, isVolatile));
 }
 
-void Run::store(const Node* pointer, Value value, const Node* mask) {
+void Run::store(const Node* pointer, Value value, const Node* mask, const Op* op) {
   const Value lowest = contiguous(*pointer, b_.fn.element(value));
   const auto inMemoryOrder = [&](Value lanes) { return lowest && pointer->step < 0 ? b_.reversed(lanes) : lanes; };
   const Value lanes = mask != nullptr ? inMemoryOrder(vector(mask)) : Value{};
   const Value places = lowest ? lowest : vector(pointer);
-  b_.store(places, inMemoryOrder(value), lanes);
+  const auto plainly = [&] {
+    b_.store(places, inMemoryOrder(value), lanes);
+    return Values{};
+  };
+  const auto pastCache = [&] {
+    b_.storePastCache(places, value);
+    return Values{};
+  };
+  const bool isWhole = op != nullptr && lowest && pointer->step > 0 && !lanes;
+  const Value bypasses = isWhole ? frame_.bypassesCache(*op, pointer->first) : b_.boolean(false);
+  b_.fn.constantBits(bypasses) == 0U ? plainly() : b_.ifElse(bypasses, pastCache, plainly);
 }
 
 }  // namespace tilework::cpu

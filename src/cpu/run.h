@@ -61,7 +61,8 @@ class Run {
   /// Says at which i64 offset from the run's start the vectors are. A run has one loop, so this is called once.
   void enter(ir::Value offset) { offset_ = offset; }
   ir::Value vector(const Node* node);
-  void store(const Node* pointer, ir::Value value, const Node* mask = nullptr);
+  /// `op` is the kernel's store, or null for one to scratch.
+  void store(const Node* pointer, ir::Value value, const Node* mask, const ir::Op* op);
 
  private:
   const Node* keep(Node node) { return &nodes_.emplace_back(std::move(node)); }

@@ -1,5 +1,6 @@
 #include "cpu/vector_builder.h"
 
+#include "cpu/abi.h"
 #include "opt/optimize.h"
 #include "support/error.h"
 
@@ -76,6 +77,16 @@ void VectorBuilder::store(Value pointer, Value value, Value mask) {
   if (fn.element(value) == Scalar::I1) value = cast(Opcode::ZExt, value, Scalar::I8);
   if (!mask) mask = constant(fn.type(value).with(Scalar::I1), 1);
   access(Opcode::Store, {pointer, mask, value}, attributes(Eviction::Normal));
+}
+
+void VectorBuilder::storePastCache(Value pointer, Value value) {
+  const int bytes = bytesOf(fn.element(value));
+  const int lanes = kStreamedStoreBytes / bytes;
+  for (int first = 0; first < fn.type(value).size(); first += lanes) {
+    const Value part = shuffle(value, value, lanes, [&](int lane) { return first + lane; });
+    instruction(Opcode::Machine, "store $0, $1, align 16, !nontemporal !{i32 1}",
+                {part, offset(pointer, int64_t{first} * bytes)});
+  }
 }
 
 Value VectorBuilder::addByExchanging(const Op& op, Value pointer, Value addend) {

@@ -40,6 +40,8 @@ class VectorBuilder : public opt::Simplifier {
   ir::Value load(const ir::Type& type, ir::Value pointer, ir::Value mask = {}, ir::Value other = {},
                  bool isVolatile = false);
   void store(ir::Value pointer, ir::Value value, ir::Value mask = {});
+  /// The address and the size of the vector are multiples of kStreamedStoreBytes.
+  void storePastCache(ir::Value pointer, ir::Value value);
   /// An `atomic` or `atomic_cas` like `op`, on scalars.
   ir::Value atomic(const ir::Op& op, const ir::Values& operands);
   void prefetch(ir::Value pointer, Cache level);

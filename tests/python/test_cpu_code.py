@@ -155,6 +155,21 @@ def test_a_chain_fuses_and_needs_no_scratch_or_gather(isa):
     assert "gather" not in compiled.asm["llvm"] and "scatter" not in compiled.asm["llvm"]
 
 
+@pytest.mark.parametrize(("dtype", "rows"), [(np.float32, 1), (np.float16, 1), (np.float64, 4)])
+def test_stores_that_bypass_the_cache(isa, dtype, rows):
+    @tilework.jit
+    def double(x, out, n, ROWS: tl.constexpr):
+        at = (tl.program_id(0) * ROWS + tl.arange(0, ROWS))[:, None] * 1001 + tl.arange(0, 1024)[None, :]
+        inside = (at < n) & (tl.arange(0, 1024) < 1001)[None, :]
+        tl.store(out + at, 2 * tl.load(x + at, inside), inside)
+
+    # The rows have every alignment, and the idle programs make the launch look larger than any cache.
+    x, out = (np.arange(99_999) % 1000).astype(dtype), np.zeros(100_000, dtype)
+    compiled = double[(2**19 // rows,)](x, out, len(x), rows)
+    assert "nontemporal" in compiled.asm["llvm"]
+    np.testing.assert_array_equal(out, [*(2 * x), 0])
+
+
 def test_a_tile_larger_than_any_stack():
     @tilework.jit
     def centre(x, N: tl.constexpr):
