@@ -43,22 +43,21 @@ Values VectorBuilder::access(Opcode code, const Values& operands, const Attribut
   const auto plainly = [&](VectorBuilder& b, const Values& in) {
     return b.fn[b.create(code, in, results, attrs)].results;
   };
-  const auto otherwise = [&](const Values& in) { return Values(results.size(), in[2]); };
+
   if (fn.constantBits(operands[1]) == 1U) return plainly(*this, operands);
-  if (!type.isTile()) {
-    return ifElse(
-        operands[1], [&] { return plainly(*this, operands); }, [&] { return otherwise(operands); });
-  }
+  // Even an access with no lanes walks the page tables, which takes long beyond the end of an array.
+  const auto ifAnyLane = [&](VectorBuilder& b, const Values& in) {
+    return b.ifElse(
+        b(in[1]).any(), [&] { return plainly(b, in); }, [&] { return Values(results.size(), in[2]); });
+  };
   const bool scattered = fn.type(operands[0]).isTile();
   const int bytes = bytesOf(type.element);
-  if (scattered ? isa.masksGathersOf(bytes) : isa.masksAccessesOf(bytes)) return plainly(*this, operands);
+  if (!type.isTile() || (scattered ? isa.masksGathersOf(bytes) : isa.masksAccessesOf(bytes)))
+    return ifAnyLane(*this, operands);
   // LLVM makes a branch for each lane, which is too much code to repeat.
   const std::string name =
       strf("{}_{}_{}x{}", scattered ? "scattered" : "masked", infoOf(code).name, nameOf(type.element), type.size());
-  return call(name, operands, results, [&](VectorBuilder& b, const Values& in) {
-    return b.ifElse(
-        b(in[1]).any(), [&] { return plainly(b, in); }, [&] { return otherwise(in); });
-  });
+  return call(name, operands, results, ifAnyLane);
 }
 
 Value VectorBuilder::load(const Type& type, Value pointer, Value mask, Value other, bool isVolatile) {
