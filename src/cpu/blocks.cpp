@@ -38,12 +38,18 @@ Matrix matrixOf(VectorBuilder& b, Value pointer, const Buffer& buffer) {
 /// the blocks of a column. The padding of scratch rows makes that panel as good as a packed one.
 class Product {
  public:
-  Product(VectorBuilder& b, const Type& sums, int depth)
-      : b_(b), rows_(sums.shape[0]), columns_(sums.shape[1]), depth_(depth) {
-    const int lanes = std::gcd(columns_, b.isa.vectorBytes / bytesOf(sums.element));
-    vector_ = {sums.element, shapeOfLanes(lanes)};
+  Product(VectorBuilder& b, const Dot& dot, Value usedDepth)
+      : b_(b),
+        rows_(dot.into.type.shape[0]),
+        columns_(dot.into.type.shape[1]),
+        depth_(dot.a.type.shape[1]),
+        usedDepth_(usedDepth),
+        multipliesPairs_(dot.multipliesPairs) {
+    const Scalar element = dot.into.type.element;
+    const int lanes = std::gcd(columns_, b.isa.vectorBytes / bytesOf(element));
+    vector_ = {element, shapeOfLanes(lanes)};
     const bool isFlat = 4 * (rows_ + 1) + 2 <= b.isa.registers;
-    const bool isShallow = b.isa.registers >= 32 && depth * 4 * b.isa.vectorBytes <= kPanelBytes;
+    const bool isShallow = b.isa.registers >= 32 && depth_ * 4 * b.isa.vectorBytes <= kPanelBytes;
     vectors_ = std::gcd(columns_ / lanes, isFlat || isShallow ? 4 : 2);
   }
 
@@ -90,8 +96,10 @@ class Product {
   }
 
   Values accumulate(const Matrix& a, const Matrix& panel, const Values& start) {
-    const int unrolled = std::gcd(depth_, start.size() > 12 ? 2 : 4);
-    return b_.repeat(b_.i64(depth_ / unrolled), start, [&](Value trip, Values sums) {
+    // LLVM would regroup unrolled integer sums, and run out of registers.
+    const int unrolled = isInt(vector_.element) ? 1 : std::gcd(depth_, start.size() > 12 ? 2 : 4);
+    const Expression trips = (b_(usedDepth_) + (unrolled - 1)).apply(Opcode::DivU, unrolled);
+    return b_.repeat(trips, start, [&](Value trip, Values sums) {
       for (int k = 0; k < unrolled; ++k) addOuterProduct(a.right(trip, unrolled), panel.down(trip, unrolled), k, sums);
       return sums;
     });
@@ -102,16 +110,28 @@ class Product {
     for (int64_t i = 0; i < vectors_; ++i) row.push_back(b_.load(vector_, panel.at(k, i * lanes())));
     for (int first = 0; first < std::ssize(sums); first += vectors_) {
       const Expression factor = b_(b_.splat(b_.load(vector_.element, a.at(first / vectors_, k)), vector_.shape));
-      const bool fuses = isFloat(vector_.element) && b_.isa.hasFma();
-      for (int i = 0; i < vectors_; ++i)
-        sums[first + i] = fuses ? factor.fma(row[i], sums[first + i]) : factor * row[i] + sums[first + i];
+      for (int i = 0; i < vectors_; ++i) sums[first + i] = multiplyAdd(factor, row[i], sums[first + i]);
     }
+  }
+
+  Value multiplyAdd(Expression x, Value y, Value sum) {
+    if (!multipliesPairs_) return isFloat(vector_.element) && b_.isa.hasFma() ? x.fma(y, sum) : x * y + sum;
+    const auto halves = [&](Value pairs) {
+      return b_.instruction(Opcode::Compute, strf("bitcast $0 to <{} x i16>", 2 * lanes()), {pairs},
+                            {{Scalar::I16, {2 * lanes()}}})[0];
+    };
+    const char* callee = lanes() == 4   ? "@llvm.x86.sse2.pmadd.wd"
+                         : lanes() == 8 ? "@llvm.x86.avx2.pmadd.wd"
+                                        : "@llvm.x86.avx512.pmaddw.d.512";
+    return b_(sum) + b_.instruction(Opcode::Compute, callee, {halves(x), halves(y)}, {vector_})[0];
   }
 
   VectorBuilder& b_;
   int rows_;
   int columns_;
   int depth_;
+  Value usedDepth_;
+  bool multipliesPairs_;
   Type vector_;
   int vectors_;  ///< Side by side in a block.
 };
@@ -142,16 +162,15 @@ void transposeStrip(VectorBuilder& b, const Matrix& from, const Matrix& into, Sc
 
 }  // namespace
 
-void emitDot(Frame& frame, const Buffer& a, const Buffer& b, const std::optional<Buffer>& c, const Buffer& into) {
-  const int depth = a.type.shape[1];
-  const std::string name =
-      strf("dot_{}_{}x{}{}", nameOf(into.type.element), join(into.type.shape, "x"), depth, c ? "_plus" : "");
-  const Values pointers{frame.addressOf(a), frame.addressOf(b), frame.addressOf(c.value_or(into)),
-                        frame.addressOf(into)};
-  frame.b.call(name, pointers, {}, [&](VectorBuilder& in, const Values& p) {
-    Product(in, into.type, depth)
-        .emit(matrixOf(in, p[0], a), matrixOf(in, p[1], b), c ? std::optional(matrixOf(in, p[2], *c)) : std::nullopt,
-              matrixOf(in, p[3], into));
+void emitDot(Frame& frame, const Dot& dot) {
+  const Type& sums = dot.into.type;
+  const std::string name = strf("dot_{}_{}x{}{}{}", nameOf(sums.element), join(sums.shape, "x"), dot.a.type.shape[1],
+                                dot.multipliesPairs ? "_pairs" : "", dot.c ? "_plus" : "");
+  const Values arguments{frame.addressOf(dot.a), frame.addressOf(dot.b), frame.addressOf(dot.c.value_or(dot.into)),
+                         frame.addressOf(dot.into), dot.depth};
+  frame.b.call(name, arguments, {}, [&](VectorBuilder& b, const Values& in) {
+    const auto c = dot.c ? std::optional(matrixOf(b, in[2], *dot.c)) : std::nullopt;
+    Product(b, dot, in[4]).emit(matrixOf(b, in[0], dot.a), matrixOf(b, in[1], dot.b), c, matrixOf(b, in[3], dot.into));
     return Values{};
   });
 }

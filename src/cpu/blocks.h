@@ -8,8 +8,16 @@
 
 namespace tilework::cpu {
 
-/// into = a @ b + c, where `c` may be `into`, and nothing stands for zeros.
-void emitDot(Frame& frame, const Buffer& a, const Buffer& b, const std::optional<Buffer>& c, const Buffer& into);
+struct Dot {
+  Buffer a;
+  Buffer b;
+  std::optional<Buffer> c;  ///< Nothing stands for zeros.
+  Buffer into;              ///< May be `c`.
+  bool multipliesPairs = false;
+  ir::Value depth;  ///< An i64. From there on, both factors are zero.
+};
+
+void emitDot(Frame& frame, const Dot& dot);
 
 /// For an order that changes the innermost axis between two whose extents are multiples of kTransposeGroup.
 void emitTranspose(Frame& frame, const Buffer& from, const ir::Attributes& order, const Buffer& into);

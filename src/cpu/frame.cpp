@@ -37,6 +37,11 @@ Values Frame::scalarsOf(const Values& values) const {
   return lowered;
 }
 
+Value Frame::clamped(const analysis::Polynomial& index, Value highest) {
+  const Value exact = index.emit(b, Scalar::I64, [&](Value scalar) { return scalars[scalar]; });
+  return b(exact).apply(Opcode::MaxS, 0).apply(Opcode::MinS, highest);
+}
+
 Values Frame::combine(const Op& op, const Values& earlier, const Values& later) {
   const Region& region = fn[op.regions[0]];
   std::map<Value, Value> known;

@@ -26,6 +26,8 @@ class Frame {
 
   ir::Values scalarsOf(const ir::Values& values) const;
   ir::Value addressOf(const Buffer& buffer) { return b.offset(scratch_, buffer.offset); }
+  /// An index as an i64 from 0 to `highest`.
+  ir::Value clamped(const analysis::Polynomial& index, ir::Value highest);
   /// Applies the region of a `reduce` or `scan` to scalars or vectors.
   ir::Values combine(const ir::Op& op, const ir::Values& earlier, const ir::Values& later);
 

@@ -5,6 +5,7 @@
 
 #include "cpu/blocks.h"
 #include "cpu/nest.h"
+#include "cpu/padding.h"
 #include "cpu/run.h"
 
 namespace tilework::cpu {
@@ -52,16 +53,26 @@ class Lowering {
     if (step.kind == Step::Kind::Nest) return nest(step);
     if (step.kind == Step::Kind::Scalar) return scalar(op);
     if (step.kind == Step::Kind::Control) return op.code == Opcode::If ? branch(op) : loop(op);
-    const Buffer first = inMemory(op.operands[0]);
+    if (step.kind == Step::Kind::Dot) return dot(op);
+    const Buffer from = inMemory(op.operands[0]);
     const Buffer into = bufferFor(op.result());
-    if (step.kind == Step::Kind::Transpose) {
-      emitTranspose(frame_, first, op.attrs, into);
-    } else {
-      const Buffer second = inMemory(op.operands[1]);
-      const bool addsZero = fn_.constantBits(op.operands[2]) == 0U;
-      emitDot(frame_, first, second, addsZero ? std::nullopt : std::optional(inMemory(op.operands[2])), into);
-    }
+    emitTranspose(frame_, from, op.attrs, into);
     frame_.homes[op.result()] = into;
+  }
+
+  void dot(const Op& op) {
+    const Values& in = op.operands;
+    const Value whole = b_.i64(fn_.shape(in[0])[1]);
+    const auto zeros = startOfZeros(fn_, frame_.views, in[0], 1);
+    const bool endsEarly = zeros && zeros == startOfZeros(fn_, frame_.views, in[1], 0);
+    const Dot dot{inMemory(in[0]),
+                  inMemory(in[1]),
+                  fn_.constantBits(in[2]) == 0U ? std::nullopt : std::optional(inMemory(in[2])),
+                  bufferFor(op.result()),
+                  op.attr<bool>(0),
+                  endsEarly ? frame_.clamped(*zeros, whole) : whole};
+    emitDot(frame_, dot);
+    frame_.homes[op.result()] = dot.into;
   }
 
   Buffer bufferFor(Value result) {

@@ -81,8 +81,8 @@ class Nest {
       return is(task, Opcode::Store) && task.op->operands[1] == tasks_[0].op->operands[1];
     };
     if (!std::all_of(tasks_.begin(), tasks_.end(), storesAlike)) return;
-    for (const analysis::Bound& bound :
-         frame_.views.boxOf(tasks_[0].op->operands[1]).value_or(analysis::Box{}).bounds) {
+    const analysis::Box box = frame_.views.boxOf(tasks_[0].op->operands[1]).value_or(analysis::Box{});
+    for (const analysis::Bound& bound : box.bounds) {
       if (bound.isUpper) stopAt(bound.axis, bound.limit);
     }
   }
@@ -102,8 +102,7 @@ class Nest {
   }
 
   void stopAt(int axis, const analysis::Polynomial& index) {
-    const Value limit = index.emit(b_, Scalar::I64, [&](Value scalar) { return frame_.scalars[scalar]; });
-    const Expression end = b_(limit).apply(Opcode::MaxS, 0).apply(Opcode::MinS, ends_[axis]);
+    const Expression end = b_(frame_.clamped(index, ends_[axis]));
     ends_[axis] = axis == inner_ ? (end + (lanes_ - 1)) & -lanes_ : end;
   }
 

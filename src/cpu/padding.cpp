@@ -5,6 +5,27 @@ namespace tilework::cpu {
 using namespace ir;
 using analysis::Polynomial;
 
+namespace {
+
+std::optional<Polynomial> upperBoundOf(analysis::Views& views, Value mask, int axis) {
+  const analysis::Box box = views.boxOf(mask).value_or(analysis::Box{});
+  for (const analysis::Bound& bound : box.bounds) {
+    if (bound.isUpper && bound.axis == axis) return bound.limit;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Polynomial> startOfZeros(const Function& fn, analysis::Views& views, Value tile, int axis) {
+  const Op* op = fn.definer(tile);
+  if (op == nullptr) return std::nullopt;
+  if (op->code == Opcode::Transpose) return startOfZeros(fn, views, op->operands[0], op->attr(axis));
+  if (op->code == Opcode::FCast) return startOfZeros(fn, views, op->operands[0], axis);
+  if (op->code != Opcode::Load || fn.constantBits(op->operands[2]) != 0U) return std::nullopt;
+  return upperBoundOf(views, op->operands[1], axis);
+}
+
 std::optional<Polynomial> Padding::startOf(const Values& tiles) {
   Polynomial start;
   for (const Value tile : tiles) {
@@ -19,22 +40,16 @@ std::optional<Polynomial> Padding::startOf(const Values& tiles) {
   return start;
 }
 
-std::optional<Polynomial> Padding::upperBoundOf(Value mask) {
-  for (const analysis::Bound& bound : views_.boxOf(mask).value_or(analysis::Box{}).bounds) {
-    if (bound.isUpper && bound.axis == axis_) return bound.limit;
-  }
-  return std::nullopt;
-}
-
 std::optional<Polynomial> Padding::derive(const Op& op) {
   const Values& in = op.operands;
   if (op.code == Opcode::Splat) return 0;
   if (op.code == Opcode::Broadcast) return fn_.shape(in[0])[axis_] == 1 ? Polynomial(0) : startOf(in);
-  if (op.code == Opcode::Load) return startOf({in[2]}) == Polynomial(0) ? upperBoundOf(in[1]) : std::nullopt;
+  if (op.code == Opcode::Load)
+    return startOf({in[2]}) == Polynomial(0) ? upperBoundOf(views_, in[1], axis_) : std::nullopt;
   if (op.code == Opcode::Select) {
     // Only a bound that a load has too is known not to wrap.
     auto start = startOf({in[1], in[2]});
-    if (start && !start->isZero() && start == upperBoundOf(in[0])) return start;
+    if (start && !start->isZero() && start == upperBoundOf(views_, in[0], axis_)) return start;
   }
   return has(op.code, kElementwise) ? startOf(in) : std::nullopt;
 }

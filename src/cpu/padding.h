@@ -20,12 +20,15 @@ class Padding {
 
  private:
   std::optional<analysis::Polynomial> derive(const ir::Op& op);
-  std::optional<analysis::Polynomial> upperBoundOf(ir::Value mask);
 
   const ir::Function& fn_;
   analysis::Views& views_;
   int axis_;
   std::map<ir::Value, std::optional<analysis::Polynomial>> known_;
 };
+
+/// The index along the axis from which on a loaded tile is zero.
+std::optional<analysis::Polynomial> startOfZeros(const ir::Function& fn, analysis::Views& views, ir::Value tile,
+                                                 int axis);
 
 }  // namespace tilework::cpu

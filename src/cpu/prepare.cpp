@@ -17,9 +17,6 @@ namespace {
 using namespace ir;
 using X = Expression;
 
-/// Sums of this many products of 8-bit integers are exact in f32.
-constexpr int kExactIntegerDepth = 1024;
-
 class Preparation : public opt::Rewriter {
  public:
   explicit Preparation(Function& function) : Rewriter(function), strides_(function) {
@@ -82,21 +79,33 @@ class Preparation : public opt::Rewriter {
     if (const Op* source = fn.definer(tile, Opcode::Transpose)) {
       return transposed(converted(source->operands[0], to), source->attrs);
     }
-    return b.cast(isFloat(fn.element(tile)) ? Opcode::FCast : isFloat(to) ? Opcode::SToF : Opcode::SExt, tile, to);
+    return b.cast(isFloat(fn.element(tile)) ? Opcode::FCast : Opcode::SExt, tile, to);
+  }
+
+  /// Puts element k along the axis and the one half the axis later into the two halves of an i32.
+  Value paired(Value matrix, int axis) {
+    if (const Op* source = fn.definer(matrix, Opcode::Transpose)) {
+      return transposed(paired(source->operands[0], 1 - axis), source->attrs);
+    }
+    Type half = fn.type(matrix);
+    half.shape[axis] /= 2;
+    Shape halves = half.shape;
+    halves.insert(halves.begin() + axis, 2);
+    const Value stacked = transposed(b.reshape(matrix, halves), axis == 0 ? Attributes{1, 2, 0} : Attributes{0, 2, 1});
+    const Values parts = fn[b.create(Opcode::Split, {stacked}, {half, half})].results;
+    const X low = X(b, parts[0]).cast(Opcode::SExt, Scalar::I32) & 0xFFFF;
+    return (X(b, parts[1]).cast(Opcode::SExt, Scalar::I32) << 16) | low;
   }
 
   void dot(const Op& op) {
     const Values in = current(op.operands);
     const Type& type = fn.type(op.result());
-    const bool isInteger = isInt(type.element);
-    const bool keepsType = isInteger ? fn.shape(in[0])[1] > kExactIntegerDepth : type.element == Scalar::F64;
-    const Type sums = keepsType ? type : type.with(Scalar::F32);
-    const bool addsLater = isInteger && !keepsType;
-    const Values operands{converted(in[0], sums.element), converted(in[1], sums.element),
-                          addsLater ? b.constant(sums, 0) : converted(in[2], sums.element)};
-    const X product(b, b.emit(Opcode::Dot, sums, operands, op.attrs));
-    bind(op.result(),
-         addsLater ? product.cast(Opcode::FToS, type.element) + in[2] : product.cast(Opcode::FCast, type.element));
+    const Scalar sums = type.element == Scalar::F16 ? Scalar::F32 : type.element;
+    const bool pairs = isInt(sums) && fn.shape(in[0])[1] % 2 == 0 && type.shape[1] % 4 == 0;
+    const Values operands{pairs ? paired(in[0], 1) : converted(in[0], sums),
+                          pairs ? paired(in[1], 0) : converted(in[1], sums), converted(in[2], sums)};
+    const Value product = b.emit(Opcode::Dot, type.with(sums), operands, attributes(pairs));
+    bind(op.result(), b.cast(Opcode::FCast, product, type.element));
   }
 
   X reduced(Opcode combiner, Value tile, const Op& like) {

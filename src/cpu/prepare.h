@@ -8,7 +8,8 @@ namespace tilework::cpu {
 /// Afterwards:
 ///   - The program's three ids and the grid's three extents are six more parameters, and there are no hints.
 ///   - Where another axis of an access is contiguous and its innermost is not, the access is transposed.
-///   - All three operands of a `dot` have one type: f32, f64 or i32.
+///   - All three operands of a `dot` have one type: f32, f64 or i32. Its one attribute says whether each i32 factor is
+///     a pair of i16, whose two products are added.
 ///   - Float maxima and minima are reduced as integers, and sums of narrow floats in f32.
 void prepare(ir::Function& fn);
 

@@ -92,6 +92,34 @@ def test_dot_of_integers_is_exact_at_any_depth(isa, depth, order):
     np.testing.assert_array_equal(out, a @ b + 2**29 + 1)
 
 
+@pytest.mark.parametrize("other", [0.0, 2.0])
+def test_dot_skips_padding_only_where_it_is_zero(isa, other):
+    @tilework.jit
+    def padded(a, b, c, depth, OTHER: tl.constexpr):
+        down, across = tl.arange(0, 32)[:, None], tl.arange(0, 32)[None, :]
+        left = tl.load(a + down * 32 + across, across < depth, OTHER)
+        tl.store(c + down * 32 + across, tl.dot(left, tl.load(b + down * 32 + across, down < depth, OTHER)))
+
+    a, b, c = np.random.default_rng(0).integers(-4, 5, (3, 32, 32)).astype(np.float32)
+    for depth in (0, 2, 13, 32, 99):
+        padded[(1,)](a, b, c, depth, other)
+        np.testing.assert_array_equal(c, a[:, :depth] @ b[:depth] + max(32 - depth, 0) * other**2)
+
+
+def test_reductions_count_their_padding(isa):
+    @tilework.jit
+    def moments(x, out, n):
+        at = tl.arange(0, 256)
+        shifted = tl.load(x + at, at < n, 3) - 1
+        tl.store(out + at, shifted + tl.sum(shifted) + tl.sum(tl.where(at < n, shifted * shifted, 5)))
+
+    x, out = np.arange(256, dtype=np.int32), np.zeros(256, np.int32)
+    for n in (0, 7, 48, 250, 256):
+        moments[(1,)](x, out, n)
+        shifted = np.where(x < n, x, 3) - 1
+        np.testing.assert_array_equal(out, shifted + shifted.sum() + np.where(x < n, shifted**2, 5).sum())
+
+
 def test_dot_keeps_every_bit_of_f32(isa):
     a, out = np.random.default_rng(0).standard_normal((16, 16), np.float32), np.zeros((16, 16), np.float32)
     multiply(a, np.eye(16, dtype=np.float32), out)
@@ -187,3 +215,18 @@ def test_an_unknown_instruction_set(monkeypatch):
     monkeypatch.setenv("TILEWORK_CPU_ISA", "mmx")
     with tilework.use_target("cpu"), fails("unknown-isa", "avx2"):
         fresh(add)[(1,)](*np.zeros((3, 1), np.float32), 1)
+
+
+def test_sigmoid_stays_within_its_bound(isa):
+    @tilework.jit
+    def sigmoid(x, out):
+        at = tl.program_id(0) * 1024 + tl.arange(0, 1024)
+        tl.store(out + at, tl.sigmoid(tl.load(x + at)))
+
+    for dtype, limit in [(np.float32, 87), (np.float64, 700)]:
+        x = (np.linspace(-1, 1, 65536) ** 3 * limit).astype(dtype)
+        x[:3], out = [np.inf, -np.inf, np.nan], np.zeros_like(x)
+        sigmoid[(64,)](x, out)
+        np.testing.assert_array_equal(out[:3], [1, 0, np.nan])
+        exact = 1 / (1 + np.exp(-x[3:].astype(np.longdouble)))
+        assert (abs(out[3:] - exact) / np.spacing(exact.astype(dtype))).max() <= 3
