@@ -45,6 +45,7 @@ class OpRules {
       case Opcode::Transpose: return transpose();
       case Opcode::Join: return require(in(0) == in(1) && out() == stacked(in(0)), "join adds a last axis of 2");
       case Opcode::Split: return split();
+      case Opcode::Gather: return gather();
       case Opcode::Reduce:
       case Opcode::Scan: return combination();
       case Opcode::Dot: return dot();
@@ -53,6 +54,8 @@ class OpRules {
         return require(out() == Type(Scalar::I32) && op_.attr<uint64_t>(0) < 3, "the grid has three i32 axes");
       case Opcode::Barrier: return results({});
       case Opcode::Assert: require(in(0).element == Scalar::I1, "the condition must be i1"); return results({});
+      case Opcode::Print: return print();
+      case Opcode::Assembly: return assembly();
       case Opcode::For: return forLoop();
       case Opcode::While: return whileLoop();
       case Opcode::If: return branch();
@@ -182,6 +185,28 @@ class OpRules {
     Type half = in(0);
     half.shape.pop_back();
     results({half, half});
+  }
+
+  void gather() const {
+    require(op_.attr(0) >= 0 && op_.attr(0) < in(0).rank() && in(1).rank() == in(0).rank(), "no such axis");
+    Type expected = in(0);
+    expected.shape[op_.attr(0)] = in(1).shape[op_.attr(0)];
+    require(in(1) == expected.with(Scalar::I32), "positions are i32, and differ in shape only along the axis");
+    results({expected});
+  }
+
+  void print() const {
+    for (const Type& type : typesOf(op_.operands)) {
+      require(type == Type(Scalar::I64) || type == Type(Scalar::F64), "print takes i64 and f64 scalars");
+    }
+    results({});
+  }
+
+  void assembly() const {
+    require(!op_.results.empty(), "assembly has results");
+    for (const Values* values : {&op_.operands, &op_.results}) {
+      for (const Value value : *values) require(fn_.shape(value) == fn_.shape(op_.result()), "shapes differ");
+    }
   }
 
   void combination() const {
