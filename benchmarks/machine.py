@@ -1,7 +1,9 @@
 """Arrays and clocks for the device under test, from PyTorch if it is installed and otherwise from NumPy."""
 
+import ctypes
 import importlib.util
 import platform
+import re
 import time
 import types
 from functools import cached_property
@@ -20,6 +22,18 @@ def best_device():
     return "cuda" if torch and torch.cuda.is_available() else "cpu"
 
 
+def processor_name():
+    found = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
+    return found[1] if found else platform.machine()
+
+
+def reuse_freed_pages():
+    """By default glibc unmaps large blocks, so each of PyTorch's temporaries would be timed with its page faults."""
+    settings = {"M_TRIM_THRESHOLD": (-1, 2**31 - 1), "M_MMAP_MAX": (-4, 0)}
+    for parameter, value in settings.values():
+        ctypes.CDLL(None).mallopt(parameter, value)
+
+
 class Machine:
     """`scale` is "gpu", "cpu" or "tiny". Only "cpu" computes in float32, and the others in bfloat16."""
 
@@ -30,9 +44,13 @@ class Machine:
         self.random = np.random.default_rng(0)
         if torch:
             torch.manual_seed(0)
+        if device == "cpu":
+            reuse_freed_pages()
 
     def __str__(self):
-        return torch.cuda.get_device_name() if self.device == "cuda" else f"CPU ({platform.machine()})"
+        if self.device == "cuda":
+            return torch.cuda.get_device_name()
+        return processor_name() + (f", {torch.get_num_threads()} threads" if torch else "")
 
     def sizes(self, **by_scale):
         return by_scale[self.scale]

@@ -43,7 +43,7 @@ def median_seconds(machine, runs, rounds):
     return dict(zip(runs, map(statistics.median, zip(*samples, strict=True)), strict=True))
 
 
-def measure(machine, case, compilers, rounds):
+def measure(machine, case, compilers, rounds, with_inductor):
     expected = case.expected()
     result = {"flops": case.flops, "bytes": case.bytes, "first_launch": {}, "config": {}, "failures": [], "seconds": {}}
     contenders = {}
@@ -63,6 +63,9 @@ def measure(machine, case, compilers, rounds):
     if rounds and torch:
         case.library()
         contenders["pytorch"] = case.library
+    if rounds and with_inductor and not case.flops:
+        contenders["torch.compile"] = torch.compile(case.library, dynamic=False)
+        contenders["torch.compile"]()
     if rounds and contenders:
         result["seconds"] = median_seconds(machine, contenders, rounds)
     return result
@@ -86,6 +89,7 @@ def parse_arguments():
     parser.add_argument("--scale", choices=["gpu", "cpu", "tiny"], help="the sizes; by default, to suit the target")
     parser.add_argument("--rounds", type=int, help="timings of each contender; 0 only checks results")
     parser.add_argument("--no-triton", action="store_true")
+    parser.add_argument("--torch-compile", action="store_true", help="also time it on the memory-bound cases")
     parser.add_argument("--json", metavar="FILE", help="write all figures here")
     args = parser.parse_args()
     args.cases = [name for name in CASES if re.search(args.pattern, name)]
@@ -93,6 +97,8 @@ def parse_arguments():
         parser.error(f"no case matches {args.pattern!r}; there are {', '.join(CASES)}")
     if args.device == "cuda" and best_device() != "cuda":
         parser.error("--device cuda needs a GPU and PyTorch")
+    if args.torch_compile and not torch:
+        parser.error("--torch-compile needs PyTorch")
     args.scale = args.scale or (
         "gpu" if args.device == "cuda" else "cpu" if tilework.current_target() == "cpu" else "tiny"
     )
@@ -110,7 +116,7 @@ def main():
         os.environ.update(TILEWORK_CACHE_DIR=f"{cache}/tilework", TRITON_CACHE_DIR=f"{cache}/triton")
         compilers = {name: load_kernels(name) for name in ["tilework", "triton"][: 2 if with_triton else 1]}
         for name in args.cases:
-            results[name] = measure(machine, CASES[name](machine), compilers, args.rounds)
+            results[name] = measure(machine, CASES[name](machine), compilers, args.rounds, args.torch_compile)
             print(describe(name, results[name]), flush=True)
     if args.json:
         with open(args.json, "w") as file:
