@@ -81,6 +81,7 @@ Call::Call(const Call& other)
       grid(other.grid),
       isWarmup(other.isWarmup),
       target(other.target),
+      overrides(other.overrides),
       slots_(other.slots_),
       positionalCount_(other.positionalCount_) {
   for (PyObject* slot : slots_) Py_XINCREF(slot);

@@ -70,6 +70,7 @@ class Call {
   nb::handle grid;
   bool isWarmup = false;                     ///< Compiles without launching.
   const runtime::Backend* target = nullptr;  ///< Overrides the arrays' device in a warm-up.
+  gpu::Overrides overrides;                  ///< From an autotuning config.
 
  private:
   Call(const ParameterList& list, nb::handle launchGrid);

@@ -55,13 +55,16 @@ class HeuristicsStage final : public Decorator {
 };
 
 void applyConfig(nb::handle config, Call& call) {
-  static const nb::handle kKeywords = intern("kwargs"), kPreHook = intern("pre_hook");
+  static const nb::handle kKeywords = intern("kwargs"), kPreHook = intern("pre_hook"), kSchedule = intern("schedule");
   const nb::dict keywords = dictionaryAt(config, kKeywords);
   for (const auto [name, value] : keywords) call.set(name, value);
   for (const Option option : {Option::NumWarps, Option::NumStages, Option::MaxRegisters}) {
     const nb::object value = nb::getattr(config, nameOf(option));
     if (value.is_none()) continue;
     call.set(nameOf(option), value, keywords.contains(nameOf(option)) ? Call::IfSet::Replace : Call::IfSet::Refuse);
+  }
+  if (const nb::object schedule = nb::getattr(config, kSchedule, nb::none()); !schedule.is_none()) {
+    call.overrides = gpu::Overrides::parse(nb::str(schedule).c_str());
   }
   if (const nb::object hook = nb::getattr(config, kPreHook); !hook.is_none()) hook(call.named());
 }
@@ -181,26 +184,51 @@ class AutotuneStage final : public Decorator {
     return names.emplace_back(&backend, intern(backend.name().c_str())).second;
   }
 
+  struct Race {
+    std::deque<Call> calls;
+    std::vector<runtime::Candidate> candidates;
+    runtime::TuningResult result;
+  };
+
+  void runRace(nb::handle self, const Call& call, const nb::list& configs, void (*poll)(), Race& race) {
+    for (const nb::handle config : configs)
+      race.candidates.push_back(candidateFor(config, race.calls.emplace_back(call), poll));
+    const runtime::TuningHooks hooks = hooksFor(self, configs, race.calls);
+    const nb::gil_scoped_release released;
+    race.result = runtime::autotune(race.candidates, hooks);
+  }
+
+  /// The winning config, with the schedule that the compiler guessed at reversed if that is clearly faster.
+  nb::object withBestSchedule(nb::handle self, const Call& call, nb::object config, const runtime::Candidate& winner) {
+    constexpr double kClearlyFaster = 0.99;
+    nb::list configs;
+    configs.append(config);
+    for (const std::string& schedule : winner.kernel->compile(winner.launch).executable->report.alternatives) {
+      configs.append(config.attr("_with_schedule")(schedule));
+    }
+    if (configs.size() == 1) return config;
+    Race race;
+    runRace(self, call, configs, winner.launch.poll, race);
+    const bool improves = race.candidates[race.result.best].seconds < kClearlyFaster * race.candidates[0].seconds;
+    return configs[improves ? race.result.best : 0];
+  }
+
   nb::object tune(nb::handle self, const Call& call, const nb::tuple& key, void (*poll)()) {
     const Stopwatch watch;
     const nb::list configs(self.attr("_prune")(call.named(), call.keywords(), call.grid));
     if (configs.size() == 1) return self.attr("cache").attr("setdefault")(key, configs[0]);
 
-    std::deque<Call> calls;
-    std::vector<runtime::Candidate> candidates;
-    for (const nb::handle config : configs) candidates.push_back(candidateFor(config, calls.emplace_back(call), poll));
-    const runtime::TuningHooks hooks = hooksFor(self, configs, calls);
-    runtime::TuningResult result;
-    {
-      const nb::gil_scoped_release released;
-      result = runtime::autotune(candidates, hooks);
-    }
-    if (result.wasTimed) {
-      nb::list seconds;
-      for (const runtime::Candidate& candidate : candidates) seconds.append(candidate.seconds);
-      self.attr("_finish")(key, configs, seconds, result.best, calls[result.best].named(), watch.seconds());
-    }
-    return configs[result.best];
+    Race race;
+    runRace(self, call, configs, poll, race);
+    const size_t best = race.result.best;
+    nb::object config = configs[best];
+    if (!race.result.wasTimed) return config;
+    if (nb::bool_(self.attr("_may_reschedule")(config)))
+      config = withBestSchedule(self, call, config, race.candidates[best]);
+    nb::list seconds;
+    for (const runtime::Candidate& candidate : race.candidates) seconds.append(candidate.seconds);
+    self.attr("_finish")(key, configs, seconds, config, race.calls[best].named(), watch.seconds());
+    return config;
   }
 
   runtime::Candidate candidateFor(nb::handle config, Call& call, void (*poll)()) {

@@ -18,11 +18,13 @@ struct LaunchOptions {
   int maxRegisters = 0;
   bool fuseMultiplyAdd = true;
   bool debug = false;
+  gpu::Overrides overrides;
 
   void addTo(SignatureKey& key) const {
     const auto pair = [](uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; };
     key.add(pair(numWarps, numStages));
     key.add(pair(maxRegisters, 2 * fuseMultiplyAdd + debug));
+    key.add(pair(overrides.disabled, overrides.forced));
   }
 };
 
@@ -38,7 +40,7 @@ void readOption(const Call& call, Option option, bool& result) {
 }
 
 LaunchOptions readOptions(const Call& call) {
-  LaunchOptions options;
+  LaunchOptions options{.overrides = call.overrides};
   readOption(call, Option::NumWarps, options.numWarps);
   readOption(call, Option::NumStages, options.numStages);
   readOption(call, Option::MaxRegisters, options.maxRegisters);
@@ -152,7 +154,8 @@ class KernelStage final : public Stage {
     const gpu::Options gpuOptions{.numWarps = options.numWarps,
                                   .numStages = options.numStages,
                                   .maxRegisters = options.maxRegisters,
-                                  .fuseMultiplyAdd = options.fuseMultiplyAdd};
+                                  .fuseMultiplyAdd = options.fuseMultiplyAdd,
+                                  .overrides = options.overrides};
     auto kernel = std::make_shared<runtime::Kernel>(std::move(translation.function), backend, gpuOptions,
                                                     currentSettings(), description.allowed);
     return std::make_shared<Instance>(Instance{std::move(kernel), std::move(translation.bindings), watch.seconds()});

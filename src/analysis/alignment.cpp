@@ -98,7 +98,7 @@ int Alignments::contiguousElements(Value pointer, int axis, int elementBytes) co
 
 int Alignments::vectorWidth(Value pointer, Value mask, int axis, int elementBytes) const {
   int64_t width = min(contiguousElements(pointer, axis, elementBytes), kWidestAccessBytes / elementBytes);
-  width = min(width, (*this)[mask].axes[axis].constant);
+  if (mask) width = min(width, (*this)[mask].axes[axis].constant);
   while (width > 1 && (*this)[pointer].divisorAt(axis, width) < width * elementBytes) width /= 2;
   return static_cast<int>(width);
 }

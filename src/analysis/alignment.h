@@ -38,7 +38,7 @@ class Alignments {
 
   /// How many neighbours along `axis` lie side by side in memory, whatever their alignment.
   int contiguousElements(ir::Value pointer, int axis, int elementBytes) const;
-  /// How many of them, in at most 16 bytes, one aligned access under one mask bit can move.
+  /// How many of them, in at most 16 bytes, one aligned access can move; under one bit of `mask`, if given.
   int vectorWidth(ir::Value pointer, ir::Value mask, int axis, int elementBytes) const;
 
  private:

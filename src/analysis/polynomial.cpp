@@ -21,6 +21,12 @@ std::optional<int64_t> Polynomial::constant() const {
   return terms_.begin()->second;
 }
 
+Polynomial Polynomial::termsWith(const std::function<bool(Value)>& test) const {
+  Polynomial out = *this;
+  std::erase_if(out.terms_, [&](const auto& term) { return std::ranges::none_of(term.first, test); });
+  return out;
+}
+
 void Polynomial::add(const Values& variables, uint64_t coefficient) {
   int64_t& sum = terms_[variables];
   sum = static_cast<int64_t>(static_cast<uint64_t>(sum) + coefficient);

@@ -20,6 +20,8 @@ class Polynomial {
   const Terms& terms() const { return terms_; }
   bool isZero() const { return terms_.empty(); }
   std::optional<int64_t> constant() const;
+  /// The sum of the terms that have a variable which passes `test`.
+  Polynomial termsWith(const std::function<bool(ir::Value)>& test) const;
 
   Polynomial operator+(const Polynomial& other) const;
   Polynomial operator-(const Polynomial& other) const { return *this + other * -1; }

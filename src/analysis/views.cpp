@@ -47,6 +47,17 @@ bool Affine::isUniform() const {
   return unwrapped.empty() && std::all_of(strides.begin(), strides.end(), [](const auto& s) { return s.isZero(); });
 }
 
+Value emitValidCount(Builder& b, const Box& box, int axis, int extent, const std::function<Value(Value)>& rename) {
+  Value count = b.i64(extent);
+  for (const Bound& bound : box.bounds) {
+    if (bound.axis == axis && bound.isUpper)
+      count = b.apply(Opcode::MinS, {bound.limit.emit(b, Scalar::I64, rename), count});
+  }
+  count = b.resize(b.withConstant(Opcode::MaxS, count, 0), Scalar::I32);
+  for (const Value condition : box.conditions) count = b.select(rename(condition), count, b.i32(0));
+  return count;
+}
+
 std::optional<std::vector<int>> Views::axesThrough(const Op& op) const {
   if (op.operands.size() != 1 || op.results.size() != 1) return std::nullopt;
   const Shape& from = fn_.shape(op.operands[0]);

@@ -46,6 +46,10 @@ struct Box {
   ir::Values conditions;
 };
 
+/// How many of the first indices along `axis` pass the box's upper bounds and its conditions, as an i32.
+ir::Value emitValidCount(ir::Builder& builder, const Box& box, int axis, int extent,
+                         const std::function<ir::Value(ir::Value)>& rename);
+
 class Views {
  public:
   explicit Views(const ir::Function& fn) : fn_(fn) {}

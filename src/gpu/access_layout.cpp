@@ -24,6 +24,10 @@ AccessPattern::AccessPattern(const Function& fn, const analysis::Alignments& ali
     width_ = alignments.vectorWidth(op.operands[0], op.operands[1], axis, elementBytes_);
   }
   if (op.code == Opcode::Atomic || op.code == Opcode::AtomicCas) width_ = 1;
+  if (op.code != Opcode::Store || shape_.empty()) return;
+  const int unmasked = alignments.vectorWidth(op.operands[0], {}, axis_, elementBytes_);
+  isRagged_ = unmasked > width_ && width_ * elementBytes_ <= 4 && analysis::Views(fn).boxOf(op.operands[1]);
+  if (isRagged_) width_ = unmasked;
 }
 
 std::vector<Bits> AccessPattern::vectorIn(const Layout& layout) const {
@@ -57,27 +61,6 @@ Layout AccessPattern::bestFrom(const Layout& layout) const {
   const int viaBlock = leastScratch > kMostScratchBytes ? INT32_MAX : costIn(ideal) + conversion + kBarrierCost;
   if (direct <= std::min(viaWarp, viaBlock)) return layout;
   return viaWarp <= viaBlock ? nearby : ideal;
-}
-
-std::optional<Realignment> planRealignment(const Schedule& schedule, const analysis::Alignments& alignments,
-                                           const Op& copy) {
-  const Function& fn = schedule.fn;
-  const AccessPattern pattern(fn, alignments, copy);
-  const int bytes = pattern.elementBytes();
-  const bool isNarrow = pattern.width() * bytes < 4 &&
-                        alignments.contiguousElements(copy.operands[0], pattern.axis(), bytes) * bytes >= 16;
-  const bool keepsRows = schedule.buffers[copy.attr(0)].panels.innerAxis == pattern.axis();
-  if (!isNarrow || !keepsRows || fn.constantBits(copy.operands[2]) != 0U || !schedule.options.allows("realign"))
-    return std::nullopt;
-  const auto box = analysis::Views(fn).boxOf(copy.operands[1]);
-  if (!box) return std::nullopt;
-  Realignment plan{pattern.axis()};
-  for (const analysis::Bound& bound : box->bounds) {
-    if (bound.axis != plan.axis) continue;
-    if (!bound.isUpper) return std::nullopt;
-    plan.limits.push_back(bound.limit);
-  }
-  return plan;
 }
 
 }  // namespace tilework::gpu

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "analysis/alignment.h"
-#include "analysis/polynomial.h"
-#include "gpu/schedule.h"
+#include "gpu/layout.h"
 
 namespace tilework::gpu {
 
@@ -16,6 +15,8 @@ class AccessPattern {
   int elementBytes() const { return elementBytes_; }
   /// The widest access along `axis()`, in elements.
   int width() const { return width_; }
+  /// Whether a store's bounds may cut a vector, which must then be stored element by element.
+  bool isRagged() const { return isRagged_; }
 
   /// The index bits that one access covers in this layout.
   std::vector<Bits> vectorIn(const Layout& layout) const;
@@ -33,15 +34,7 @@ class AccessPattern {
   int axis_ = 0;
   int contiguous_ = 1;
   int width_ = 1;
+  bool isRagged_ = false;
 };
-
-/// A copy whose rows are contiguous but not aligned is made with aligned 16-byte loads and shifts.
-struct Realignment {
-  int axis = 0;
-  std::vector<analysis::Polynomial> limits;  ///< The mask's upper bounds along the axis; it has no others there.
-};
-
-std::optional<Realignment> planRealignment(const Schedule& schedule, const analysis::Alignments& alignments,
-                                           const ir::Op& copy);
 
 }  // namespace tilework::gpu

@@ -141,16 +141,14 @@ class LayoutAssignment {
 
   /// A copy of many narrow pieces becomes a loop, whose trips the layout counts as further warps.
   Layout copyLayout(const Op& op) const {
-    const bool realigns = planRealignment(schedule_, alignments_, op).has_value();
-    schedule_.readsWholeVectors |= realigns;
-    const int mostUnrolled = realigns ? 8 : 32;  // A realigned vector holds eight registers while it loads.
+    constexpr int kMostUnrolled = 32;
     const AccessPattern pattern(fn_, alignments_, op);
     const Shape& shape = fn_.shape(op.operands[0]);
-    const int width = realigns ? 16 / pattern.elementBytes() : pattern.width();
+    const int width = pattern.width();
     const int64_t copies = elementCount(shape) / width / team_.threads();
     Team team = team_;
     if (std::ranges::all_of(op.operands, [&](Value operand) { return isFromIndices(operand); })) {
-      team.warps *= static_cast<int>(std::max<int64_t>(1, copies / mostUnrolled));
+      team.warps *= static_cast<int>(std::max<int64_t>(1, copies / kMostUnrolled));
     }
     return blockedLayout(shape, pattern.axis(), width, team);
   }
@@ -201,6 +199,11 @@ class LayoutAssignment {
     const Shape shape = workShape(id);
     if (op.code == Opcode::Mma) return productOf(op).layout;
     if (op.code == Opcode::CopyIn) return copyLayout(op);
+    if (op.code == Opcode::Keep || op.code == Opcode::Recall) {
+      const Panels& tile = schedule_.buffers[op.attr(0)].panels;
+      return blockedLayout(shape, tile.innerAxis, std::min(kVectorBytes / tile.elementBytes, shape[tile.innerAxis]),
+                           team_);
+    }
     if (op.code == Opcode::Split && !isTile(op.result())) return blockedLayout(shape, 0, 2, team_);
     Layout layout = groupLayout(nodeOf(id), shape);
     if (analysis::accessedPointer(op)) return AccessPattern(fn_, alignments_, op).bestFrom(layout);

@@ -26,6 +26,9 @@ namespace tilework::gpu {
 /// One bit of an element's index, a set of them, or a byte offset.
 using Bits = uint32_t;
 
+/// The widest access that a thread can make.
+inline constexpr int kVectorBytes = 16;
+
 inline int log2Of(int64_t powerOfTwo) { return std::countr_zero(static_cast<uint64_t>(powerOfTwo)); }
 /// The single bits of `bits`, lowest first.
 std::vector<Bits> split(Bits bits);

@@ -1,4 +1,4 @@
-// Copies from global to shared memory that the producer's threads make themselves.
+// Copies from global to shared memory that the producer's threads make themselves, and the consumer's part in them.
 #include <algorithm>
 #include <utility>
 
@@ -11,7 +11,6 @@ using namespace ir;
 
 namespace {
 
-constexpr int kVectorBytes = 16;
 constexpr int kVectorWords = 4;
 
 /// The 16 bytes that start `skipped` bytes into eight words.
@@ -30,64 +29,95 @@ Values shiftedDown(Builder& b, Values words, Value skipped) {
   return words;
 }
 
+/// Each row stays in one warp, and the rows that one thread holds are as far apart as can be.
+Layout wholeRowsInWarps(const Panels& panels, Team team) {
+  const Bits along = axisBits(panels.shape, panels.innerAxis);
+  std::vector<Bits> bits = split(along);
+  bits.erase(bits.begin(), bits.begin() + log2Of(kVectorBytes / panels.elementBytes));
+  bits.resize(std::min<size_t>(bits.size(), log2Of(team.lanes)));
+  std::ranges::copy(split(axisBits(panels.shape, 1 - panels.innerAxis)), std::back_inserter(bits));
+  bits.resize(log2Of(team.threads()));
+  const auto firstWarp = bits.begin() + log2Of(team.lanes);
+  return {static_cast<Bits>(elementCount(panels.shape) - 1) & ~unionOf(bits),
+          {bits.begin(), firstWarp},
+          {firstWarp, bits.end()}};
+}
+
 }  // namespace
 
-/// Each vector is cut out of the two aligned ones that it straddles. One is read only if a wanted element lies in it.
-void Lowering::copyRealigned(const Op& op, const Layout& layout, const SharedTile& tile, const Realignment& plan) {
-  const int elementBytes = tile.layout.elementBytes;
-  const Values pointers = valuesOf(op.operands[0]);
-  const Values masks = valuesOf(op.operands[1]);
-  const Bits along = axisBits(tiles.shape(op.operands[0]), plan.axis);
-  const Bits vector = (kVectorBytes / elementBytes - 1) << std::countr_zero(along);
-  const Value isOwner = b.noneOf(thread, layout.copyBits());
-  Value limit = b.i64(tiles.shape(op.operands[0])[plan.axis]);
-  for (const analysis::Polynomial& bound : plan.limits) {
-    limit = b.apply(Opcode::MinS, {limit, bound.emit(b, Scalar::I64, [&](Value scalar) { return scalarOf(scalar); })});
-  }
-  limit = b.resize(b.withConstant(Opcode::MaxS, limit, 0), Scalar::I32);
-
-  struct Piece {
-    Bits first;
-    Value skipped;
-    Value wanted;  ///< Bytes, and maybe more than a vector has.
-    Values words;
+void Lowering::lowerRealign(const Op& op) {
+  const Buffer& buffer = schedule.buffers[op.attr(0)];
+  const Panels& panels = buffer.panels;
+  const Value use = scalarOf(op.operands[3]);
+  const Value validBytes = scalarOf(op.operands[2]);
+  const SharedTile tile{panels.layout(), slotAddress(buffer, use)};
+  const Layout layout = wholeRowsInWarps(panels, role().team);
+  const int perVector = kVectorBytes / panels.elementBytes;
+  const int columns = panels.shape[panels.innerAxis];
+  const Bits along = axisBits(panels.shape, panels.innerAxis);
+  const Bits across = axisBits(panels.shape, 1 - panels.innerAxis);
+  const Bits vector = (perVector - 1) << std::countr_zero(along);
+  const auto position = [&](Bits axis, Bits first) {
+    const auto within = [&](Bits bits) { return axis == 0 ? 0 : (bits & axis) >> std::countr_zero(axis); };
+    return b.withConstant(Opcode::Add, b.spread(thread, layout.renamed(within).threads()), within(first));
   };
-  std::vector<Piece> pieces;
-  forEachSubset(layout.registers & ~vector, [&](Bits first) {
-    const Value index = b.withConstant(
-        Opcode::Xor, b.withConstant(Opcode::And, b.spread(thread, layout.threads()), along), first & along);
-    const Value wanted = b.withConstant(
-        Opcode::Mul, b.sub(limit, b.withConstant(Opcode::ShrU, index, std::countr_zero(along))), elementBytes);
-    const Value address = b.cast(Opcode::Bitcast, pointers[layout.registerOf(first)], Scalar::I64);
-    const Value skipped = b.withConstant(Opcode::And, b.resize(address, Scalar::I32), kVectorBytes - 1);
-    GlobalAccess access{b.cast(Opcode::Bitcast, b.withConstant(Opcode::And, address, -kVectorBytes), Scalar::Ptr),
-                        masks[layout.registerOf(first)]};
-    access.isReadOnly = isReadOnly(op);
-    const Values zeros(kVectorWords, b.i32(0));
-    Values words = loadGlobal(access, zeros);
-    const Value end = b.add(skipped, b.withConstant(Opcode::MinS, wanted, kVectorBytes));
-    access.predicate = b.apply(Opcode::And, {access.predicate, b.compare(Predicate::Gt, end, b.i32(kVectorBytes))});
-    access.address = b.addPtr(access.address, b.i64(kVectorBytes), 1);
-    std::ranges::copy(loadGlobal(access, zeros), std::back_inserter(words));
-    pieces.push_back({first, skipped, wanted, std::move(words)});
-  });
-  for (const Piece& piece : pieces) {
-    Values words = shiftedDown(b, piece.words, piece.skipped);
-    for (int i = 0; i < kVectorWords && !plan.limits.empty(); ++i) {
-      const Value kept = b.withConstant(
-          Opcode::Shl, b.withConstant(Opcode::MaxS, b.withConstant(Opcode::Sub, piece.wanted, 4 * i), 0), 3);
-      words[i] =
-          b.apply(Opcode::And, {words[i], b.withConstant(Opcode::Xor, b.apply(Opcode::Shl, {b.i32(-1), kept}), -1)});
+  const auto columnOffsets = [&] {
+    std::vector<Bits> offsets;
+    for (const Bits bit : split(along)) offsets.push_back(tile.layout.offsetOf(bit));
+    return offsets;
+  }();
+  const std::vector<Bits> rowThreads = layout.renamed([&](Bits bit) { return bit & across; }).threads();
+
+  const auto shifted = [&](Bits first) {
+    const Value nextColumn = b.withConstant(Opcode::Add, position(along, first), perVector);
+    const Value next =
+        sharedAddress({tile.layout, tile.base, b.spread(nextColumn, columnOffsets)}, rowThreads, first & across);
+    const Value overflow = b.add(slotAddress(schedule.buffers[op.attr(0) + 1], use),
+                                 b.withConstant(Opcode::Mul, position(across, first), kVectorBytes));
+    Values words =
+        loadShared(Transfer::Vector, sharedAddress(tile, layout.threads(), first), Scalar::I32, kVectorWords);
+    const Value second = b.select(b.compare(Predicate::Eq, nextColumn, b.i32(columns)), overflow, next);
+    std::ranges::copy(loadShared(Transfer::Vector, second, Scalar::I32, kVectorWords), std::back_inserter(words));
+    const Value phase = position(across, first & (perVector - 1) << std::countr_zero(across));
+    const Value address = b.add(scalarOf(op.operands[0]), b.mul(phase, scalarOf(op.operands[1])));
+    return shiftedDown(b, std::move(words), address);
+  };
+  const auto cutOff = [&](Bits first, Values words) {
+    const Value wanted = b.sub(validBytes, b.withConstant(Opcode::Mul, position(along, first), panels.elementBytes));
+    for (int i = 0; i < kVectorWords; ++i) {
+      const Value kept = b.withConstant(Opcode::MaxS, b.withConstant(Opcode::Sub, wanted, 4 * i), 0);
+      const Value dropped = b.apply(Opcode::Shl, {b.i32(-1), b.withConstant(Opcode::Shl, kept, 3)});
+      words[i] = b.apply(Opcode::And, {words[i], b.withConstant(Opcode::Xor, dropped, -1)});
     }
-    storeShared(Transfer::Vector, sharedAddress(tile, layout.threads(), piece.first), words, isOwner);
-  }
+    return words;
+  };
+
+  // A few rows at a time hide the latency of shared memory, in the registers that an accumulator leaves.
+  Bits together = layout.registers & along & ~vector;
+  for (const Bits bit : split(layout.registers & across)) together |= std::popcount(together) < 2 ? bit : 0;
+  const Value isOwner = b.noneOf(thread, layout.copyBits());
+  const auto realignAll = [&](bool isWhole) {
+    forEachSubset(layout.registers & across & ~together, [&](Bits rows) {
+      std::vector<std::pair<Bits, Values>> pieces;
+      forEachSubset(together, [&](Bits piece) { pieces.emplace_back(rows | piece, shifted(rows | piece)); });
+      syncWarp();
+      for (const auto& [first, words] : pieces) {
+        storeShared(Transfer::Vector, sharedAddress(tile, layout.threads(), first),
+                    isWhole ? words : cutOff(first, words), isOwner);
+      }
+    });
+    return Values{};
+  };
+  const auto inOwningWarps = [&] {
+    const Value isWhole = b.compare(Predicate::Eq, validBytes, b.i32(columns * panels.elementBytes));
+    b.ifElse(
+        isWhole, [&] { return realignAll(true); }, [&] { return realignAll(false); });
+  };
+  const uint32_t spareWarps = layout.copyBits() >> layout.lanes.size();
+  spareWarps == 0 ? inOwningWarps() : b.ifThen(b.noneOf(warp, spareWarps), inOwningWarps);
 }
 
 bool Lowering::copyPiece(const Op& op, const Layout& layout, const SharedTile& tile) {
-  if (const auto plan = planRealignment(schedule, alignments_, op)) {
-    copyRealigned(op, layout, tile, *plan);
-    return true;
-  }
   std::vector<Bits> vector = AccessPattern(tiles, alignments_, op).vectorIn(layout);
   const int elementBytes = tile.layout.elementBytes;
   for (size_t i = 0; i < vector.size(); ++i) {

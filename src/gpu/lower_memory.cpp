@@ -80,6 +80,28 @@ void Lowering::readShared(const SharedTile& tile, const Layout& layout, Scalar e
   });
 }
 
+/// Each thread has vectors of its own in the slot, so no barrier is needed.
+void Lowering::lowerKept(const Op& op, const Layout& layout) {
+  const Buffer& buffer = schedule.buffers[op.attr(0)];
+  const Value slot = b.withConstant(Opcode::Mul, scalarOf(op.operands.back()), buffer.slotBytes());
+  const Value mine = b.add(b.add(slotAddress(buffer, {}), slot), b.withConstant(Opcode::Mul, thread, kVectorBytes));
+  const int perVector = kVectorBytes / buffer.panels.elementBytes;
+  Values registers = op.code == Opcode::Keep ? valuesOf(op.operands[0]) : Values(layout.registerCount());
+  for (int first = 0; first < layout.registerCount(); first += perVector) {
+    const Value address = b.withConstant(Opcode::Add, mine, first / perVector * role().team.threads() * kVectorBytes);
+    const auto vector = registers.begin() + first;
+    if (op.code == Opcode::Keep) {
+      storeShared(Transfer::Vector, address, b.pack({vector, vector + perVector}), b.boolean(true));
+    } else {
+      const Scalar element = tiles.element(op.result());
+      const Scalar word = ThreadBuilder::wordType(element, perVector);
+      std::ranges::copy(b.unpack(loadShared(Transfer::Vector, address, word, kVectorBytes / bytesOf(word)), element),
+                        vector);
+    }
+  }
+  if (op.code == Opcode::Recall) define(op.result(), std::move(registers));
+}
+
 std::vector<Values> Lowering::exchange(OpId id, std::vector<Values> tilesToMove) {
   const auto found = schedule.scratches.find(id);
   if (found == schedule.scratches.end()) return tilesToMove;
@@ -153,13 +175,23 @@ void Lowering::lowerStore(const Op& op, const Layout& layout) {
   const Values pointers = valuesOf(op.operands[0]);
   const Values masks = valuesOf(op.operands[1]);
   const Values registers = valuesOf(op.operands[2]);
-  const std::vector<Bits> vector = AccessPattern(tiles, alignments_, op).vectorIn(layout);
+  const AccessPattern pattern(tiles, alignments_, op);
+  const std::vector<Bits> vector = pattern.vectorIn(layout);
   const Value isOwner = b.noneOf(thread, layout.copyBits());
+  const auto store = [&](const std::vector<int>& numbers, Value mask) {
+    const GlobalAccess access{pointers[numbers[0]], b.apply(Opcode::And, {mask, isOwner}), op.attr<Eviction>(0)};
+    if (b.fn.constantBits(access.predicate) != 0U) storeGlobal(access, b.pack(gather(registers, numbers)));
+  };
   forEachSubset(layout.registers & ~unionOf(vector), [&](Bits first) {
     const std::vector<int> numbers = registersAt(layout, first, vector);
-    const GlobalAccess access{pointers[numbers[0]], b.apply(Opcode::And, {masks[numbers[0]], isOwner}),
-                              op.attr<Eviction>(0)};
-    storeGlobal(access, b.pack(gather(registers, numbers)));
+    const auto isUnwanted = [&](int number) { return b.fn.constantBits(masks[number]) == 0U; };
+    if (!pattern.isRagged() || vector.empty() || std::ranges::all_of(numbers, isUnwanted))
+      return store(numbers, masks[numbers[0]]);
+    const Value isWhole = b.apply(Opcode::And, {masks[numbers.front()], masks[numbers.back()]});
+    store(numbers, isWhole);
+    b.ifThen(b.withConstant(Opcode::Xor, isWhole, 1), [&] {
+      for (const int number : numbers) store({number}, masks[number]);
+    });
   });
 }
 

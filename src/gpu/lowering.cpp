@@ -109,6 +109,9 @@ void Lowering::lower(OpId id) {
     case Opcode::Atomic:
     case Opcode::AtomicCas: lowerAtomic(id, layout); break;
     case Opcode::CopyIn: lowerCopyIn(op, layout); break;
+    case Opcode::Realign: lowerRealign(op); break;
+    case Opcode::Keep:
+    case Opcode::Recall: lowerKept(op, layout); break;
     case Opcode::Reduce: lowerReduce(id, layout); break;
     case Opcode::Scan: lowerScan(id, layout); break;
     case Opcode::Convert: define(op.result(), exchange(id, {valuesOf(op.operands[0])})[0]); break;

@@ -111,7 +111,8 @@ class Lowering {
   void lowerAtomic(ir::OpId id, const Layout& layout);
   bool isReadOnly(const ir::Op& load) const { return !synchronises_ && !aliases_.mayBeWritten(load.operands[0]); }
   void lowerCopyIn(const ir::Op& op, const Layout& layout);
-  void copyRealigned(const ir::Op& op, const Layout& layout, const SharedTile& tile, const Realignment& plan);
+  void lowerRealign(const ir::Op& op);
+  void lowerKept(const ir::Op& op, const Layout& layout);
   /// Whether the data passed through registers.
   bool copyPiece(const ir::Op& op, const Layout& layout, const SharedTile& tile);
   /// Passes tiles through the op's scratch, if it has one.

@@ -43,13 +43,14 @@ std::optional<Values> distinguishingScalars(const Function& fn, const analysis::
 }  // namespace
 
 void planMulticast(Schedule& schedule, const analysis::Nesting& nesting, PipelinePlan& plan) {
-  if (!schedule.mayPair || !schedule.options.allows("multicast") || !isBoundByLoads(schedule)) return;
+  if (!schedule.mayPair) return;
   for (PipelinePlan::Batch& batch : plan.batches) {
     Ring& ring = schedule.rings[batch.ring];
     if (!ring.isInLoop || ring.threadsCopy) continue;
     for (PipelinePlan::Stream& stream : batch.streams) {
-      if (stream.access) stream.sharedIfEqual = distinguishingScalars(schedule.fn, nesting, *stream.access);
-      if (!stream.sharedIfEqual) continue;
+      const auto scalars = stream.access ? distinguishingScalars(schedule.fn, nesting, *stream.access) : std::nullopt;
+      if (!scalars || !schedule.chooses(Transformation::Multicast, isBoundByLoads(schedule))) continue;
+      stream.sharedIfEqual = scalars;
       ring.isPaired = true;
       schedule.remark(schedule.fn[stream.load].location, "load multicast where neighbouring programs share the tile");
     }

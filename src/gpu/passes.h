@@ -7,24 +7,29 @@
 
 namespace tilework::gpu {
 
+/// The target's choice of unit and fragment layouts for a `dot`.
+using ProductChooser = std::function<Product(const ir::Function&, const ir::Op& dot, Team)>;
+
 /// Leaves only products that the hardware has: f32, f64 or i32 accumulators, and fp8 with no limit on imprecision.
 void legalizeProducts(ir::Function& fn);
+
+/// Computes a product of few rows as its transpose, if only that is tall enough for a warp group.
+void swapSkinnyProducts(Schedule& schedule, const ProductChooser& choose);
 
 /// Picks the consumer's number of warps: the user's, unless the accumulators would not fit their registers.
 void chooseWarps(Schedule& schedule);
 
-/// Rotates the tiles of a kernel that only reduces unaligned rows, so that it can load whole vectors.
-void rotateUnalignedRows(Schedule& schedule);
-
-/// Sets eviction priorities so that a row which two loops read is still cached for the second.
+/// Keeps a row that two loops read in shared memory, and sets eviction priorities so that the rest stays cached.
 void keepRereadRows(Schedule& schedule);
 
-/// Wraps the body in a loop over program ids, if one program's loads can then overlap the end of the one before, or if
-/// programs are so short that the hardware could not start them fast enough.
-void makePersistent(Schedule& schedule);
+/// Lets a kernel over rows that start or end anywhere access them in whole vectors.
+void widenUnalignedRows(Schedule& schedule);
 
-/// The target's choice of unit and fragment layouts for a `dot`.
-using ProductChooser = std::function<Product(const ir::Function&, const ir::Op& dot, Team)>;
+/// Makes a loop start the next trip's loads before it works on this trip's.
+void loadAhead(Schedule& schedule);
+
+/// Wraps the body in a loop over program ids, if one program's loads can then overlap the end of the one before.
+void makePersistent(Schedule& schedule);
 
 /// Replaces each `dot` by an `mma` and, with `pipeline`, moves the loads that feed them into a producer role.
 void formRoles(Schedule& schedule, const ProductChooser& choose, bool pipeline);

@@ -75,18 +75,6 @@ bool mayWaitForOthers(const Function& fn, const analysis::Nesting& nesting) {
   });
 }
 
-/// A GPU starts about one block a nanosecond, in which time its memory moves some 4 KB.
-bool isBoundByLaunches(const Function& fn, const analysis::Nesting& nesting) {
-  constexpr int64_t kBytesPerLaunch = 4096;
-  int64_t bytes = 0;
-  for (const OpId id : nesting.ops()) {
-    const Op& op = fn[id];
-    if (analysis::isLoop(op)) return false;
-    if (analysis::accessedPointer(op)) bytes += fn.type(op.operands[2]).size() * bytesOf(fn.element(op.operands[2]));
-  }
-  return bytes <= kBytesPerLaunch;
-}
-
 /// The values that decide how many products a program computes.
 Values lengthOfPrograms(const Function& fn, const analysis::Nesting& nesting) {
   Values controls;
@@ -104,8 +92,7 @@ Values lengthOfPrograms(const Function& fn, const analysis::Nesting& nesting) {
 void makePersistent(Schedule& schedule) {
   Function& fn = schedule.fn;
   const analysis::Nesting nesting(fn);
-  if (!schedule.options.allows("persistence") || (schedule.consumerRegisters == 0 && !isBoundByLaunches(fn, nesting)))
-    return;
+  if (!schedule.options.allows(Transformation::Persistence) || schedule.consumerRegisters == 0) return;
   if (mayWaitForOthers(fn, nesting)) return schedule.remark({}, "not persistent: programs may wait for each other");
 
   const Values length = lengthOfPrograms(fn, nesting);

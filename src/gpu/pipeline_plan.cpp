@@ -166,11 +166,11 @@ class Planner {
     int64_t bytes = bytesOfTile(load) + kStagingBytes;
     for (const OpId id : streamed) bytes += bytesOfTile(id) * (isInProductLoop(id) ? kStagesToKeep : 1);
     const bool followsProducts = std::ranges::any_of(streamed, [&](OpId id) { return isInProductLoop(id); });
-    if (!followsProducts || bytes > schedule_.chip.sharedBytesPerBlock || !schedule_.options.allows("prefetch") ||
-        !schedule_.options.allows("tma"))
+    if (!followsProducts || bytes > schedule_.chip.sharedBytesPerBlock ||
+        !schedule_.options.allows(Transformation::Prefetch) || !schedule_.options.allows(Transformation::Tma))
       return false;
     std::string whyNot;
-    const auto access = accesses_.raise(fn_[load], contiguousAxis(fn_[load]), whyNot);
+    const auto access = accesses_.raise(load, contiguousAxis(fn_[load]), whyNot);
     return access && access->guards.empty();
   }
 
@@ -244,10 +244,16 @@ class Planner {
         stream.innerAxis = requiredAxis(source).value_or(stream.innerAxis);
     }
     std::string whyNot = "it is switched off";
-    if (schedule_.options.allows("tma")) stream.access = accesses_.raise(op, stream.innerAxis, whyNot);
+    if (schedule_.options.allows(Transformation::Tma)) stream.access = accesses_.raise(load, stream.innerAxis, whyNot);
     if (stream.access && !chooseLoadBox(stream.access->map)) {
       stream.access.reset();
       whyNot = "it is too large";
+    }
+    if (!stream.access && schedule_.options.allows(Transformation::Realign)) {
+      stream.unaligned = UnalignedRows::find(fn_, alignments_, accesses_, op, panelsOf(stream));
+      schedule_.readsWholeVectors |= stream.unaligned.has_value();
+      if (stream.unaligned)
+        schedule_.remark(op.location, "unaligned rows copied in vectors, and shifted in shared memory");
     }
     schedule_.remark(op.location, !stream.access                  ? strf("load pipelined without TMA: {}", whyNot)
                                   : stream.access->guards.empty() ? "load pipelined with TMA"
@@ -295,7 +301,9 @@ class Planner {
 
   /// What follows a loop can use the loop's ring for tiles of the same kinds.
   bool canShareRing(const Batch& earlier, const Batch& batch) const {
-    const auto alike = [&](const Stream& a, const Stream& b) { return panelsOf(a) == panelsOf(b); };
+    const auto alike = [&](const Stream& a, const Stream& b) {
+      return panelsOf(a) == panelsOf(b) && a.unaligned.has_value() == b.unaligned.has_value();
+    };
     if (!schedule_.rings[earlier.ring].isInLoop || !std::ranges::equal(earlier.streams, batch.streams, alike))
       return false;
     return std::ranges::all_of(plan_.batches, [&](const Batch& other) {
@@ -314,9 +322,10 @@ class Planner {
     for (size_t i = 0; i < batch.streams.size(); ++i) {
       Stream& stream = batch.streams[i];
       stream.buffer = shares ? earlier->streams[i].buffer : addBuffer({panelsOf(stream), batch.ring});
+      if (!shares && stream.unaligned) addBuffer({stream.unaligned->overflow(), batch.ring});
       if (stream.access) stream.map = loadMap(stream.access->map);
       ring.threadsCopy |= !stream.access || !stream.access->guards.empty();
-      ring.threadsRead |= stream.needsRegisters;
+      ring.threadsRead |= stream.needsRegisters || stream.unaligned;
     }
   }
 
@@ -380,8 +389,9 @@ class Planner {
     });
     std::string whyNot = isAlone ? "it is switched off" : "other accesses are ordered with it";
     std::optional<TensorAccess> access;
-    if (isAlone && schedule_.options.allows("tma") && schedule_.options.allows("tma-store")) {
-      access = accesses_.raise(op, contiguousAxis(op), whyNot);
+    if (isAlone && schedule_.options.allows(Transformation::Tma) &&
+        schedule_.options.allows(Transformation::TmaStore)) {
+      access = accesses_.raise(id, contiguousAxis(op), whyNot);
     }
     if (access && !access->guards.empty()) {
       access.reset();

@@ -8,6 +8,7 @@
 
 #include "gpu/passes.h"
 #include "gpu/tensor_access.h"
+#include "gpu/unaligned_rows.h"
 
 namespace tilework::gpu {
 
@@ -18,6 +19,7 @@ struct PipelinePlan {
     int innerAxis = 0;
     bool needsRegisters = false;  ///< Something other than a product that reads shared memory uses it.
     std::optional<TensorAccess> access;
+    std::optional<UnalignedRows> unaligned;
     int buffer = -1;
     int map = -1;
     /// Set if a neighbouring program loads the same tile whenever it agrees on these scalars.

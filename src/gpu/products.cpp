@@ -3,6 +3,7 @@
 
 #include "analysis/nesting.h"
 #include "gpu/passes.h"
+#include "opt/optimize.h"
 #include "opt/rewriter.h"
 
 namespace tilework::gpu {
@@ -38,6 +39,29 @@ class LegalProducts : public opt::Rewriter {
   }
 };
 
+class SwappedProducts : public opt::Rewriter {
+ public:
+  SwappedProducts(Function& function, std::vector<OpId> dots) : Rewriter(function), dots_(std::move(dots)) {}
+
+  static Values swappedOperands(Builder& builder, const Values& operands) {
+    return {transposed(builder, operands[1]), transposed(builder, operands[0]), transposed(builder, operands[2])};
+  }
+
+ private:
+  static Value transposed(Builder& builder, Value tile) {
+    const Type& type = builder.fn.type(tile);
+    return builder.emit(Opcode::Transpose, {type.element, {type.shape[1], type.shape[0]}}, {tile}, {1, 0});
+  }
+
+  void rewrite(OpId id) override {
+    if (std::ranges::count(dots_, id) == 0) return copy(id);
+    const Values operands = swappedOperands(b, current(fn[id].operands));
+    bind(fn[id].result(), transposed(b, b.emit(Opcode::Dot, fn.type(operands[2]), operands, fn[id].attrs)));
+  }
+
+  std::vector<OpId> dots_;
+};
+
 /// The 32-bit words of accumulators and computed left operands that one region's products hold at once, at most.
 int64_t productWords(const Function& fn, const analysis::Nesting& nesting) {
   std::map<RegionId, int64_t> words;
@@ -58,6 +82,29 @@ int64_t productWords(const Function& fn, const analysis::Nesting& nesting) {
 }  // namespace
 
 void legalizeProducts(Function& fn) { LegalProducts(fn).run(); }
+
+void swapSkinnyProducts(Schedule& schedule, const ProductChooser& choose) {
+  Function& fn = schedule.fn;
+  const analysis::Nesting nesting(fn);
+  const Team team{schedule.options.numWarps, schedule.chip.lanes};
+  const auto isDot = [&](OpId id) { return fn[id].code == Opcode::Dot; };
+  // A result that feeds another product would have to pass through shared memory.
+  const bool isChained = std::ranges::any_of(nesting.ops(), [&](OpId id) {
+    return isDot(id) && nesting.dependsOn({fn[id].operands[0], fn[id].operands[1]}, isDot);
+  });
+  Builder trial(fn, fn.addRegion());
+  std::vector<OpId> dots = nesting.ops();
+  std::erase_if(dots, [&](OpId id) {
+    if (!isDot(id) || choose(fn, fn[id], team).unit == Product::WarpGroup) return true;
+    const Values operands = SwappedProducts::swappedOperands(trial, fn[id].operands);
+    const Op& swapped = *fn.definer(trial.emit(Opcode::Dot, fn.type(operands[2]), operands, fn[id].attrs));
+    return choose(fn, swapped, team).unit != Product::WarpGroup || !schedule.chooses(Transformation::Swap, !isChained);
+  });
+  if (dots.empty()) return;
+  for (const OpId id : dots) schedule.remark(fn[id].location, "operands swapped, to fill a warp group's rows");
+  SwappedProducts(fn, dots).run();
+  opt::removeDeadCode(fn);
+}
 
 void chooseWarps(Schedule& schedule) {
   constexpr int kOtherRegisters = 40;  // Addresses, counters and temporaries.

@@ -1,11 +1,16 @@
 // What a launcher must do to start a compiled GPU kernel.
 //
 // The kernel's parameters are, in order: those of the IR function (an i1 takes a byte); if it is persistent, the
-// three extents of the user's grid as 32-bit integers; then one EncodedTensorMap for each of `tensorMaps`.
+// three extents of the user's grid as 32-bit integers; the factor and the shift of an opt::Reciprocal for each of
+// `divisors`, in the divisor's type; then one EncodedTensorMap for each of `tensorMaps`.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
+
+#include "ir/op.h"
+#include "ir/type.h"
 
 namespace tilework::gpu {
 
@@ -31,14 +36,27 @@ struct TensorMapRecipe {
 
     bool operator==(const Dimension&) const = default;
   };
-  int pointer = 0;         ///< The parameter that holds the address.
-  int64_t byteOffset = 0;  ///< Added to the address.
+  int pointer = 0;  ///< The parameter that holds the address.
   int elementBytes = 0;
   int swizzleBytes = 0;
   std::vector<Dimension> dimensions;  ///< Innermost first.
 
   bool operator==(const TensorMapRecipe&) const = default;
 };
+
+/// A scalar that the launcher computes: an elementwise op on earlier steps, a `const`, or `num_programs`. A `hint`
+/// stands for the parameter whose number is its attribute.
+struct LaunchStep {
+  ir::Opcode code = ir::Opcode::Const;
+  ir::Scalar type = ir::Scalar::I32;
+  ir::Scalar operandType = ir::Scalar::I32;
+  int64_t attribute = 0;
+  std::array<int, 3> inputs{};
+
+  bool operator==(const LaunchStep&) const = default;
+};
+
+inline constexpr size_t kMostLaunchSteps = 64;
 
 struct LaunchRecipe {
   int threads = 0;
@@ -50,6 +68,8 @@ struct LaunchRecipe {
   int clusterSize = 1;  ///< Of a persistent kernel, whose number of blocks must be a multiple of it.
   /// May read, and ignore, the rest of an aligned 16 bytes that hold a wanted element. That cannot fault.
   bool readsWholeVectors = false;
+  std::vector<LaunchStep> steps;
+  std::vector<int> divisors;  ///< The steps whose magnitudes the kernel divides by.
 };
 
 }  // namespace tilework::gpu

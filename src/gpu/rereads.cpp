@@ -1,56 +1,165 @@
-// A kernel that walks a row twice wants it to stay in the L2 cache in between. What crowds it out is data that no one
-// will read again: the rows that other programs have finished with, and the output. Those are marked to leave first.
+// A kernel that walks a row twice should fetch it from memory once. The row's first tiles wait in shared memory, as
+// many as fit without crowding out another block. The rest must stay in the L2 cache, where data that no one will read
+// again would displace them: the rows that other programs have finished with, and the output. Those leave first.
 #include <algorithm>
+#include <map>
 
+#include "analysis/effects.h"
 #include "analysis/nesting.h"
 #include "analysis/views.h"
 #include "gpu/passes.h"
+#include "opt/optimize.h"
+#include "opt/rewriter.h"
 
 namespace tilework::gpu {
 
 using namespace ir;
+using analysis::Polynomial;
+
+namespace {
+
+/// A load that moves along with a loop, with the loop's index replaced by a variable that all walks share.
+struct Walk {
+  OpId load;
+  OpId loop;
+  analysis::View view;
+  std::optional<analysis::Box> box;
+
+  bool hasRowOf(const Walk& other) const {
+    return view.base == other.view.base && view.offset.origin == other.view.offset.origin;
+  }
+};
+
+std::vector<Walk> findWalks(const Function& fn, const analysis::Nesting& nesting) {
+  analysis::Views views(fn);
+  std::vector<Walk> walks;
+  for (const OpId id : nesting.ops()) {
+    const OpId loop = nesting.parentOf(id);
+    if (fn[id].code != Opcode::Load || !loop || fn[loop].code != Opcode::For) continue;
+    const auto view = views.viewOf(fn[id].operands[0]);
+    const Value index = fn[fn[loop].regions[0]].args[0];
+    const bool isOwnRow =
+        nesting.dependsOn({fn[id].operands[0]}, [&](OpId op) { return fn[op].code == Opcode::ProgramId; });
+    if (!view || !view->offset.origin.terms().contains({index}) || !isOwnRow) continue;
+    const auto shareIndex = [&](Polynomial& polynomial) {
+      const auto term = polynomial.terms().find({index});
+      if (term != polynomial.terms().end())
+        polynomial = polynomial + (Polynomial::variable({}) - Polynomial::variable(index)) * term->second;
+    };
+    Walk& walk = walks.emplace_back(Walk{id, loop, *view, views.boxOf(fn[id].operands[1])});
+    shareIndex(walk.view.offset.origin);
+    if (!walk.box) continue;
+    for (analysis::Bound& bound : walk.box->bounds) shareIndex(bound.limit);
+  }
+  return walks;
+}
+
+/// Whether the later walk loads, in each trip, just what the earlier one did.
+bool repeats(const Function& fn, const analysis::Nesting& nesting, const Walk& earlier, const Walk& later) {
+  const Op& first = fn[earlier.load];
+  const Op& second = fn[later.load];
+  return nesting.regionOf(earlier.loop) == nesting.regionOf(later.loop) &&
+         nesting.controlsOf(earlier.loop) == nesting.controlsOf(later.loop) &&
+         fn.type(first.result()) == fn.type(second.result()) && !first.attr<bool>(0) && !second.attr<bool>(0) &&
+         earlier.view.offset.strides == later.view.offset.strides && earlier.view.offset.unwrapped.empty() &&
+         later.view.offset.unwrapped.empty() && earlier.box && later.box && earlier.box->bounds == later.box->bounds &&
+         earlier.box->conditions == later.box->conditions;
+}
+
+class Keeper : public opt::Rewriter {
+ public:
+  Keeper(Function& function, const std::vector<Walk>& walks, int buffer, int slots)
+      : Rewriter(function), walks_(walks), buffer_(buffer), slots_(slots) {}
+
+ private:
+  void rewrite(OpId id) override {
+    const auto walk = std::ranges::find(walks_, id, &Walk::load);
+    if (walk == walks_.end()) return copy(id);
+    const Op& op = fn[id];
+    const Op& loop = fn[walk->loop];
+    const Value travelled = b.sub(current(fn[loop.regions[0]].args[0]), current(loop.operands[0]));
+    const Value trip = b.apply(Opcode::DivU, {travelled, current(loop.operands[2])});
+    const Value isKept = b.compare(Predicate::LtU, trip, b.constant(fn.type(trip), slots_));
+    const Value slot = b.resize(trip, Scalar::I32);
+    if (walk == walks_.begin()) {
+      copy(id);
+      return b.ifThen(isKept, [&] { b.create(Opcode::Keep, {current(op.result()), slot}, {}, {buffer_}); });
+    }
+    const Type& type = fn.type(op.result());
+    const Values operands = current(op.operands);
+    const Value mask = b.apply(Opcode::And, {operands[1], b.splat(b.withConstant(Opcode::Xor, isKept, 1), type.shape)});
+    const Value loaded = b.emit(Opcode::Load, type, {operands[0], mask, operands[2]}, op.attrs);
+    const auto recall = [&] {
+      const Value kept = b.emit(Opcode::Recall, type, {slot}, {buffer_});
+      return Values{op.operands[2] == fn[walks_[0].load].operands[2] ? kept : b.select(operands[1], kept, operands[2])};
+    };
+    bind(op.results, b.ifElse(isKept, recall, [&] { return Values{loaded}; }));
+  }
+
+  const std::vector<Walk>& walks_;
+  int buffer_;
+  int slots_;
+};
+
+/// What a block can have while as many blocks fit as their threads allow.
+int spareSharedBytes(const Schedule& schedule) {
+  constexpr int kScratchBytes = 512;
+  constexpr int kMostBlocks = 16;
+  const Chip& chip = schedule.chip;
+  const int blocks = std::min(chip.threadsPerMultiprocessor / schedule.threads(), kMostBlocks);
+  return chip.sharedBytesBesideLoads / blocks - chip.sharedBytesReserved - kScratchBytes;
+}
+
+void keepInSharedMemory(Schedule& schedule, const analysis::Nesting& nesting, std::vector<Walk> walks) {
+  Function& fn = schedule.fn;
+  const Walk first = walks[0];
+  std::erase_if(walks, [&](const Walk& walk) {
+    return walk.load != first.load && (walk.loop == first.loop || !repeats(fn, nesting, first, walk));
+  });
+  const Type& type = fn.type(fn[first.load].result());
+  const auto inner = std::ranges::find(first.view.offset.strides, Polynomial(bytesOf(type.element)));
+  const Panels tile{type.shape, static_cast<int>(inner - first.view.offset.strides.begin()), bytesOf(type.element)};
+  const int slots = spareSharedBytes(schedule) / tile.bytes();
+  const bool mayChange = analysis::Aliases(fn).mayBeWritten(fn[first.load].operands[0]) ||
+                         std::ranges::any_of(nesting.ops(), [&](OpId id) { return analysis::synchronises(fn[id]); });
+  if (walks.size() < 2 || mayChange || tile.innerAxis == type.rank() || slots == 0 ||
+      tile.bytes() < schedule.threads() * kVectorBytes || fn.constantInt(fn[first.loop].operands[2]).value_or(0) <= 0 ||
+      !schedule.chooses(Transformation::Keep, true)) {
+    return schedule.remark(fn[first.load].location, "the row is not kept in shared memory");
+  }
+  schedule.buffers.push_back({.panels = tile, .keptTiles = slots});
+  schedule.remark(fn[first.load].location, strf("the row's first {} tiles are kept in shared memory", slots));
+  Keeper(fn, walks, static_cast<int>(schedule.buffers.size()) - 1, slots).run();
+  opt::removeDeadCode(fn);
+}
+
+void evictAfterLastRead(Schedule& schedule, const Walk& last) {
+  Function& fn = schedule.fn;
+  for (const OpId id : fn[fn[last.loop].regions[0]].ops) {
+    if (id != last.load && fn[id].code != Opcode::Store) continue;
+    int64_t& eviction = fn[id].attrs.back();
+    if (eviction == static_cast<int64_t>(Eviction::Normal)) eviction = static_cast<int64_t>(Eviction::First);
+  }
+  schedule.remark(fn[last.load].location, "the row's last read, and the output, leave the cache first");
+}
+
+}  // namespace
 
 void keepRereadRows(Schedule& schedule) {
-  if (schedule.consumerRegisters > 0 || !schedule.options.allows("rereads")) return;
-  Function& fn = schedule.fn;
-  const analysis::Nesting nesting(fn);
-  analysis::Views views(fn);
-  const auto loopOf = [&](OpId id) {
-    const OpId parent = nesting.parentOf(id);
-    return parent && fn[parent].code == Opcode::For ? parent : OpId{};
-  };
-  // The view without the part that the loop's index contributes.
-  const auto rowOf = [&](OpId load) {
-    std::optional<analysis::View> view = views.viewOf(fn[load].operands[0]);
-    if (!view) return view;
-    const Value index = fn[fn[loopOf(load)].regions[0]].args[0];
-    const auto term = view->offset.origin.terms().find({index});
-    if (term == view->offset.origin.terms().end()) return std::optional<analysis::View>();
-    view->offset.origin = view->offset.origin - analysis::Polynomial::variable(index) * term->second;
-    return view;
-  };
-  const auto isProgramId = [&](OpId id) { return fn[id].code == Opcode::ProgramId; };
-
-  std::vector<OpId> loads = nesting.ops();
-  std::erase_if(loads, [&](OpId id) {
-    return fn[id].code != Opcode::Load || !loopOf(id) || !rowOf(id) ||
-           !nesting.dependsOn({fn[id].operands[0]}, isProgramId);
-  });
-  for (auto load = loads.begin(); load != loads.end(); ++load) {
-    const auto readsSameRow = [&](OpId other) {
-      const auto mine = rowOf(*load);
-      const auto theirs = rowOf(other);
-      return loopOf(other) != loopOf(*load) && mine && theirs && mine->base == theirs->base &&
-             mine->offset.origin == theirs->offset.origin;
-    };
-    if (std::none_of(loads.begin(), load, readsSameRow) || std::any_of(load, loads.end(), readsSameRow)) continue;
-    for (const OpId id : fn[nesting.regionOf(*load)].ops) {
-      if (id != *load && fn[id].code != Opcode::Store) continue;
-      int64_t& eviction = fn[id].attrs.back();
-      if (eviction == static_cast<int64_t>(Eviction::Normal)) eviction = static_cast<int64_t>(Eviction::First);
-    }
-    schedule.remark(fn[*load].location, "the row's last read, and the output, leave the cache first");
+  if (schedule.consumerRegisters > 0) return;
+  const analysis::Nesting nesting(schedule.fn);
+  std::vector<Walk> toKeep;
+  for (std::vector<Walk> walks = findWalks(schedule.fn, nesting); !walks.empty();) {
+    const Walk first = walks[0];
+    const auto end =
+        std::stable_partition(walks.begin(), walks.end(), [&](const Walk& walk) { return walk.hasRowOf(first); });
+    const std::vector<Walk> ofRow(walks.begin(), end);
+    walks.erase(walks.begin(), end);
+    if (ofRow.back().loop == first.loop) continue;
+    if (schedule.options.allows(Transformation::Rereads)) evictAfterLastRead(schedule, ofRow.back());
+    if (toKeep.empty()) toKeep = ofRow;
   }
+  if (!toKeep.empty()) keepInSharedMemory(schedule, nesting, toKeep);
 }
 
 }  // namespace tilework::gpu

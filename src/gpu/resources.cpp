@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/nesting.h"
+#include "gpu/occupancy.h"
 #include "gpu/passes.h"
 #include "gpu/scratch.h"
 #include "gpu/tensor_boxes.h"
@@ -18,7 +19,6 @@ constexpr int kSwizzlePeriod = 1024;
 constexpr int kLineBytes = 128;
 constexpr int kSignalBytes = 8;
 constexpr int kMostSlots = 8;
-constexpr int kRegisterStep = 8;
 
 int roundUp(int value, int multiple) { return (value + multiple - 1) / multiple * multiple; }
 
@@ -47,7 +47,8 @@ class Allocator {
     schedule_.sharedBytes = layOut();
     if (schedule_.sharedBytes > limit) return false;
     if (!schedule_.rings.empty()) {
-      const int blocks = shareRegisters();
+      const int blocks = Occupancy(schedule_).blocksFor(schedule_.consumerRegisters, schedule_.sharedBytes);
+      Occupancy::shareRegisters(schedule_, blocks);
       grow(std::min(limit, schedule_.chip.sharedBytesPerMultiprocessor / blocks - schedule_.chip.sharedBytesReserved),
            slots);
     }
@@ -70,6 +71,10 @@ class Allocator {
 
   void collectLeases() {
     const int always = static_cast<int>(nesting_.ops().size());
+    for (Buffer& buffer : schedule_.buffers) {
+      if (buffer.keptTiles > 0)
+        leases_.push_back({&buffer.offset, buffer.keptTiles * buffer.slotBytes(), kLineBytes, 0, always});
+    }
     for (size_t index = 0; index < schedule_.roles.size(); ++index) {
       Role& role = schedule_.roles[index];
       walk(fn_, schedule_.regionOf(index), [&](OpId id) {
@@ -150,42 +155,6 @@ class Allocator {
     return end;
   }
 
-  /// Decides how many blocks share a multiprocessor, and how their roles divide its registers.
-  int shareRegisters() {
-    const Chip& chip = schedule_.chip;
-    Role& consumer = schedule_.roles[0];
-    Role& producer = schedule_.roles[1];
-    const int producerNeeds = !producer.oneThread ? 56 : schedule_.isPaired() ? 40 : 24;
-    const int wanted = std::min(roundUp(schedule_.consumerRegisters, kRegisterStep), chip.registersPerThread);
-    const bool trades = consumer.team.warps % chip.warpsPerGroup == 0 && producer.team.warps == chip.warpsPerGroup;
-    const auto share = [&](int registers, int threads) { return registers / threads / kRegisterStep * kRegisterStep; };
-    const auto atLaunch = [&](int blocks) {
-      return share(chip.registersPerMultiprocessor / blocks, schedule_.threads());
-    };
-    const auto forConsumer = [&](int blocks) {
-      if (!trades) return atLaunch(blocks);
-      return share(atLaunch(blocks) * schedule_.threads() - producerNeeds * producer.team.threads(),
-                   consumer.team.threads());
-    };
-    int blocks = std::clamp(chip.sharedBytesPerMultiprocessor / (layOut() + chip.sharedBytesReserved), 1, 4);
-    // The assembler wants each instruction to fit in the registers that a thread starts with.
-    int forOneProduct = 0;
-    for (const Product& product : schedule_.products)
-      forOneProduct = std::max(forOneProduct, product.instructionRegisters);
-    while (blocks > 1 && (forConsumer(blocks) < wanted || atLaunch(blocks) < forOneProduct)) --blocks;
-
-    const int most = chip.registersPerThread / kRegisterStep * kRegisterStep - kRegisterStep;
-    if (!trades || atLaunch(blocks) >= most || atLaunch(blocks) <= producerNeeds || schedule_.options.maxRegisters > 0)
-      return blocks;
-    schedule_.registersAtLaunch = atLaunch(blocks);
-    // A producer that copies with its own threads makes good use of what the consumer can spare.
-    consumer.registers =
-        std::min({forConsumer(blocks), most, producer.oneThread ? most : std::max(wanted + 32, atLaunch(blocks))});
-    const int left = atLaunch(blocks) * schedule_.threads() - consumer.registers * consumer.team.threads();
-    producer.registers = std::min(share(left, producer.team.threads()), atLaunch(blocks));
-    return blocks;
-  }
-
   /// Spends memory that no other block could use, on what helps most first.
   void grow(int budget, int slots) {
     const auto tryTo = [&](int& count, int larger) {
@@ -193,7 +162,7 @@ class Allocator {
       if (layOut() > budget) count = before;
     };
     const auto addLoopSlots = [&](int most) {
-      for (; slots < most && schedule_.options.allows("deepen"); ++slots) {
+      for (; slots < most && schedule_.options.allows(Transformation::Deepen); ++slots) {
         setLoopSlots(slots + 1);
         if (layOut() > budget) break;
       }

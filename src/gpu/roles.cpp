@@ -110,7 +110,9 @@ class Roles : public opt::Rewriter {
       b.create(Opcode::TensorLoad, operands, {}, {stream.buffer, stream.map});
       return Values{};
     };
-    if (!stream.access) {
+    if (stream.unaligned) {
+      stream.unaligned->emitCopies(b, renamer(), use, stream.buffer);
+    } else if (!stream.access) {
       byThreads();
     } else if (stream.access->guards.empty()) {
       byEngine();
@@ -148,6 +150,12 @@ class Roles : public opt::Rewriter {
     const PipelinePlan::Batch& batch = plan_.batches[index];
     const Value use = batchUses_[index] = nextUse(batch.ring);
     b.create(Opcode::RingWait, {use}, {}, attributes(batch.ring, Signal::Full));
+    for (const PipelinePlan::Stream& stream : batch.streams) {
+      if (stream.unaligned) stream.unaligned->emitRealign(b, renamer(), use, stream.buffer);
+    }
+    if (std::ranges::any_of(batch.streams, [](const auto& stream) { return stream.unaligned.has_value(); })) {
+      b.create(Opcode::Sync, {}, {}, {kBarrier | kPublish});
+    }
     for (const PipelinePlan::Stream& stream : batch.streams) {
       const Value tile = fn[stream.load].result();
       if (stream.needsRegisters) bind(tile, b.emit(Opcode::SharedLoad, fn.type(tile), {use}, {stream.buffer}));
@@ -192,7 +200,10 @@ void formRoles(Schedule& schedule, const ProductChooser& choose, bool pipeline) 
   if (plan.products.empty()) return;
   Roles(schedule, plan).run();
   opt::removeDeadCode(schedule.fn);
-  if (!plan.batches.empty()) schedule.roles.push_back(producerFor(schedule));
+  if (plan.batches.empty()) return;
+  schedule.roles.push_back(producerFor(schedule));
+  // The assembler leaves invariants in the loop, and a trip's scalar work can outlast its products.
+  if (schedule.roles[1].oneThread) opt::hoistInvariants(schedule.fn, schedule.regionOf(1));
 }
 
 }  // namespace tilework::gpu

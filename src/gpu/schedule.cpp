@@ -17,6 +17,13 @@ ir::RegionId Schedule::regionOf(size_t role) const {
   return roles.size() == 1 ? ir::Function::bodyId() : fn[fn.body().ops.back()].regions[role];
 }
 
+bool Schedule::chooses(Transformation transformation, bool isExpectedToPay) {
+  if (!options.allows(transformation)) return false;
+  if (options.overrides.forces(transformation)) return true;
+  (isExpectedToPay ? alternatives.disabled : alternatives.forced) |= Overrides::bitOf(transformation);
+  return isExpectedToPay;
+}
+
 void Schedule::remark(ir::Location location, const std::string& text) {
   const SourceSpan& span = fn[location];
   std::string line = span ? strf("{}:{}: {}", span.source->path, span.line, text) : text;

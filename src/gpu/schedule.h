@@ -24,9 +24,11 @@ struct Chip {
   int lanes = 32;
   int warpsPerGroup = 4;  ///< That issue a product together, and trade registers together.
   int threadsPerBlock = 0;
+  int threadsPerMultiprocessor = 0;
   int sharedBytesPerBlock = 0;
   int sharedBytesPerMultiprocessor = 0;
-  int sharedBytesReserved = 0;  ///< Taken from a multiprocessor for each block, beyond what the block asks for.
+  int sharedBytesBesideLoads = 0;  ///< The most that leaves enough cache for a multiprocessor's loads in flight.
+  int sharedBytesReserved = 0;     ///< Taken from a multiprocessor for each block, beyond what the block asks for.
   int registersPerMultiprocessor = 0;
   int registersPerThread = 0;
 };
@@ -45,7 +47,8 @@ struct Ring {
 
 struct Buffer {
   Panels panels;
-  int ring = -1;  ///< Or -1 for a single slot that the consumer fills itself.
+  int ring = -1;      ///< Or -1 for one that the consumer fills itself.
+  int keptTiles = 0;  ///< Its slots, if `keep` fills it.
   int offset = 0;
 
   int slotBytes() const;
@@ -112,6 +115,7 @@ struct Scratch {
 enum Sync : uint8_t {
   kBarrier = 1,       ///< All warps of the role meet.
   kFinishStores = 2,  ///< First, each warp's tensor stores complete.
+  kPublish = 4,       ///< First, each thread shows its stores to shared memory to the tensor cores.
 };
 
 /// The attribute of a `turn`. Turns only steer timing; they order no memory.
@@ -134,6 +138,7 @@ struct Schedule {
   bool persistent = false;
   bool mayPair = false;  ///< Neighbouring programs use their rings in step.
   bool takesTurns = false;
+  bool savesRegisters = false;     ///< No left operand stays in flight beside the next trip's products.
   bool readsWholeVectors = false;  ///< As in LaunchRecipe.
   int consumerRegisters = 0;       ///< An estimate of what each thread needs.
 
@@ -144,6 +149,7 @@ struct Schedule {
   int registersAtLaunch = 0;  ///< For each thread; 0 leaves it to the assembler.
 
   std::vector<std::string> remarks;
+  Overrides alternatives;  ///< Each would reverse one decision that rests on an estimate.
 
   int threads() const { return (roles.back().firstWarp + roles.back().team.warps) * chip.lanes; }
   /// Whether blocks run in clusters of two, on neighbouring programs.
@@ -151,6 +157,8 @@ struct Schedule {
   /// The code of a role.
   ir::RegionId regionOf(size_t role) const;
   void remark(ir::Location location, const std::string& text);
+  /// Whether to apply a transformation that is legal here, but not sure to be faster.
+  bool chooses(Transformation transformation, bool isExpectedToPay);
 };
 
 }  // namespace tilework::gpu

@@ -8,7 +8,6 @@ namespace tilework::gpu {
 
 namespace {
 
-constexpr int kVectorBytes = 16;
 constexpr int kBankBytes = 4;
 constexpr int kLineBytes = 128;  ///< What all banks together deliver in one cycle.
 constexpr int kGroupBits = 3;    ///< A line holds 2^3 vectors.

@@ -1,6 +1,7 @@
 #include "gpu/sink.h"
 
 #include <algorithm>
+#include <map>
 
 namespace tilework::gpu {
 
@@ -62,7 +63,41 @@ class Sinker {
   Table<OpId, bool> isWaiting_;
 };
 
+void sinkIntoBranchesOf(Function& fn, RegionId region) {
+  if (std::ranges::none_of(fn[region].ops, [&](OpId id) { return fn[id].code == Opcode::If; })) return;
+  Table<Value, RegionId> neededIn;
+  const auto need = [&](Value value, RegionId where) {
+    neededIn[value] = !neededIn[value] || neededIn[value] == where ? where : region;
+  };
+  for (const Value value : fn[region].yields) need(value, region);
+  std::map<RegionId, std::vector<OpId>> moved;
+  std::vector<OpId>& ops = fn[region].ops;
+  for (auto id = ops.rbegin(); id != ops.rend(); ++id) {
+    const Op& op = fn[*id];
+    // Not `compute`, which may need all lanes.
+    const RegionId home = has(op.code, kElementwise) && neededIn[op.result()] ? neededIn[op.result()] : region;
+    moved[home].push_back(*id);
+    for (const Value operand : op.operands) need(operand, home);
+    for (const RegionId inner : op.regions) {
+      const auto needThere = [&](Value value) { need(value, op.code == Opcode::If ? inner : region); };
+      std::ranges::for_each(fn[inner].yields, needThere);
+      for (const OpId user : fn[inner].ops) forEachUse(fn, user, needThere);
+    }
+  }
+  ops.clear();
+  for (const auto& [home, sunk] : moved) fn[home].ops.insert(fn[home].ops.begin(), sunk.rbegin(), sunk.rend());
+}
+
 }  // namespace
+
+void sinkIntoBranches(Function& threads) {
+  for (std::vector<RegionId> pending{Function::bodyId()}; !pending.empty();) {
+    const RegionId region = pending.back();
+    pending.pop_back();
+    sinkIntoBranchesOf(threads, region);
+    for (const OpId id : threads[region].ops) std::ranges::copy(threads[id].regions, std::back_inserter(pending));
+  }
+}
 
 void sinkIntoStores(Function& threads) { Sinker(threads).visit(Function::bodyId()); }
 

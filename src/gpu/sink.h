@@ -21,4 +21,7 @@ enum class Mobility : uint8_t {
 /// Within each run of ops that has a passable one, delays pure and sinkable ops until something needs them.
 void sinkIntoStores(ir::Function& threads);
 
+/// Moves arithmetic into the only branch that needs it.
+void sinkIntoBranches(ir::Function& threads);
+
 }  // namespace tilework::gpu

@@ -12,6 +12,7 @@
 #include <optional>
 
 #include "analysis/nesting.h"
+#include "gpu/occupancy.h"
 #include "gpu/passes.h"
 #include "opt/optimize.h"
 #include "opt/rewriter.h"
@@ -188,11 +189,32 @@ class Stagger : public opt::Rewriter {
     return schedule_.consumerRegisters <= (groups > 2 ? 112 : 232);
   }
 
+  /// Staggering keeps a left operand beside the next scores. If a further block fits without that, its warps hide more.
+  bool choosesToStagger(const Parts& parts) {
+    const Product& last =
+        productOf(*std::find_if(parts.tail.rbegin(), parts.tail.rend(), [&](OpId op) { return isAsync(op); }));
+    const int lean =
+        staggeredRegisters_ - last.m * last.k * bytesOf(last.a.element) / 4 / schedule_.roles[0].team.threads();
+    int bytes = 0;
+    for (const Buffer& buffer : schedule_.buffers) {
+      const bool isInLoop = buffer.ring >= 0 && schedule_.rings[buffer.ring].isInLoop;
+      bytes += buffer.slotBytes() * (isInLoop ? std::max(schedule_.options.numStages, 2) : 2);
+    }
+    const Occupancy occupancy(schedule_);
+    const bool pays = occupancy.blocksFor(lean, bytes) == occupancy.blocksFor(staggeredRegisters_, bytes);
+    if (schedule_.chooses(Transformation::Stagger, pays)) return true;
+    schedule_.consumerRegisters = lean;
+    schedule_.savesRegisters = !pays;
+    return false;
+  }
+
   void rewrite(OpId id) override {
     const Op& loop = fn[id];
     if (loop.code != Opcode::For || loop.attr(0) == kProgramLoop) return copy(id);
     std::vector<OpId> ops = fn[loop.regions[0]].ops;
-    const auto isPlain = [&](OpId op) { return !has(fn[op].code, kControl) && fn[op].code != Opcode::SharedStore; };
+    const auto isPlain = [&](OpId op) {
+      return !has(fn[op].code, kControl) && fn[op].code != Opcode::SharedStore && fn[op].code != Opcode::Sync;
+    };
     const auto count = [&](bool independent) {
       return std::ranges::count_if(ops, [&](OpId op) { return isAsync(op) && isIndependent(op) == independent; });
     };
@@ -201,15 +223,14 @@ class Stagger : public opt::Rewriter {
     const size_t leadSize = frontLoad(ops);
     const Values operands = current(loop.operands);
     const bool ascends = fn.constantInt(operands[2]).value_or(0) > 0;
-    const auto parts = ascends && hasRoomToStagger() && schedule_.options.allows("stagger")
-                           ? divide(loop, ops, leadSize)
-                           : std::nullopt;
-    if (!parts) {
-      if (schedule_.options.allows("front-load")) fn[loop.regions[0]].ops = ops;
+    const auto parts = ascends && hasRoomToStagger() ? divide(loop, ops, leadSize) : std::nullopt;
+    if (!parts || !choosesToStagger(*parts)) {
+      if (parts) schedule_.remark(loop.location, "trips not staggered, so that more blocks may fit");
+      if (schedule_.options.allows(Transformation::FrontLoad)) fn[loop.regions[0]].ops = ops;
       return copy(id);
     }
     schedule_.takesTurns =
-        schedule_.roles[0].team.warps > schedule_.chip.warpsPerGroup && schedule_.options.allows("turns");
+        schedule_.roles[0].team.warps > schedule_.chip.warpsPerGroup && schedule_.options.allows(Transformation::Turns);
     schedule_.remark(loop.location, "the last product of each trip overlaps the next trip");
     bind(loop.results,
          b.ifElse(
@@ -219,6 +240,7 @@ class Stagger : public opt::Rewriter {
 
   Schedule& schedule_;
   analysis::Nesting nesting_;
+  const int staggeredRegisters_ = schedule_.consumerRegisters;
 };
 
 }  // namespace

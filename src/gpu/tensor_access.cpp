@@ -1,6 +1,7 @@
 #include "gpu/tensor_access.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "analysis/discards.h"
@@ -52,33 +53,46 @@ Value TensorAccess::emitGuard(Builder& b, const Rename& rename) const {
   return holds;
 }
 
+// One thread runs this for every copy, so what does not change between trips is summed apart, for hoisting.
 Values TensorAccess::emitCoordinates(Builder& b, const Rename& rename) const {
-  const auto emit = [&](const Polynomial& polynomial) { return polynomial.emit(b, Scalar::I64, rename); };
+  const auto movingPart = [&](const Polynomial& polynomial) {
+    return polynomial.termsWith([&](Value variable) { return std::ranges::count(moving, variable) > 0; });
+  };
+  const auto emit = [&](const Polynomial& polynomial, Scalar type = Scalar::I64) {
+    const Polynomial part = movingPart(polynomial);
+    return b.add((polynomial - part).emit(b, type, rename), part.emit(b, type, rename));
+  };
   Values coordinates;
   Polynomial rest = origin;
-  Value slid = b.i64(0);
+  std::array<Value, 2> slid{b.i64(0), b.i64(0)};  // By steady and by moving bounds.
   for (const Dimension& dimension : dimensions) {
-    Value start = b.i64(0);
+    Value start = b.i32(0);
+    const Scalar type = dimension.fits32Bits ? Scalar::I32 : Scalar::I64;
     if (dimension.lower) {
       rest = rest + *dimension.lower * dimension.stride;
       // The launcher cannot encode an empty extent, so the copy is sent off the map instead.
       const Value isEmpty = b.compare(Predicate::Le, emit(dimension.uppers[0] - *dimension.lower), b.i64(0));
-      const Value wanted = clamped(b, emit(*dimension.lower * -1), -kFarAway, 2 * kFarAway - dimension.extent);
-      start = b.select(isEmpty, b.i64(kFarAway), wanted);
+      const Value wanted = clamped(b, emit(*dimension.lower * -1, type), -kFarAway, 2 * kFarAway - dimension.extent);
+      start = b.select(isEmpty, b.i32(kFarAway), b.resize(wanted, Scalar::I32));
     } else if (!dimension.uppers.empty()) {
-      Value valid = emit(dimension.uppers[0]);
-      for (const Polynomial& upper : dimension.uppers) valid = b.apply(Opcode::MinS, {valid, emit(upper)});
-      start = b.sub(b.i64(dimension.extent), clamped(b, valid, 0, dimension.extent));
-      slid = b.add(slid, b.mul(start, emit(dimension.stride)));
+      Value valid = b.constant(type, dimension.extent);
+      for (const Polynomial& upper : dimension.uppers) valid = b.apply(Opcode::MinS, {emit(upper, type), valid});
+      start = b.sub(b.i32(dimension.extent), b.resize(b.withConstant(Opcode::MaxS, valid, 0), Scalar::I32));
+      const bool moves =
+          std::ranges::any_of(dimension.uppers, [&](const auto& upper) { return !movingPart(upper).isZero(); });
+      Value& sum = slid[moves ? 1 : 0];
+      sum = b.add(sum, b.mul(b.cast(Opcode::ZExt, start, Scalar::I64), emit(dimension.stride)));
     }
-    coordinates.push_back(b.resize(start, Scalar::I32));
+    coordinates.push_back(start);
   }
   if (!hasOffsetDimensions) return coordinates;
 
-  const Value units = b.withConstant(Opcode::ShrS, b.sub(emit(rest), slid), log2Of(kUnitBytes));
+  const Value steady = b.sub(emit(rest - movingPart(rest)), slid[0]);
+  const Value offset = b.sub(b.add(steady, emit(movingPart(rest))), slid[1]);
+  const Value units = b.withConstant(Opcode::ShrS, offset, log2Of(kUnitBytes));
   Value low = b.withConstant(Opcode::And, b.resize(units, Scalar::I32), (int64_t{1} << kLowBits) - 1);
   for (const Value condition : conditions) low = b.select(rename(condition), low, b.i32(int64_t{1} << kLowBits));
-  const Value high = b.resize(b.withConstant(Opcode::ShrS, units, kLowBits), Scalar::I32);
+  const Value high = b.resize(b.withConstant(Opcode::ShrS, offset, log2Of(kUnitBytes) + kLowBits), Scalar::I32);
   coordinates.insert(coordinates.end(), {low, b.withConstant(Opcode::Add, high, kHighBias)});
   return coordinates;
 }
@@ -121,6 +135,16 @@ bool TensorAccesses::isNonNegative(const Polynomial& polynomial) {
   });
 }
 
+bool TensorAccesses::fits32Bits(const Polynomial& polynomial) {
+  analysis::Range sum;
+  for (const auto& [variables, coefficient] : polynomial.terms()) {
+    analysis::Range term{coefficient, coefficient};
+    for (const Value variable : variables) term = rangeAfter(Opcode::Mul, Scalar::I64, term, ranges_[variable]);
+    sum = rangeAfter(Opcode::Add, Scalar::I64, sum, term);
+  }
+  return sum.low >= INT32_MIN && sum.high <= INT32_MAX;
+}
+
 /// Expresses one axis's bounds in the map if it can, and as guards if not.
 void TensorAccesses::takeBounds(TensorAccess& access, size_t dimension, const Op& op,
                                 const std::vector<Bound>& bounds) {
@@ -147,6 +171,7 @@ void TensorAccesses::takeBounds(TensorAccess& access, size_t dimension, const Op
       access.map.recipe.dimensions[dimension].extent = *extent;
       taken.uppers = uppers;
       taken.lower = lowers[0];
+      taken.fits32Bits = fits32Bits(lowers[0] * -1);
       return;
     }
   }
@@ -163,9 +188,27 @@ void TensorAccesses::takeBounds(TensorAccess& access, size_t dimension, const Op
       access.guards.push_back({axis, true, limit});
     }
   }
+  taken.fits32Bits = std::ranges::all_of(taken.uppers, [&](const Polynomial& limit) { return fits32Bits(limit); });
 }
 
-std::optional<TensorAccess> TensorAccesses::raise(const Op& op, int innerAxis, std::string& whyNot) {
+std::optional<MaskedView> TensorAccesses::maskedViewOf(const Op& op, std::string& whyNot) {
+  auto view = views_.viewOf(op.operands[0]);
+  auto box = views_.boxOf(op.operands[1]);
+  if (!view || !box) {
+    whyNot = view ? "its mask is not a set of bounds" : "its addresses are not a base plus strides";
+    return std::nullopt;
+  }
+  std::erase_if(view->offset.unwrapped, [&](const Bound& bound) {
+    const bool isUnused =
+        op.code == Opcode::Load && analysis::isDiscardedOutside(fn_, nesting_, views_, op.result(), bound);
+    if (isUnused) box->bounds.push_back(bound);
+    return isUnused;
+  });
+  return MaskedView{std::move(*view), std::move(*box)};
+}
+
+std::optional<TensorAccess> TensorAccesses::raise(OpId id, int innerAxis, std::string& whyNot) {
+  const Op& op = fn_[id];
   const auto refuse = [&](const char* reason) {
     whyNot = reason;
     return std::nullopt;
@@ -173,31 +216,25 @@ std::optional<TensorAccess> TensorAccesses::raise(const Op& op, int innerAxis, s
   const Value pointer = op.operands[0];
   const Shape& shape = fn_.shape(pointer);
   const int elementBytes = bytesOf(fn_.element(op.operands[2]));
-  const auto view = views_.viewOf(pointer);
-  if (!view) return refuse("its addresses are not a base plus strides");
-  auto box = views_.boxOf(op.operands[1]);
-  if (!box) return refuse("its mask is not a set of bounds");
-  const auto base = fn_.parameterIndex(view->base);
+  const auto masked = maskedViewOf(op, whyNot);
+  if (!masked) return std::nullopt;
+  const auto& [view, box] = *masked;
+  const auto base = fn_.parameterIndex(view.base);
   if (!base) return refuse("its base is not an argument");
-  if (view->offset.strides[innerAxis] != elementBytes)
+  if (view.offset.strides[innerAxis] != elementBytes)
     return refuse("its elements are not contiguous along the axis needed");
   if (shape[innerAxis] * elementBytes < kUnitBytes) return refuse("its rows are shorter than 16 bytes");
   const bool originIsAligned =
-      isMultipleOf16(view->offset.origin) || alignments_[pointer].divisorAt(innerAxis, shape[innerAxis]) >= kUnitBytes;
+      isMultipleOf16(view.offset.origin) || alignments_[pointer].divisorAt(innerAxis, shape[innerAxis]) >= kUnitBytes;
   if (fn_.parameters[*base].divisor < kUnitBytes || !originIsAligned) return refuse("it is not aligned to 16 bytes");
-  if (!box->conditions.empty() && op.code == Opcode::Load && fn_.constantBits(op.operands[2]) != 0U) {
+  if (!box.conditions.empty() && op.code == Opcode::Load && fn_.constantBits(op.operands[2]) != 0U) {
     return refuse("it fills with something other than zero");
   }
 
-  TensorAccess access{{{*base, 0, elementBytes}, {innerAxis}, {shape, innerAxis, elementBytes}}};
-  access.origin = view->offset.origin;
-  access.conditions = box->conditions;
-  for (const Bound& bound : view->offset.unwrapped) {
-    // Wrapped elements that reach nothing may as well be zeros.
-    const bool isUnused =
-        op.code == Opcode::Load && analysis::isDiscardedOutside(fn_, nesting_, views_, op.result(), bound);
-    (isUnused ? box->bounds : access.guards).push_back(bound);
-  }
+  TensorAccess access{{{*base, elementBytes}, {innerAxis}, {shape, innerAxis, elementBytes}}};
+  access.origin = view.offset.origin;
+  access.conditions = box.conditions;
+  access.guards = view.offset.unwrapped;
   for (int axis = static_cast<int>(shape.size()) - 1; axis >= 0; --axis) {
     if (axis != innerAxis && shape[axis] > 1) access.map.axes.push_back(axis);
   }
@@ -205,13 +242,13 @@ std::optional<TensorAccess> TensorAccesses::raise(const Op& op, int innerAxis, s
   Polynomial rest = access.origin;
   bool slides = false;
   for (const int axis : access.map.axes) {
-    const Polynomial& stride = view->offset.strides[axis];
+    const Polynomial& stride = view.offset.strides[axis];
     const auto formula = formulaOf(stride);
     if (!formula || !isNonNegative(stride)) return refuse("a stride is negative, or not a function of the arguments");
     if (axis != innerAxis && !isMultipleOf16(stride)) return refuse("its rows are not aligned to 16 bytes");
     access.map.recipe.dimensions.push_back({constantFormula(shape[axis]), *formula});
     access.dimensions.push_back({shape[axis], stride});
-    takeBounds(access, access.dimensions.size() - 1, op, box->bounds);
+    takeBounds(access, access.dimensions.size() - 1, op, box.bounds);
     const TensorAccess::Dimension& dimension = access.dimensions.back();
     if (dimension.lower) rest = rest + *dimension.lower * stride;
     slides |= !dimension.lower && !dimension.uppers.empty();
@@ -222,6 +259,10 @@ std::optional<TensorAccess> TensorAccesses::raise(const Op& op, int innerAxis, s
     access.map.recipe.dimensions.push_back(
         {constantFormula(2 * kHighBias), constantFormula(int64_t{kUnitBytes} << kLowBits)});
   }
+  OpId loop = nesting_.parentOf(id);
+  while (loop && !analysis::isLoop(fn_[loop])) loop = nesting_.parentOf(loop);
+  access.moving = access.variables();
+  std::erase_if(access.moving, [&](Value variable) { return !loop || !nesting_.isDefinedIn(loop, variable); });
   return access;
 }
 

@@ -24,6 +24,7 @@ struct TensorAccess {
     analysis::Polynomial stride;
     std::vector<analysis::Polynomial> uppers;   ///< Indices below all of these are valid.
     std::optional<analysis::Polynomial> lower;  ///< With exactly one upper bound.
+    bool fits32Bits = false;                    ///< Its bounds do.
   };
   using Rename = std::function<ir::Value(ir::Value)>;
 
@@ -34,6 +35,7 @@ struct TensorAccess {
   bool hasOffsetDimensions = true;
   /// What the copy engine cannot express. It serves only the tiles that lie wholly within these.
   std::vector<analysis::Bound> guards;
+  ir::Values moving;  ///< The variables that change with each trip of the innermost loop.
 
   /// The scalars that the coordinates are computed from.
   ir::Values variables() const;
@@ -41,17 +43,25 @@ struct TensorAccess {
   ir::Values emitCoordinates(ir::Builder& builder, const Rename& rename) const;
 };
 
+struct MaskedView {
+  analysis::View view;  ///< Its `unwrapped` bounds are those that remain to be checked.
+  analysis::Box box;
+};
+
 class TensorAccesses {
  public:
   TensorAccesses(const ir::Function& fn, const analysis::Nesting& nesting, const analysis::Alignments& alignments);
 
   /// For a load or store whose `innerAxis` must be contiguous. If there is none, `whyNot` says why.
-  std::optional<TensorAccess> raise(const ir::Op& op, int innerAxis, std::string& whyNot);
+  std::optional<TensorAccess> raise(ir::OpId id, int innerAxis, std::string& whyNot);
+  /// The view and box of a load or store. Wrapped elements that reach nothing count as masked.
+  std::optional<MaskedView> maskedViewOf(const ir::Op& op, std::string& whyNot);
 
  private:
   std::optional<LaunchFormula> formulaOf(const analysis::Polynomial& polynomial) const;
   bool isMultipleOf16(const analysis::Polynomial& polynomial) const;
   bool isNonNegative(const analysis::Polynomial& polynomial);
+  bool fits32Bits(const analysis::Polynomial& polynomial);
   void takeBounds(TensorAccess& access, size_t dimension, const ir::Op& op, const std::vector<analysis::Bound>& bounds);
 
   const ir::Function& fn_;

@@ -1,6 +1,7 @@
 #include "gpu/thread_builder.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 namespace tilework::gpu {
@@ -83,6 +84,46 @@ Value ThreadBuilder::foldPack(Scalar type, const Values& pieces) {
   return isWhole ? cast(Opcode::Bitcast, first->operands[0], type) : Value{};
 }
 
+/// Choosing between the pieces of two words needs no unpacking.
+Value ThreadBuilder::blendWords(Scalar type, const Values& pieces) {
+  std::array<Values, 3> operands;
+  for (const Value piece : pieces) {
+    const Op* choice = fn.definer(piece, Opcode::Select);
+    if (choice == nullptr) return {};
+    for (size_t i = 0; i < operands.size(); ++i) operands[i].push_back(choice->operands[i]);
+  }
+  const auto wordOf = [&](const Values& parts) {
+    const Value word = foldPack(type, parts);
+    return word ? word : blendWords(type, parts);
+  };
+  const Value chosen = wordOf(operands[1]);
+  const Value other = wordOf(operands[2]);
+  if (!chosen || !other) return {};
+  const int bits = bitsOf(fn.element(pieces[0]));
+  Value mask = constant(type, 0);
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    const Value ones = constant(type, ((uint64_t{1} << bits) - 1) << (i * bits));
+    mask = apply(Opcode::Or, {mask, select(operands[0][i], ones, constant(type, 0))});
+  }
+  return apply(Opcode::Xor, {other, apply(Opcode::And, {mask, apply(Opcode::Xor, {chosen, other})})});
+}
+
+/// x + c < y is c < y - x unless something wraps. A thread's many indices then need no registers of their own.
+Value ThreadBuilder::compareWithConstant(const Values& operands, const Attributes& attrs) {
+  const Scalar type = fn.element(operands[0]);
+  const auto predicate = static_cast<Predicate>(attrs[0]);
+  if (!isInt(type) || bitsOf(type) < 32 || predicate >= Predicate::LtU) return {};
+  const auto [left, offset] = splitConstant(operands[0]);
+  const auto isExact = [&](Opcode code, analysis::Range a, analysis::Range b) {
+    const analysis::Range result = analysis::rangeAfter(code, type, a, b);
+    return result.low > analysis::Range::full(type).low || result.high < analysis::Range::full(type).high;
+  };
+  if (offset == 0 || !isExact(Opcode::Add, ranges[left], {offset, offset}) ||
+      !isExact(Opcode::Sub, ranges[operands[1]], ranges[left]))
+    return {};
+  return compare(predicate, constant(type, offset), sub(operands[1], left));
+}
+
 Value ThreadBuilder::floatConstantOut(Opcode code, const Values& operands) {
   const auto [left, leftConstant] = splitConstant(operands[0]);
   const auto [right, rightConstant] = splitConstant(operands[1]);
@@ -138,13 +179,24 @@ Value ThreadBuilder::splitAddress(Value pointer, Value offset, int64_t bytes) {
 
 Value ThreadBuilder::simplify(Opcode code, const Type& type, const Values& operands, const Attributes& attrs) {
   if (code == Opcode::Hint) return operands[0];
-  if (code == Opcode::Pack) return foldPack(type.element, operands);
+  if (code == Opcode::Pack) {
+    const Value word = foldPack(type.element, operands);
+    return word || bitsOf(type.element) > 32 ? word : blendWords(type.element, operands);
+  }
   if (code == Opcode::Extract) {
     const Op* packed = fn.definer(operands[0], Opcode::Pack);
     const bool matches = packed != nullptr && bitsOf(fn.element(packed->operands[0])) == bitsOf(type.element);
     return matches ? cast(Opcode::Bitcast, packed->operands[attrs[0]], type.element) : Value{};
   }
   if (const Value simpler = Simplifier::simplify(code, type, operands, attrs)) return simpler;
+  if (code == Opcode::Cmp) return compareWithConstant(operands, attrs);
+  // A narrow value is chosen more cheaply once it has a register to itself.
+  if (const Op* choice = code == Opcode::FCast ? fn.definer(operands[0], Opcode::Select) : nullptr;
+      choice != nullptr && bitsOf(type.element) > bitsOf(fn.element(operands[0])) &&
+      fn.constantBits(choice->operands[2])) {
+    return select(choice->operands[0], emit(code, type, {choice->operands[1]}, attrs),
+                  emit(code, type, {choice->operands[2]}, attrs));
+  }
   if (code == Opcode::AddPtr) return splitAddress(operands[0], operands[1], attrs[0]);
   const bool isLinear = code == Opcode::Add || code == Opcode::Sub || code == Opcode::Mul;
   return isLinear && bitsOf(type.element) >= 32 ? floatConstantOut(code, operands) : Value{};

@@ -35,6 +35,8 @@ class ThreadBuilder : public opt::Simplifier {
   ir::Value splitAddress(ir::Value pointer, ir::Value offset, int64_t bytes);
   std::pair<ir::Value, int64_t> splitOffset(ir::Value offset, int depth);
   ir::Value foldPack(ir::Scalar type, const ir::Values& pieces);
+  ir::Value blendWords(ir::Scalar type, const ir::Values& pieces);
+  ir::Value compareWithConstant(const ir::Values& operands, const ir::Attributes& attrs);
 };
 
 }  // namespace tilework::gpu

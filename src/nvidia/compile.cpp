@@ -14,8 +14,10 @@ namespace {
 
 constexpr gpu::Chip kHopper{
     .threadsPerBlock = 1024,
+    .threadsPerMultiprocessor = 2048,
     .sharedBytesPerBlock = 227 << 10,
     .sharedBytesPerMultiprocessor = 228 << 10,
+    .sharedBytesBesideLoads = 196 << 10,
     .sharedBytesReserved = 1 << 10,
     .registersPerMultiprocessor = 64 << 10,
     .registersPerThread = 255,
@@ -41,13 +43,16 @@ void checkTileSizes(const gpu::Schedule& schedule) {
 
 /// False if shared memory cannot hold the result.
 bool tryToSchedule(gpu::Schedule& schedule, bool pipeline, const StageObserver& show) {
-  gpu::chooseWarps(schedule);
-  gpu::rotateUnalignedRows(schedule);
-  gpu::keepRereadRows(schedule);
-  if (pipeline) gpu::makePersistent(schedule);
   const auto choose = [&](const ir::Function& fn, const ir::Op& dot, gpu::Team team) {
     return chooseProduct(fn, dot, team, schedule.options);
   };
+  gpu::swapSkinnyProducts(schedule, choose);
+  gpu::chooseWarps(schedule);
+  gpu::keepRereadRows(schedule);
+  gpu::widenUnalignedRows(schedule);
+  gpu::loadAhead(schedule);
+  if (pipeline) gpu::makePersistent(schedule);
+
   gpu::formRoles(schedule, choose, pipeline);
   gpu::staggerProducts(schedule);
   gpu::placeWaits(schedule);  // Before layouts, so that no conversion reads an accumulator in flight.
@@ -63,7 +68,7 @@ bool tryToSchedule(gpu::Schedule& schedule, bool pipeline, const StageObserver& 
 
 gpu::Schedule scheduleWithinLimits(const ir::Function& fn, const gpu::Options& options, const StageObserver& show) {
   gpu::Schedule schedule{fn, kHopper, options};
-  if (tryToSchedule(schedule, options.allows("pipeline"), show)) return schedule;
+  if (tryToSchedule(schedule, options.allows(gpu::Transformation::Pipeline), show)) return schedule;
   schedule = {fn, kHopper, options};
   schedule.remark({}, "not pipelined: two stages do not fit in shared memory");
   if (tryToSchedule(schedule, false, show)) return schedule;
@@ -89,8 +94,11 @@ Program compile(ir::Function fn, std::string_view architecture, const gpu::Optio
 
   ir::Function threads;
   PtxBuilder builder(threads);
+  gpu::LaunchDivisors divisors;
+  if (options.allows(gpu::Transformation::Reciprocals)) builder.divisors = &divisors;
   HopperLowering(schedule, builder).run();
   opt::removeDeadCode(threads);
+  gpu::sinkIntoBranches(threads);
   gpu::sinkIntoStores(threads);
   show("threads", threads);
 
@@ -111,10 +119,13 @@ Program compile(ir::Function fn, std::string_view architecture, const gpu::Optio
   Program program{header.entry,
                   printModule(threads, header),
                   {header.threads, schedule.sharedBytes, schedule.persistent},
-                  schedule.remarks};
+                  schedule.remarks,
+                  schedule.alternatives.items()};
   for (const gpu::TensorMap& map : schedule.tensorMaps) program.recipe.tensorMaps.push_back(map.recipe);
   program.recipe.clusterSize = header.clusterSize;
   program.recipe.readsWholeVectors = schedule.readsWholeVectors;
+  program.recipe.steps = std::move(divisors.steps);
+  program.recipe.divisors = std::move(divisors.divisors);
   return program;
 }
 

@@ -16,7 +16,8 @@ struct Program {
   std::string entry;  ///< The kernel's name in the PTX.
   std::string ptx;
   gpu::LaunchRecipe recipe;
-  std::vector<std::string> remarks;  ///< Why each transformation did or did not apply.
+  std::vector<std::string> remarks;       ///< Why each transformation did or did not apply.
+  std::vector<std::string> alternatives;  ///< Schedules that may be faster, as gpu::Overrides::parse takes them.
 };
 
 /// Is shown the IR after each stage.

@@ -18,7 +18,7 @@ Product::Unit unitFor(const Product& product, DotPrecision precision, Team team,
   if (!isSupported || product.m < kWarpRows || product.n < kWarpColumns || product.k * bytesOf(element) < kDepthBytes)
     return Product::Scalar;
   const bool fillsGroup = team.warps >= kWarpsPerGroup && product.m >= kGroupRows && product.n >= kFewestGroupColumns;
-  return fillsGroup && options.allows("wgmma") ? Product::WarpGroup : Product::Warp;
+  return fillsGroup && options.allows(Transformation::Wgmma) ? Product::WarpGroup : Product::Warp;
 }
 
 bool hasSeveralProducts(const Function& fn) {

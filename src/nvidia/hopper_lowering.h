@@ -40,6 +40,8 @@ class HopperLowering : public gpu::Lowering {
   void waitForRing(const ir::Op& op);
   /// The op's coordinates, moved to the box that starts at the i32 `index` of the tile.
   ir::Values coordinatesAt(const ir::Op& op, const gpu::TensorMap& map, ir::Value index);
+  /// Fetches the boxes whose index is `firstIndex` varied in the bits `boxes`.
+  void loadBoxes(const ir::Op& op, gpu::Bits boxes, ir::Value firstIndex, bool toBothBlocks);
   void loadTensor(const ir::Op& op);
   void storeTensor(const ir::Op& op, const gpu::Layout& layout);
   void finishTensorStores(bool onlyReading, int pending);

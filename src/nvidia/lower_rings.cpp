@@ -159,38 +159,54 @@ Values HopperLowering::coordinatesAt(const Op& op, const TensorMap& map, Value i
   return coordinates;
 }
 
+void HopperLowering::loadBoxes(const Op& op, Bits boxes, Value firstIndex, bool toBothBlocks) {
+  const Buffer& buffer = schedule.buffers[op.attr(0)];
+  const TensorMap& map = schedule.tensorMaps[op.attr(1)];
+  const Value use = scalarOf(op.operands[0]);
+  const SharedLayout placement = buffer.panels.layout();
+  std::vector<Bits> offsets = placement.offsets;
+  for (const Bits bit : split(boxBits(map) | boxes)) offsets[log2Of(bit)] = 0;
+  const Value slot = b.add(slotAddress(buffer, use), b.spread(firstIndex, offsets));
+  forEachSubset(boxes, [&](Bits box) {
+    Values coordinates = coordinatesAt(op, map, firstIndex);
+    for (size_t i = 0; i < map.axes.size(); ++i) {
+      const Bits along = axisBits(map.tile.shape, map.axes[i]);
+      coordinates[i] = b.withConstant(Opcode::Add, coordinates[i], (box & along) >> std::countr_zero(along));
+    }
+    MachineOp copy(ptx_);
+    std::string text = strf("cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes{} ",
+                            coordinates.size(), toBothBlocks ? ".multicast::cluster" : "");
+    text += copy.address(b.withConstant(Opcode::Add, slot, placement.offsetOf(box)));
+    text += ", [" + copy.operand(tensorMapAddress(op.attr(1)));
+    text += ", " + copy.operands(coordinates, true);
+    text += "], " + copy.address(signalAddress(buffer.ring, Signal::Full, use));
+    if (toBothBlocks) text += ", " + copy.operand(b.constant(Scalar::I16, 0b11));
+    copy.emit(text + ";");
+  });
+}
+
 void HopperLowering::loadTensor(const Op& op) {
   const Buffer& buffer = schedule.buffers[op.attr(0)];
   const TensorMap& map = schedule.tensorMaps[op.attr(1)];
   const Value use = scalarOf(op.operands[0]);
+  const Bits boxes = static_cast<Bits>(elementCount(map.tile.shape) - 1) & ~boxBits(map);
+  const auto alone = [&] {
+    loadBoxes(op, boxes, b.i32(0), false);
+    return Values{};
+  };
+  // The two blocks fetch half of the boxes each, or a single box in turns.
+  const auto together = [&] {
+    const Bits half = std::bit_floor(boxes);
+    const auto send = [&] { loadBoxes(op, boxes & ~half, b.withConstant(Opcode::Mul, rankInCluster(), half), true); };
+    half != 0 ? send() : b.ifThen(b.noneOf(b.add(use, rankInCluster()), 1), send);
+    return Values{};
+  };
   const auto issue = [&] {
-    const Value full = signalAddress(buffer.ring, Signal::Full, use);
     MachineOp expect(ptx_);
-    expect.emit(
-        strf("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 {}, {};", expect.address(full), buffer.panels.bytes()));
-    const SharedLayout placement = buffer.panels.layout();
+    expect.emit(strf("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 {}, {};",
+                     expect.address(signalAddress(buffer.ring, Signal::Full, use)), buffer.panels.bytes()));
     const Value isShared = scalarOf(op.operands[1]);
-    int count = 0;
-    forEachSubset(static_cast<Bits>(elementCount(map.tile.shape) - 1) & ~boxBits(map), [&](Bits first) {
-      const auto send = [&](Value predicate, bool toBoth) {
-        MachineOp copy(ptx_);
-        const Values coordinates = coordinatesAt(op, map, b.i32(first));
-        std::string text = copy.guard(predicate);
-        append(text, "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes{} ",
-               coordinates.size(), toBoth ? ".multicast::cluster" : "");
-        text += copy.address(b.withConstant(Opcode::Add, slotAddress(buffer, use), placement.offsetOf(first)));
-        text += ", [" + copy.operand(tensorMapAddress(op.attr(1)));
-        text += ", " + copy.operands(coordinates, true);
-        text += "], " + copy.address(full);
-        if (toBoth) text += ", " + copy.operand(b.constant(Scalar::I16, 0b11));
-        copy.emit(text + ";");
-      };
-      send(b.withConstant(Opcode::Xor, isShared, 1), false);
-      if (b.fn.constantBits(isShared) == 0U) return;
-      // The two blocks fetch a shared tile's boxes in turns.
-      const Value isMine = b.noneOf(b.withConstant(Opcode::Add, b.add(use, rankInCluster()), count++), 1);
-      send(b.apply(Opcode::And, {isShared, isMine}), true);
-    });
+    b.fn.constantBits(isShared) == 0U ? alone() : b.ifElse(isShared, together, alone);
   };
   role().oneThread ? issue() : b.ifThen(b.compare(Predicate::Eq, thread, b.i32(0)), issue);
 }
@@ -257,6 +273,7 @@ void HopperLowering::lowerForTarget(const Op& op, const Layout& layout) {
     }
     case Opcode::Sync:
       if ((op.attr(0) & kFinishStores) != 0) finishTensorStores(false, 0);
+      if ((op.attr(0) & kPublish) != 0) publishShared();
       return syncRole();
     case Opcode::Mma:
       return schedule.products[op.attr(0)].unit == Product::Warp ? multiplyInWarps(op) : multiplyInWarpGroups(op);

@@ -67,6 +67,7 @@ Value PtxBuilder::expandInteger(Opcode code, Scalar type, const Values& operands
   if (const int64_t divisor = fn.constantInt(operands.back()).value_or(0); divides && bits >= 32 && divisor > 0) {
     return opt::divideByConstant(*this, code, operands[0], divisor);
   }
+  if (divides && bits >= 32 && divisors != nullptr) return divisors->divide(*this, code, operands);
   const bool isBitwise = code == Opcode::And || code == Opcode::Or || code == Opcode::Xor;
   const bool ignoresUpperBits = code == Opcode::Add || code == Opcode::Sub || code == Opcode::Mul;
   if (bits >= 32 || isBitwise || (ignoresUpperBits && bits > 1)) return {};

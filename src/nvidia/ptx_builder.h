@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "gpu/launch_divisors.h"
 #include "gpu/sink.h"
 #include "gpu/thread_builder.h"
 
@@ -17,6 +18,7 @@ class PtxBuilder : public gpu::ThreadBuilder {
   ir::Values machine(std::string text, ir::Values operands = {}, const std::vector<ir::Type>& results = {},
                      int tied = 0);
 
+  gpu::LaunchDivisors* divisors = nullptr;        ///< Null if the launcher is to compute nothing.
   gpu::Mobility mobility = gpu::Mobility::Fixed;  ///< What new `machine` ops are given.
 
  protected:

@@ -41,4 +41,34 @@ Value divideByConstant(Builder& b, Opcode code, Value dividend, int64_t divisor)
   return wantsQuotient ? quotient : b.sub(dividend, b.withConstant(Opcode::Mul, quotient, divisor));
 }
 
+Reciprocal reciprocalOf(uint64_t divisor, int bits) {
+  if (divisor <= 1) return {1, 0};
+  const auto shift = static_cast<uint64_t>(std::bit_width(divisor - 1));
+  const uint64_t excess = (uint64_t{2} << (shift - 1)) - divisor;
+  return {(bits == 32 ? (excess << 32) / divisor : static_cast<uint64_t>((__uint128_t{excess} << 64) / divisor)) + 1,
+          shift};
+}
+
+Value divideByReciprocal(Builder& b, Opcode code, const Values& operands, Value factor, Value shift,
+                         bool isDividendNatural) {
+  const bool isSigned = code == Opcode::DivS || code == Opcode::RemS;
+  const Value magnitude = isSigned && !isDividendNatural ? b.apply(Opcode::Abs, {operands[0]}) : operands[0];
+  const Value high = b.apply(Opcode::MulHiU, {magnitude, factor});
+  Value quotient;
+  if (isSigned || isDividendNatural) {
+    quotient = b.apply(Opcode::ShrU, {b.add(high, magnitude), shift});
+  } else {
+    // That sum could carry, so it is halved first.
+    const Value first = b.withConstant(Opcode::MinU, shift, 1);
+    quotient = b.apply(Opcode::ShrU,
+                       {b.add(high, b.apply(Opcode::ShrU, {b.sub(magnitude, high), first})), b.sub(shift, first)});
+  }
+  if (isSigned) {
+    const Value signs = isDividendNatural ? operands[1] : b.apply(Opcode::Xor, operands);
+    const Value sign = b.withConstant(Opcode::ShrS, signs, bitsOf(b.fn.element(signs)) - 1);
+    quotient = b.sub(b.apply(Opcode::Xor, {quotient, sign}), sign);
+  }
+  return code == Opcode::DivS || code == Opcode::DivU ? quotient : b.sub(operands[0], b.mul(quotient, operands[1]));
+}
+
 }  // namespace tilework::opt

@@ -43,6 +43,6 @@ class Hoister {
 
 }  // namespace
 
-void hoistInvariants(Function& fn) { Hoister(fn).visit(Function::bodyId()); }
+void hoistInvariants(Function& fn, RegionId within) { Hoister(fn).visit(within); }
 
 }  // namespace tilework::opt

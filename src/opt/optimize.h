@@ -19,7 +19,7 @@ void bypassUnchanged(ir::Function& fn);
 void carryScalarOffsets(ir::Function& fn);
 
 /// Moves pure ops out of the loops in which their operands do not change.
-void hoistInvariants(ir::Function& fn);
+void hoistInvariants(ir::Function& fn, ir::RegionId within = ir::Function::bodyId());
 
 /// Removes ops and carried values that no effect depends on.
 void removeDeadCode(ir::Function& fn);

@@ -31,6 +31,7 @@ struct CompileJob {
 struct Report {
   std::vector<std::pair<std::string, std::string>> listings;  ///< Generated text by its kind, such as "ptx".
   std::vector<std::string> remarks;
+  std::vector<std::string> alternatives;  ///< As in nvidia::Program.
   int threads = 0;
   int sharedBytes = 0;
   double passSeconds = 0;

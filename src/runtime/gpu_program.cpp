@@ -47,6 +47,7 @@ nvidia::Program compileProgram(CompileJob& job, const std::string& architecture,
   }
   report.listings = {{"ptx", program.ptx}};
   report.remarks = program.remarks;
+  report.alternatives = program.alternatives;
   report.threads = program.recipe.threads;
   report.sharedBytes = program.recipe.sharedBytes;
   report.passSeconds = watch.seconds();

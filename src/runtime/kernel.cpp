@@ -22,9 +22,9 @@ void checkOptions(const gpu::Options& options) {
 
 std::string describe(const gpu::Options& options) {
   // The bindings stop compiling when an option is added, which must then join the key.
-  const auto& [warps, stages, registers, fuses, narrowOffsets, disabled] = options;
-  return strf("warps {} stages {} registers {} fusing {} narrow offsets {} without [{}]", warps, stages, registers,
-              fuses, narrowOffsets, join(disabled, ","));
+  const auto& [warps, stages, registers, fuses, overrides] = options;
+  return strf("warps {} stages {} registers {} fusing {} overrides [{}]", warps, stages, registers, fuses,
+              join(overrides.items(), " "));
 }
 
 }  // namespace
@@ -37,7 +37,7 @@ Kernel::Kernel(ir::Function function, const Backend& backend, gpu::Options optio
       settings_(std::move(settings)),
       finder_(function_, analysis::usageOf(function_), allowed) {
   checkOptions(options_);
-  options_.disabled.insert(options_.disabled.end(), settings_.disabled.begin(), settings_.disabled.end());
+  options_.overrides = options_.overrides | settings_.overrides;
 }
 
 const Variant& Kernel::compile(const Launch& launch) { return variantFor(finder_.find(launch), true); }
@@ -69,8 +69,7 @@ const Variant& Kernel::variantFor(const FactKey& facts, bool allowsTensorMaps) {
 
 CompileJob Kernel::jobFor(const FactKey& facts, bool allowsTensorMaps) const {
   CompileJob job{specialized(facts), options_, settings_};
-  job.options.offsetsFit32Bits = facts.offsetsFit32Bits;
-  if (!allowsTensorMaps) job.options.disabled.emplace_back("tma");
+  if (!allowsTensorMaps) job.options.overrides.disabled |= gpu::Overrides::bitOf(gpu::Transformation::Tma);
   const std::string source = strf("{}\n{}", describe(job.options), ir::print(job.function, {.locations = true}));
   job.identity = strf("build {}\n{}", buildIdentity(), source);
   if (!settings_.dumpFolder.empty()) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <climits>
+#include <cstring>
 
+#include "ir/scalar.h"
 #include "support/error.h"
 
 namespace tilework::runtime {
@@ -42,7 +44,7 @@ int64_t LaunchPlan::evaluate(const gpu::LaunchFormula& formula, const Launch& la
 }
 
 TensorMapFields LaunchPlan::fieldsOf(const gpu::TensorMapRecipe& map, const Launch& launch) const {
-  TensorMapFields fields{.address = launch.arguments[map.pointer].bits + map.byteOffset,
+  TensorMapFields fields{.address = launch.arguments[map.pointer].bits,
                          .elementBytes = map.elementBytes,
                          .rank = static_cast<int>(map.dimensions.size()),
                          .swizzleBytes = map.swizzleBytes};
@@ -56,15 +58,38 @@ TensorMapFields LaunchPlan::fieldsOf(const gpu::TensorMapRecipe& map, const Laun
   return fields;
 }
 
+void LaunchPlan::addReciprocals(BlockLaunch& result) const {
+  std::array<uint64_t, gpu::kMostLaunchSteps> values{};
+  for (size_t i = 0; i < recipe_.steps.size(); ++i) {
+    const auto& [code, type, operandType, attribute, inputs] = recipe_.steps[i];
+    switch (code) {
+      case ir::Opcode::Const: values[i] = attribute; break;
+      case ir::Opcode::NumPrograms: values[i] = result.blocks[attribute]; break;
+      case ir::Opcode::Hint: std::memcpy(&values[i], result.parameters[attribute], ir::bytesOf(type)); break;
+      default:
+        values[i] =
+            ir::ScalarOp{code, type, operandType, attribute}(values[inputs[0]], values[inputs[1]], values[inputs[2]]);
+    }
+  }
+  for (const int step : recipe_.divisors)
+    result.reciprocals.push_back(opt::reciprocalOf(values[step], ir::bitsOf(recipe_.steps[step].type)));
+  for (opt::Reciprocal& reciprocal : result.reciprocals) {
+    result.parameters.push_back(&reciprocal.factor);
+    result.parameters.push_back(&reciprocal.shift);
+  }
+}
+
 bool LaunchPlan::fill(BlockLaunch& result, const Launch& launch, int residentBlocks, Encoder encode) const {
   const auto pass = [&](const void* value) { result.parameters.push_back(const_cast<void*>(value)); };
   const int cluster = recipe_.clusterSize;
-  result.blocks = recipe_.persistent ? persistentBlocks(launch.grid, residentBlocks / cluster * cluster) : oneBlockEach(launch.grid);
+  result.blocks = recipe_.persistent ? persistentBlocks(launch.grid, residentBlocks / cluster * cluster)
+                                     : oneBlockEach(launch.grid);
   result.blocks[0] += result.blocks[0] % cluster;
   for (const Argument& argument : launch.arguments) pass(&argument.bits);
   if (recipe_.persistent) {
     for (const int& extent : launch.grid) pass(&extent);
   }
+  if (!recipe_.divisors.empty()) addReciprocals(result);
   result.tensorMaps.reserve(recipe_.tensorMaps.size());
   for (const gpu::TensorMapRecipe& map : recipe_.tensorMaps) {
     result.tensorMaps.push_back({});

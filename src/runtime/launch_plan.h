@@ -6,6 +6,7 @@
 
 #include "gpu/recipe.h"
 #include "ir/function.h"
+#include "opt/division.h"
 #include "runtime/launch.h"
 #include "support/tensor_map.h"
 
@@ -19,6 +20,7 @@ struct BlockLaunch {
 
   std::array<uint32_t, 3> blocks{};
   InlineVector<void*, kUsualArguments> parameters;
+  InlineVector<opt::Reciprocal, 8> reciprocals;
   InlineVector<EncodedTensorMap, 8> tensorMaps;
 };
 
@@ -35,6 +37,7 @@ class LaunchPlan {
 
  private:
   int64_t evaluate(const gpu::LaunchFormula& formula, const Launch& launch) const;
+  void addReciprocals(BlockLaunch& result) const;
   TensorMapFields fieldsOf(const gpu::TensorMapRecipe& map, const Launch& launch) const;
 
   gpu::LaunchRecipe recipe_;

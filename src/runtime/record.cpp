@@ -13,17 +13,20 @@ void visitFields(T& value, Visit& visit) {
   using Plain = std::remove_const_t<T>;
   const auto all = [&](auto&... fields) { (visit(fields), ...); };
   if constexpr (std::is_same_v<Plain, nvidia::Program>) {
-    auto& [entry, ptx, recipe, remarks] = value;
-    all(entry, ptx, recipe, remarks);
+    auto& [entry, ptx, recipe, remarks, alternatives] = value;
+    all(entry, ptx, recipe, remarks, alternatives);
   } else if constexpr (std::is_same_v<Plain, gpu::LaunchRecipe>) {
-    auto& [threads, sharedBytes, persistent, tensorMaps, clusterSize, readsWholeVectors] = value;
-    all(threads, sharedBytes, persistent, tensorMaps, clusterSize, readsWholeVectors);
+    auto& [threads, sharedBytes, persistent, tensorMaps, clusterSize, readsWholeVectors, steps, divisors] = value;
+    all(threads, sharedBytes, persistent, tensorMaps, clusterSize, readsWholeVectors, steps, divisors);
   } else if constexpr (std::is_same_v<Plain, gpu::TensorMapRecipe>) {
-    auto& [pointer, byteOffset, elementBytes, swizzleBytes, dimensions] = value;
-    all(pointer, byteOffset, elementBytes, swizzleBytes, dimensions);
+    auto& [pointer, elementBytes, swizzleBytes, dimensions] = value;
+    all(pointer, elementBytes, swizzleBytes, dimensions);
   } else if constexpr (std::is_same_v<Plain, gpu::TensorMapRecipe::Dimension>) {
     auto& [extent, strideBytes, box] = value;
     all(extent, strideBytes, box);
+  } else if constexpr (std::is_same_v<Plain, gpu::LaunchStep>) {
+    auto& [code, type, operandType, attribute, inputs] = value;
+    all(code, type, operandType, attribute, inputs[0], inputs[1], inputs[2]);
   } else if constexpr (std::is_same_v<Plain, gpu::LaunchFormula>) {
     auto& [terms] = value;
     all(terms);
@@ -48,7 +51,7 @@ struct Writer {
 
   template <typename T>
   void operator()(const T& value) {
-    if constexpr (std::is_integral_v<T>) {
+    if constexpr (std::is_scalar_v<T>) {
       const auto wide = static_cast<int64_t>(value);
       bytes.append(reinterpret_cast<const char*>(&wide), sizeof wide);
     } else if constexpr (std::is_same_v<T, std::string>) {
@@ -82,7 +85,7 @@ struct Reader {
 
   template <typename T>
   void operator()(T& value) {
-    if constexpr (std::is_integral_v<T>) {
+    if constexpr (std::is_scalar_v<T>) {
       value = static_cast<T>(number());
     } else if constexpr (std::is_same_v<T, std::string>) {
       value = take(number());

@@ -19,6 +19,12 @@ std::vector<std::string> split(const std::string& list, char separator) {
   return items;
 }
 
+uint32_t transformationsIn(const char* variable) {
+  uint32_t bits = 0;
+  for (const std::string& name : split(environmentVariable(variable), ',')) bits |= gpu::Overrides::bitsNamed(name);
+  return bits;
+}
+
 std::string findCacheFolder() {
   const std::pair<const char*, const char*> choices[] = {{"TILEWORK_CACHE_DIR", ""},
                                                          {"TRITON_CACHE_DIR", "/tilework"},
@@ -60,7 +66,7 @@ std::string environmentVariable(const char* name) {
 Settings Settings::fromEnvironment() {
   Settings settings{.cacheFolder = findCacheFolder(),
                     .dumpFolder = environmentVariable("TILEWORK_DUMP_DIR"),
-                    .disabled = split(environmentVariable("TILEWORK_DISABLE"), ','),
+                    .overrides = {transformationsIn("TILEWORK_DISABLE"), transformationsIn("TILEWORK_FORCE")},
                     .assemblerPlaces = findAssemblerPlaces()};
   if (const std::string cap = environmentVariable("TILEWORK_CACHE_MB"); !cap.empty()) {
     settings.cacheBytes = parseMegabytes(cap);

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
 
+#include "gpu/transformations.h"
 #include "nvidia/assembler.h"
 
 namespace tilework::runtime {
@@ -13,7 +13,7 @@ struct Settings {
   std::string cacheFolder;  ///< Empty for no disk cache.
   int64_t cacheBytes = int64_t{1} << 30;
   std::string dumpFolder;
-  std::vector<std::string> disabled;  ///< As in gpu::Options.
+  gpu::Overrides overrides;
   nvidia::AssemblerPlaces assemblerPlaces;
 
   static Settings fromEnvironment();

@@ -6,6 +6,7 @@ Inputs are small integers, so every sum is exact and the results must match bit 
 import ml_dtypes
 import numpy as np
 import pytest
+from gpu_support import overriding, says
 
 import tilework
 import tilework.language as tl
@@ -27,10 +28,6 @@ def product(a, b):
 
 def strides(array):
     return [stride // array.itemsize for stride in array.strides]
-
-
-def says(compiled, text):
-    return any(text in remark for remark in compiled.remarks)
 
 
 @tilework.jit
@@ -133,15 +130,39 @@ def test_tiles_too_large_for_two_stages_still_run(target):
 @pytest.mark.parametrize(
     "name", ["tma", "tma-store", "pipeline", "persistence", "overlap", "wgmma", "deepen", "multicast"]
 )
-def test_each_transformation_can_be_switched_off(target, name, monkeypatch):
+def test_each_transformation_can_be_switched_off(target, name):
     arguments = small(200, 160), small(160, 136), (128, 256, 64)
-    usual = multiply(*arguments).asm["ptx"]
-    monkeypatch.setenv("TILEWORK_DISABLE", name)
-    matmul.clear_cache()
-    try:
+    with overriding(matmul, force="multicast"):
+        usual = multiply(*arguments).asm["ptx"]
+    with overriding(matmul, force="multicast", disable=name):
         assert multiply(*arguments).asm["ptx"] != usual
-    finally:
-        matmul.clear_cache()
+
+
+def test_an_unknown_transformation_is_an_error(target):
+    with overriding(matmul, disable="tmA"), pytest.raises(tilework.errors.SetupError, match="called 'tmA'.*tma-store"):
+        multiply(small(64, 64), small(64, 64), (64, 64, 32))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.int8])
+@pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
+@pytest.mark.parametrize("tile, warps", [((64, 512, 32), 8), ((64, 64, 64), 4), ((16, 32, 32), 8), ((32, 16, 512), 1)])
+def test_unaligned_rows_are_shifted_into_place(target, dtype, orders, tile, warps):
+    a, b = small(67, 131, dtype=dtype).copy(orders[0]), small(131, 531, dtype=dtype).copy(orders[1])
+    assert says(multiply(a, b[:, : tile[1] + 19], tile, num_warps=warps), "shifted in shared memory")
+
+
+def test_what_lies_beside_an_unaligned_row_is_not_used(target):
+    a, b = np.full((70, 141), np.nan, np.float16), np.full((135, 81), np.nan, np.float16)
+    a[:, 3:136], b[1:134, 1:76] = small(70, 133), small(133, 75)
+    assert says(multiply(a[:, 3:136], b[1:134, 1:76], (64, 64, 32), WRAP=True), "shifted in shared memory")
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("rows", [16, 32])
+def test_skinny_products_are_swapped(target, dtype, rows):
+    compiled = multiply(small(rows - 3, 192, dtype=dtype), small(192, 144, dtype=dtype), (rows, 64, 64))
+    assert says(compiled, "operands swapped")
+    assert "wgmma" in compiled.asm["ptx"]
 
 
 @tilework.jit
@@ -180,21 +201,23 @@ def chained(q, k, v, out, counts, LENGTH: tl.constexpr, BM: tl.constexpr, BN: tl
     tl.store(out + rows, total)
 
 
+@pytest.mark.parametrize("staggers", [False, True])
 @pytest.mark.parametrize("length", ["even", "causal", "loaded"])
 @pytest.mark.parametrize("rows, warps", [(128, 8), (64, 4), (64, 8), (32, 2)])
-def test_chained_products_of_any_length(target, length, rows, warps):
+def test_chained_products_of_any_length(target, staggers, length, rows, warps):
     blocks, step, dim = 7, 32, 64
     q, k, v = small(blocks, rows, dim), small(blocks, step, dim), small(blocks, step, dim, seed=1)
     counts = {"even": [3] * blocks, "causal": range(blocks), "loaded": [2, 0, 7, 1, 0, 0, 5]}[length]
     out = np.full(q.shape, 77, np.float32)
-    compiled = chained[(blocks,)](q, k, v, out, np.array(counts, np.int32), length, rows, step, dim, num_warps=warps)
+    with overriding(chained, **{"force" if staggers else "disable": "stagger"}):
+        compiled = chained[(blocks,)](q, k, v, out, np.int32(counts), length, rows, step, dim, num_warps=warps)
     expected = np.zeros(q.shape)
     for block, count in enumerate(counts):
         for key, value in zip(k[:count], v[:count], strict=True):
             scores = product(q[block], key.T)
             expected[block] = expected[block] * np.where(scores.max(1) > 30, -1, 1)[:, None] + product(scores, value)
     np.testing.assert_array_equal(out, expected)
-    assert says(compiled, "overlaps the next trip") == (rows >= 64)
+    assert says(compiled, "overlaps the next trip") == (staggers and rows >= 64)
 
 
 @tilework.jit
@@ -281,28 +304,5 @@ def test_a_maximum_moves_before_a_scale_only_if_that_is_positive(target, scale):
 
 @pytest.mark.parametrize("rows, cols", [(1, 1), (3, 1), (2, 2), (3, 5), (4, 3)])
 def test_neighbours_share_whichever_operand_they_can(target, rows, cols):
-    assert says(multiply(small(64 * rows, 168), small(168, 64 * cols), (64, 64, 32)), "multicast")
-
-
-@tilework.jit
-def row_peaks(x, peaks, places, cols, BLOCK: tl.constexpr):
-    best = tl.full([BLOCK], -1e9, tl.float32)
-    best_at = tl.zeros([BLOCK], tl.int32)
-    for first in range(0, cols, BLOCK):
-        col = first + tl.arange(0, BLOCK)
-        value = tl.load(x + tl.program_id(0) * cols + col, col < cols, -1e4).to(tl.float32)
-        best_at = tl.where(value > best, col, best_at)
-        best = tl.maximum(best, value)
-    tl.store(peaks + tl.program_id(0), tl.sum(best))
-    tl.store(places + tl.program_id(0), tl.max(tl.where(best == tl.max(best), best_at, -1)))
-
-
-@pytest.mark.parametrize("dtype", [np.int16, np.float32])
-@pytest.mark.parametrize("cols", [99, 513, 1031])
-def test_unaligned_rows_are_reduced_in_vectors(target, dtype, cols):
-    x = np.random.default_rng(0).permutation(9 * cols).reshape(9, cols).astype(dtype)
-    peaks, places = np.zeros(9, np.float32), np.zeros(9, np.int32)
-    assert says(row_peaks[(9,)](x, peaks, places, cols, 256, num_warps=1), "rotated")
-    padded = np.pad(x, ((0, 0), (0, -cols % 256)), constant_values=-10_000)
-    np.testing.assert_array_equal(peaks, padded.reshape(9, -1, 256).max(1).sum(1))
-    np.testing.assert_array_equal(places, x.argmax(1))
+    with overriding(matmul, force="multicast"):
+        assert says(multiply(small(64 * rows, 168), small(168, 128 * cols), (64, 128, 32)), "multicast")

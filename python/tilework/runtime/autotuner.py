@@ -1,5 +1,6 @@
 """The `autotune` and `heuristics` decorators. Choosing, compiling and timing happen in C++; the hooks run here."""
 
+import copy
 import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -13,7 +14,10 @@ Arguments = dict[str, Any]
 
 
 class Config:
-    """One choice of constants and launch options. `pre_hook` gets the arguments by name before every launch."""
+    """One choice of constants and launch options. `pre_hook` gets the arguments by name before every launch.
+
+    `schedule`, such as "+multicast" or "-stagger", forces or disables one of the GPU compiler's transformations.
+    """
 
     def __init__(
         self,
@@ -23,6 +27,8 @@ class Config:
         num_ctas: int | None = 1,
         maxnreg: int | None = None,
         pre_hook: Callable[[Arguments], object] | None = None,
+        *,
+        schedule: str | None = None,
     ) -> None:
         self.kwargs = kwargs
         self.num_warps = num_warps
@@ -30,6 +36,12 @@ class Config:
         self.num_ctas = num_ctas
         self.maxnreg = maxnreg
         self.pre_hook = pre_hook
+        self.schedule = schedule
+
+    def _with_schedule(self, schedule: str) -> "Config":
+        rescheduled = copy.copy(self)
+        rescheduled.schedule = schedule
+        return rescheduled
 
     def all_kwargs(self) -> Arguments:
         options = {name: getattr(self, name) for name in ("num_warps", "num_ctas", "num_stages", "maxnreg")}
@@ -42,7 +54,8 @@ class Config:
         return hash((frozenset(self.kwargs), self.num_warps, self.num_stages))
 
     def __str__(self) -> str:
-        return ", ".join(f"{name}: {value}" for name, value in self.all_kwargs().items())
+        fields = self.all_kwargs() | ({"schedule": self.schedule} if self.schedule else {})
+        return ", ".join(f"{name}: {value}" for name, value in fields.items())
 
     def __repr__(self) -> str:
         return f"Config({self})"
@@ -140,6 +153,9 @@ class Autotuner(_Decorator):
             raise kernel_error("no-valid-config", f"early_config_prune left no config of {self.__name__}")
         return configs
 
+    def _may_reschedule(self, config: Config) -> bool:
+        return isinstance(config, Config) and config.schedule is None and self.do_bench is None
+
     def _before_trial(self, config: Config, named: Arguments) -> None:
         if config.pre_hook:
             config.pre_hook(named)
@@ -163,16 +179,16 @@ class Autotuner(_Decorator):
         key: tuple[Any, ...],
         configs: list[Config],
         seconds: list[float],
-        best: int,
+        best: Config,
         named: Arguments,
         took: float,
     ) -> None:
-        self.cache[key] = configs[best]
+        self.cache[key] = best
         self.configs_timings = {config: 1e3 * time for config, time in zip(configs, seconds, strict=True)}
         self.bench_time = took
         self._reset(named, reset_only=True)
         if "1" in (os.environ.get("TILEWORK_PRINT_AUTOTUNING"), os.environ.get("TRITON_PRINT_AUTOTUNING")):
-            print(f"Tilework tuned {self.__name__} for {key} in {took:.2f} s and chose {configs[best]}")
+            print(f"Tilework tuned {self.__name__} for {key} in {took:.2f} s and chose {best}")
 
 
 def autotune(configs: Iterable[Config], key: Iterable[str], *args: Any, **options: Any) -> Callable[[Any], Autotuner]:

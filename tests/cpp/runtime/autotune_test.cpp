@@ -25,7 +25,7 @@ struct FakeBackend : Backend {
     gpu::Options options;
 
     bool launch(const Launch& launch) const override {
-      if (backend->refusesTensorMaps && options.allows("tma")) return false;
+      if (backend->refusesTensorMaps && options.allows(gpu::Transformation::Tma)) return false;
       backend->highestInput = std::max(backend->highestInput, (*reinterpret_cast<int*>(launch.arguments[0].bits))++);
       backend->clock += options.numStages * 1e-3;
       ++backend->launches[options.numStages];

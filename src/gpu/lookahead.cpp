@@ -1,0 +1,139 @@
+// A warp has no loads in flight while it computes or waits at a barrier, unless they were started a trip early:
+//
+//   for i: use(load(p[i]))     becomes     x = load(p[0]);  for i: next = load(p[i + 1]); use(x); x = next
+#include <algorithm>
+#include <map>
+
+#include "analysis/effects.h"
+#include "analysis/nesting.h"
+#include "gpu/passes.h"
+#include "opt/optimize.h"
+#include "opt/rewriter.h"
+
+namespace tilework::gpu {
+
+using namespace ir;
+
+namespace {
+
+class Lookahead : public opt::Rewriter {
+ public:
+  explicit Lookahead(Schedule& schedule) : Rewriter(schedule.fn), schedule_(schedule), nesting_(fn), aliases_(fn) {}
+
+ private:
+  using Known = std::map<Value, Value>;
+
+  /// Whether a value of the next trip can be computed at the start of this one, without waiting for memory.
+  bool isForeseeable(OpId loop, Value value) {
+    if (!nesting_.isDefinedIn(loop, value)) return true;
+    const auto [entry, isNew] = foreseeable_.try_emplace(value, true);
+    if (!isNew) return entry->second;
+    const Region& body = fn[fn[loop].regions[0]];
+    const auto foreseen = [&](Value input) { return isForeseeable(loop, input); };
+    if (const Op* op = fn.definer(value)) {
+      const bool isPlain = has(op->code, kPure) && op->regions.empty() && op->results.size() == 1 && op->text.empty();
+      return entry->second = isPlain && std::ranges::all_of(op->operands, foreseen);
+    }
+    const auto index = std::ranges::find(body.args, value) - body.args.begin();
+    return entry->second = index == 0 || foreseen(body.yields[index - 1]);
+  }
+
+  Value foresee(OpId loop, Value old, Known& known) {
+    if (!nesting_.isDefinedIn(loop, old)) return current(old);
+    if (const auto found = known.find(old); found != known.end()) return found->second;
+    const Op& op = *fn.definer(old);
+    Values operands;
+    for (const Value operand : op.operands) operands.push_back(foresee(loop, operand, known));
+    return known[old] = b.emit(op.code, fn.type(old), operands, op.attrs);
+  }
+
+  std::vector<OpId> loadsToAdvance(OpId id) {
+    constexpr int kMostRegisters = 32;
+    const Op& loop = fn[id];
+    if (loop.code != Opcode::For || fn.constantInt(loop.operands[2]).value_or(0) <= 0) return {};
+    std::vector<OpId> loads;
+    int64_t bytes = 0;
+    bool meets = false;
+    for (int at = nesting_.position(id) + 1; at <= nesting_.end(id); ++at) {
+      const OpId inner = nesting_.ops()[at];
+      const Op& op = fn[inner];
+      if (analysis::isLoop(op) || analysis::synchronises(op)) return {};
+      meets |= op.code == Opcode::Reduce || op.code == Opcode::Scan;
+      if (op.code != Opcode::Load || nesting_.parentOf(inner) != id || aliases_.mayBeWritten(op.operands[0])) continue;
+      // What was assumed of a value in a cycle holds only for one question.
+      foreseeable_.clear();
+      if (!std::ranges::all_of(op.operands, [&](Value operand) { return isForeseeable(id, operand); })) continue;
+      loads.push_back(inner);
+      bytes += fn.type(op.result()).size() * bytesOf(fn.element(op.result()));
+    }
+    const bool fits = bytes <= 4 * kMostRegisters * schedule_.roles[0].team.threads();
+    return !loads.empty() && fits && schedule_.chooses(Transformation::Lookahead, meets) ? loads : std::vector<OpId>{};
+  }
+
+  Values startLoads(OpId loop, const std::vector<OpId>& loads, Known known, Value runs) {
+    Values tiles;
+    for (const OpId id : loads) {
+      Values operands;
+      for (const Value operand : fn[id].operands) operands.push_back(foresee(loop, operand, known));
+      operands[1] = b.apply(Opcode::And, {operands[1], b.splat(runs, fn.shape(operands[1]))});
+      b.location = fn[id].location;
+      tiles.push_back(b.emit(Opcode::Load, fn.type(fn[id].result()), operands, fn[id].attrs));
+    }
+    return tiles;
+  }
+
+  void rewrite(OpId id) override {
+    if (isAdvanced_.get(id)) return;
+    const std::vector<OpId> loads = loadsToAdvance(id);
+    if (loads.empty()) return copy(id);
+    const Op& loop = fn[id];
+    const Region& body = fn[loop.regions[0]];
+    const Values operands = current(loop.operands);
+    const auto knownFrom = [&](Value index, const Values& carried) {
+      Known known{{body.args[0], index}};
+      for (size_t i = 1; i < body.args.size(); ++i) known[body.args[i]] = carried[i - 1];
+      return known;
+    };
+    Values initial(operands.begin() + 3, operands.end());
+    const Value runs = b.compare(Predicate::Lt, operands[0], operands[1]);
+    std::ranges::copy(startLoads(id, loads, knownFrom(operands[0], initial), runs), std::back_inserter(initial));
+
+    const auto trip = [&](Value index, Values carried) {
+      b.ranges.declareIndex(index, operands[0], operands[1], operands[2]);
+      Known now = knownFrom(index, carried);
+      Values next = carried;
+      for (size_t i = 0; i < body.yields.size(); ++i) {
+        foreseeable_.clear();
+        if (isForeseeable(id, body.yields[i])) next[i] = foresee(id, body.yields[i], now);
+      }
+      const Value continues = b.compare(Predicate::GtU, b.sub(operands[1], index), operands[2]);
+      const Values started = startLoads(id, loads, knownFrom(b.add(index, operands[2]), next), continues);
+      for (size_t i = 0; i < loads.size(); ++i) {
+        isAdvanced_[loads[i]] = true;
+        bind(fn[loads[i]].result(), carried[body.yields.size() + i]);
+      }
+      carried.insert(carried.begin(), index);
+      next = rewriteRegion(loop.regions[0], carried);
+      next.insert(next.end(), started.begin(), started.end());
+      return next;
+    };
+    bind(loop.results, b.forLoop(operands[0], operands[1], operands[2], initial, trip, loop.attr(0)));
+    schedule_.remark(loop.location, "loads start one trip ahead");
+  }
+
+  Schedule& schedule_;
+  analysis::Nesting nesting_;
+  analysis::Aliases aliases_;
+  std::map<Value, bool> foreseeable_;
+  Table<OpId, bool> isAdvanced_;
+};
+
+}  // namespace
+
+void loadAhead(Schedule& schedule) {
+  if (schedule.consumerRegisters > 0 || !schedule.options.allows(Transformation::Lookahead)) return;
+  Lookahead(schedule).run();
+  opt::removeDeadCode(schedule.fn);
+}
+
+}  // namespace tilework::gpu

@@ -1,0 +1,64 @@
+#include "gpu/occupancy.h"
+
+#include <algorithm>
+
+namespace tilework::gpu {
+
+namespace {
+
+constexpr int kRegisterStep = 8;
+constexpr int kMostBlocks = 4;
+
+int share(int registers, int threads) { return registers / threads / kRegisterStep * kRegisterStep; }
+
+}  // namespace
+
+bool Occupancy::trades() const {
+  const int group = schedule_.chip.warpsPerGroup;
+  return schedule_.roles[0].team.warps % group == 0 && schedule_.roles[1].team.warps == group;
+}
+
+int Occupancy::producerNeeds() const { return !schedule_.roles[1].oneThread ? 56 : schedule_.isPaired() ? 40 : 24; }
+
+int Occupancy::atLaunch(int blocks) const {
+  return share(schedule_.chip.registersPerMultiprocessor / blocks, schedule_.threads());
+}
+
+int Occupancy::forConsumer(int blocks) const {
+  if (!trades()) return atLaunch(blocks);
+  return share(atLaunch(blocks) * schedule_.threads() - producerNeeds() * schedule_.roles[1].team.threads(),
+               schedule_.roles[0].team.threads());
+}
+
+int Occupancy::blocksFor(int registers, int sharedBytes) const {
+  const Chip& chip = schedule_.chip;
+  int blocks = std::clamp(chip.sharedBytesPerMultiprocessor / (sharedBytes + chip.sharedBytesReserved), 1, kMostBlocks);
+  // The assembler wants each instruction to fit in the registers that a thread starts with.
+  int forOneProduct = 0;
+  for (const Product& product : schedule_.products)
+    forOneProduct = std::max(forOneProduct, product.instructionRegisters);
+  while (blocks > 1 &&
+         (forConsumer(blocks) < std::min(registers, chip.registersPerThread) || atLaunch(blocks) < forOneProduct))
+    --blocks;
+  return blocks;
+}
+
+void Occupancy::shareRegisters(Schedule& schedule, int blocks) {
+  constexpr int kHeadroom = 40;
+  const Occupancy occupancy(schedule);
+  Role& consumer = schedule.roles[0];
+  Role& producer = schedule.roles[1];
+  const int atLaunch = occupancy.atLaunch(blocks);
+  const int most = share(schedule.chip.registersPerThread, 1) - kRegisterStep;
+  if (!occupancy.trades() || atLaunch >= most || atLaunch <= occupancy.producerNeeds() ||
+      schedule.options.maxRegisters > 0)
+    return;
+  schedule.registersAtLaunch = atLaunch;
+  // A producer that copies with its own threads makes good use of what the consumer can spare.
+  const int enough = producer.oneThread ? most : std::max(share(schedule.consumerRegisters + kHeadroom, 1), atLaunch);
+  consumer.registers = std::min({occupancy.forConsumer(blocks), most, enough});
+  const int left = atLaunch * schedule.threads() - consumer.registers * consumer.team.threads();
+  producer.registers = std::min(share(left, producer.team.threads()), atLaunch);
+}
+
+}  // namespace tilework::gpu

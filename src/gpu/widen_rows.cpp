@@ -1,0 +1,209 @@
+// Gives 16-byte accesses to a kernel over rows of any alignment and length.
+//
+// If nothing depends on where in a tile an element lies, every tile can be rotated by the row's misalignment m: place i
+// then holds element (i - m) mod B. Memory from the aligned address below the tile lines up with the places, and only
+// the first m of them belong to the other end. A load takes each vector that holds a wanted element, and then replaces
+// the unwanted ones. A store leaves the vectors that its bounds cut to the lowering.
+#include <algorithm>
+#include <map>
+
+#include "analysis/effects.h"
+#include "analysis/nesting.h"
+#include "analysis/views.h"
+#include "gpu/access_layout.h"
+#include "gpu/passes.h"
+#include "opt/optimize.h"
+#include "opt/rewriter.h"
+
+namespace tilework::gpu {
+
+using namespace ir;
+using analysis::Polynomial;
+
+namespace {
+
+struct Row {
+  analysis::View view;
+  analysis::Box box;
+  Polynomial misalignment;  ///< In bytes, modulo 16.
+};
+
+struct Plan {
+  Type tile;
+  std::map<OpId, Row> accesses;
+
+  const Polynomial& misalignment() const { return accesses.begin()->second.misalignment; }
+};
+
+bool ignoresPlaces(const Function& fn, const Op& op, const Shape& shape) {
+  const auto fits = [&](Value value) { return !fn.type(value).isTile() || fn.shape(value) == shape; };
+  const auto isScalar = [&](Value value) { return !fn.type(value).isTile(); };
+  
+  if (std::ranges::all_of(op.operands, isScalar) && std::ranges::all_of(op.results, isScalar)) return true;
+  const bool isSymmetric = has(op.code, kElementwise) || has(op.code, kControl) || op.code == Opcode::Iota ||
+                           op.code == Opcode::Splat || op.code == Opcode::Load || op.code == Opcode::Store ||
+                           op.code == Opcode::Reduce || op.code == Opcode::Keep || op.code == Opcode::Recall;
+  return isSymmetric && op.code != Opcode::Hint && std::ranges::all_of(op.results, fits);
+}
+
+Polynomial misalignmentOf(const Polynomial& origin, const analysis::Alignments& alignments) {
+  Polynomial rest;
+  for (const auto& [variables, coefficient] : origin.terms()) {
+    Polynomial term = coefficient;
+    int zeros = log2Of(coefficient);
+    for (const Value variable : variables) {
+      term = term * Polynomial::variable(variable);
+      zeros += log2Of(alignments[variable].divisor);
+    }
+    if (zeros < log2Of(kVectorBytes)) rest = rest + term;
+  }
+  return rest;
+}
+
+class Planner {
+ public:
+  explicit Planner(const Function& fn) : fn_(fn), nesting_(fn), alignments_(fn), aliases_(fn), views_(fn) {}
+
+  /// The accesses of a program's own rows must agree in their misalignment. Those that all programs share are cached,
+  /// and may stay narrow.
+  std::optional<Plan> plan(const Team& team) {
+    Plan plan;
+    for (const OpId id : nesting_.ops()) {
+      const Op& op = fn_[id];
+      if (analysis::synchronises(op)) return {};
+      if (!analysis::accessedPointer(op) || !fn_.type(op.operands[0]).isTile()) continue;
+      const auto row = rowOf(op, team);
+      const Type& type = fn_.type(op.operands[2]);
+      const bool isOwn = op.code != Opcode::Load || nesting_.dependsOn({op.operands[0]}, [&](OpId input) { return fn_[input].code == Opcode::ProgramId; });
+      const auto agrees = [&] { return row->misalignment == plan.misalignment() && type.shape == plan.tile.shape && bytesOf(type.element) == bytesOf(plan.tile.element); };
+      if (row && (plan.accesses.empty() ? isOwn : agrees())) {
+        plan.tile = type;
+        plan.accesses[id] = *row;
+      } else if (isOwn) {
+        return {};
+      }
+    }
+    return !plan.accesses.empty() && (plan.misalignment().isZero() || mayRotate(plan)) ? std::optional(plan) : std::nullopt;
+  }
+
+ private:
+  std::optional<Row> rowOf(const Op& op, const Team& team) {
+    const Type& type = fn_.type(op.operands[2]);
+    const int bytes = bytesOf(type.element);
+    // Reading around the wanted elements would race with the programs that write them.
+    const bool isPlain = op.code == Opcode::Store || (op.code == Opcode::Load && !aliases_.mayBeWritten(op.operands[0]));
+    if (!isPlain || type.rank() != 1 || type.size() * bytes < team.threads() * kVectorBytes || bytes > 4 ||
+        alignments_.vectorWidth(op.operands[0], op.operands[1], 0, bytes) * bytes > 4)
+      return {};
+    const auto view = views_.viewOf(op.operands[0]);
+    const auto box = views_.boxOf(op.operands[1]);
+    if (!view || !box || view->offset.strides[0] != bytes || !view->offset.unwrapped.empty() ||
+        alignments_[view->base].divisor < kVectorBytes || !std::ranges::all_of(box->bounds, &analysis::Bound::isUpper))
+      return {};
+    return Row{*view, *box, misalignmentOf(view->offset.origin, alignments_)};
+  }
+
+  bool mayRotate(const Plan& plan) const {
+    const auto isOpaque = [&](OpId id) {
+      const Op& op = fn_[id];
+      return !has(op.code, kPure) || !op.regions.empty() || !op.text.empty() || op.results.size() != 1 || fn_.type(op.result()).isTile();
+    };
+    return std::ranges::all_of(nesting_.ops(), [&](OpId id) { return ignoresPlaces(fn_, fn_[id], plan.tile.shape); }) &&
+           std::ranges::none_of(plan.misalignment().terms(), [&](const auto& term) { return nesting_.dependsOn(term.first, isOpaque); });
+  }
+
+  const Function& fn_;
+  analysis::Nesting nesting_;
+  analysis::Alignments alignments_;
+  analysis::Aliases aliases_;
+  analysis::Views views_;
+};
+
+class Widen : public opt::Rewriter {
+ public:
+  Widen(Function& function, const Plan& plan) : Rewriter(function), plan_(plan), bytes_(bytesOf(plan.tile.element)), size_(plan.tile.shape[0]) {}
+
+ private:
+  Value spread(Value scalar) { return b.splat(scalar, plan_.tile.shape); }
+  Value isBelow(Value indices, Value scalar) { return b.compare(Predicate::Lt, indices, spread(scalar)); }
+
+  void rewriteBody(RegionId old) override {
+    std::map<Value, Value> known;
+    const Value offset = plan_.misalignment().emit(b, Scalar::I32, [&](Value scalar) { return opt::recompute(b, scalar, known); });
+    skipped_ = b.withConstant(Opcode::ShrU, b.withConstant(Opcode::And, offset, kVectorBytes - 1), log2Of(bytes_));
+    places_ = b.emit(Opcode::Iota, plan_.tile.with(Scalar::I32), {});
+    isWrapped_ = isBelow(places_, skipped_);
+    rewriteRegion(old, {});
+  }
+
+  void rewrite(OpId id) override {
+    const Op& op = fn[id];
+    if (op.code == Opcode::Iota && !plan_.misalignment().isZero()) {
+      const Value element = b.sub(places_, spread(skipped_));
+      return bind(op.result(), b.select(isWrapped_, b.withConstant(Opcode::Add, element, size_), element));
+    }
+    const auto found = plan_.accesses.find(id);
+    if (found == plan_.accesses.end()) return copy(id);
+    const auto& [view, box, misalignment] = found->second;
+    const auto rename = [&](Value scalar) { return current(scalar); };
+    const Value count = analysis::emitValidCount(b, box, 0, size_, rename);
+    const Value first = b.addPtr(current(view.base), view.offset.origin.emit(b, Scalar::I64, rename), 1);
+    const Value below = b.apply(Opcode::Hint, {b.addPtr(first, b.sub(b.i32(0), skipped_), bytes_)}, {0, kVectorBytes, 1, 1});
+    op.code == Opcode::Load ? load(op, below, count, b.region != Function::bodyId()) : store(op, below, count);
+  }
+
+  Value pointersFrom(Value below, int first) { return b.addPtr(spread(below), b.withConstant(Opcode::Add, places_, first), bytes_); }
+
+  void load(const Op& op, Value below, Value count, bool isInLoop) {
+    const Type& type = fn.type(op.result());
+    const int perVector = kVectorBytes / bytes_;
+    const Value end = b.select(b.compare(Predicate::Eq, count, b.i32(0)), count, b.add(count, skipped_));
+    const Value roundedEnd = b.withConstant(Opcode::And, b.withConstant(Opcode::Add, end, perVector - 1), -perVector);
+    const auto vectors = [&](int first) {
+      const Value mask = isBelow(places_, b.withConstant(Opcode::Sub, roundedEnd, first));
+      return b.emit(Opcode::Load, type, {pointersFrom(below, first), mask, b.constant(type, 0)}, op.attrs);
+    };
+    Value tile = vectors(0);
+    if (!plan_.misalignment().isZero()) tile = b.select(isWrapped_, vectors(size_), tile);
+    const auto withOthers = [&] {
+      const Value isWanted = b.select(isWrapped_, isBelow(places_, b.withConstant(Opcode::Sub, end, size_)), isBelow(places_, end));
+      return Values{b.select(isWanted, tile, current(op.operands[2]))};
+    };
+    const Value isWhole = b.compare(Predicate::Eq, count, b.i32(size_));
+    const auto asLoaded = [&] { return Values{tile}; };
+    // In a loop most tiles are whole.
+    bind(op.results, fn.constantBits(isWhole) == 1U ? asLoaded() : isInLoop ? b.ifElse(isWhole, asLoaded, withOthers) : withOthers());
+  }
+
+  void store(const Op& op, Value below, Value count) {
+    const Value end = b.add(count, skipped_);
+    const Value body = b.apply(Opcode::And, {b.compare(Predicate::Ge, places_, spread(skipped_)), isBelow(places_, end)});
+    b.create(Opcode::Store, {pointersFrom(below, 0), body, current(op.operands[2])}, {}, op.attrs);
+    if (plan_.misalignment().isZero()) return;
+    b.ifThen(b.compare(Predicate::Gt, end, b.i32(size_)), [&] {
+      const Value wrapped = isBelow(places_, b.withConstant(Opcode::Sub, end, size_));
+      b.create(Opcode::Store, {pointersFrom(below, size_), wrapped, current(op.operands[2])}, {}, op.attrs);
+    });
+  }
+
+  const Plan& plan_;
+  int bytes_;
+  int size_;
+  Value skipped_;  ///< In elements.
+  Value places_;
+  Value isWrapped_;
+};
+
+}  // namespace
+
+void widenUnalignedRows(Schedule& schedule) {
+  if (schedule.consumerRegisters > 0) return;
+  const auto plan = Planner(schedule.fn).plan(schedule.roles[0].team);
+  if (!plan || !schedule.chooses(Transformation::Realign, true)) return;
+  Widen(schedule.fn, *plan).run();
+  opt::removeDeadCode(schedule.fn);
+  schedule.readsWholeVectors = true;
+  schedule.remark(schedule.fn[plan->accesses.begin()->first].location, plan->misalignment().isZero() ? "a row of any length is accessed in vectors" : "tiles rotated to access an unaligned row in vectors");
+}
+
+}  // namespace tilework::gpu

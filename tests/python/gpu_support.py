@@ -1,0 +1,21 @@
+"""For tests of the GPU's transformations."""
+
+from contextlib import contextmanager
+
+import pytest
+
+
+def says(compiled, text):
+    return any(text in remark for remark in compiled.remarks)
+
+
+@contextmanager
+def overriding(kernel, force="", disable=""):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TILEWORK_FORCE", force)
+        patch.setenv("TILEWORK_DISABLE", disable)
+        kernel.clear_cache()
+        try:
+            yield
+        finally:
+            kernel.clear_cache()
