@@ -24,7 +24,12 @@ std::optional<ScaledTile> scaledExtreme(const Function& fn, const Op& reduce) {
 std::vector<int> scaleParameters(const Function& fn) {
   Values factors;
   walk(fn, Function::bodyId(), [&](OpId id) {
-    if (const auto scaled = scaledExtreme(fn, fn[id])) factors.push_back(scaled->scale);
+    if (fn[id].code != Opcode::Reduce) return;
+    // A mask in between may later be found to hold everywhere.
+    Op reduce = fn[id];
+    while (const Op* masking = fn.definer(reduce.operands[0], Opcode::Select))
+      reduce.operands[0] = masking->operands[1];
+    if (const auto scaled = scaledExtreme(fn, reduce)) factors.push_back(scaled->scale);
   });
   std::vector<int> parameters;
   Table<Value, bool> seen;

@@ -13,8 +13,11 @@ using ProductChooser = std::function<Product(const ir::Function&, const ir::Op& 
 /// Leaves only products that the hardware has: f32, f64 or i32 accumulators, and fp8 with no limit on imprecision.
 void legalizeProducts(ir::Function& fn);
 
-/// Computes a product of few rows as its transpose, if only that is tall enough for a warp group.
-void swapSkinnyProducts(Schedule& schedule, const ProductChooser& choose);
+/// Computes a product as its transpose, if only that is tall enough for a warp group, or has the computed operand left.
+void swapOperands(Schedule& schedule, const ProductChooser& choose);
+
+/// Runs the trips in which a mask on a product's result is all true in a loop without that mask.
+void splitUnmaskedTrips(Schedule& schedule);
 
 /// Picks the consumer's number of warps: the user's, unless the accumulators would not fit their registers.
 void chooseWarps(Schedule& schedule);

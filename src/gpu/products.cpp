@@ -62,6 +62,13 @@ class SwappedProducts : public opt::Rewriter {
   std::vector<OpId> dots_;
 };
 
+bool isComputed(const Function& fn, Value operand) {
+  const Op* op = fn.definer(operand);
+  if (op != nullptr && (op->code == Opcode::Transpose || op->code == Opcode::Reshape))
+    return isComputed(fn, op->operands[0]);
+  return op != nullptr && has(op->code, kElementwise);
+}
+
 /// The 32-bit words of accumulators and computed left operands that one region's products hold at once, at most.
 int64_t productWords(const Function& fn, const analysis::Nesting& nesting) {
   std::map<RegionId, int64_t> words;
@@ -72,8 +79,7 @@ int64_t productWords(const Function& fn, const analysis::Nesting& nesting) {
     int64_t& total = words[nesting.regionOf(id)];
     const auto add = [&](Value tile) { total += fn.type(tile).size() * bytesOf(fn.element(tile)) / 4; };
     if (fn.definer(op.operands[2], Opcode::Dot) == nullptr) add(op.result());
-    const Op* left = fn.definer(op.operands[0]);
-    if (left != nullptr && has(left->code, kElementwise)) add(op.operands[0]);
+    if (isComputed(fn, op.operands[0])) add(op.operands[0]);
     most = std::max(most, total);
   }
   return most;
@@ -83,7 +89,7 @@ int64_t productWords(const Function& fn, const analysis::Nesting& nesting) {
 
 void legalizeProducts(Function& fn) { LegalProducts(fn).run(); }
 
-void swapSkinnyProducts(Schedule& schedule, const ProductChooser& choose) {
+void swapOperands(Schedule& schedule, const ProductChooser& choose) {
   Function& fn = schedule.fn;
   const analysis::Nesting nesting(fn);
   const Team team{schedule.options.numWarps, schedule.chip.lanes};
@@ -95,13 +101,17 @@ void swapSkinnyProducts(Schedule& schedule, const ProductChooser& choose) {
   Builder trial(fn, fn.addRegion());
   std::vector<OpId> dots = nesting.ops();
   std::erase_if(dots, [&](OpId id) {
-    if (!isDot(id) || choose(fn, fn[id], team).unit == Product::WarpGroup) return true;
+    if (!isDot(id)) return true;
+    const bool isSkinny = choose(fn, fn[id], team).unit != Product::WarpGroup;
+    // Only a left operand can go to the tensor cores straight from the registers that computed it.
+    if (!isSkinny && (isComputed(fn, fn[id].operands[0]) || !isComputed(fn, fn[id].operands[1]))) return true;
     const Values operands = SwappedProducts::swappedOperands(trial, fn[id].operands);
     const Op& swapped = *fn.definer(trial.emit(Opcode::Dot, fn.type(operands[2]), operands, fn[id].attrs));
-    return choose(fn, swapped, team).unit != Product::WarpGroup || !schedule.chooses(Transformation::Swap, !isChained);
+    return choose(fn, swapped, team).unit != Product::WarpGroup ||
+           !schedule.chooses(Transformation::Swap, isSkinny && !isChained);
   });
   if (dots.empty()) return;
-  for (const OpId id : dots) schedule.remark(fn[id].location, "operands swapped, to fill a warp group's rows");
+  for (const OpId id : dots) schedule.remark(fn[id].location, "operands swapped");
   SwappedProducts(fn, dots).run();
   opt::removeDeadCode(fn);
 }

@@ -47,7 +47,8 @@ class Allocator {
     schedule_.sharedBytes = layOut();
     if (schedule_.sharedBytes > limit) return false;
     if (!schedule_.rings.empty()) {
-      const int blocks = Occupancy(schedule_).blocksFor(schedule_.consumerRegisters, schedule_.sharedBytes);
+      slots = makeRoomForSecondBlock(slots);
+      const int blocks = Occupancy(schedule_).blocksFor(schedule_.consumerRegisters, layOut());
       Occupancy::shareRegisters(schedule_, blocks);
       grow(std::min(limit, schedule_.chip.sharedBytesPerMultiprocessor / blocks - schedule_.chip.sharedBytesReserved),
            slots);
@@ -153,6 +154,20 @@ class Allocator {
       role.warpScratchOffset = take(role.warpScratchBytes * role.team.warps, kLineBytes);
     for (Ring& ring : schedule_.rings) ring.signalOffset = take(2 * kSignalBytes * ring.slots, kSignalBytes);
     return end;
+  }
+
+  /// A lone warp group leaves the tensor cores idle whenever it does anything else, which deep rings cannot mend.
+  int makeRoomForSecondBlock(int slots) {
+    const auto isLarge = [](const Product& product) { return product.unit == Product::WarpGroup && product.n >= 64; };
+    if (schedule_.roles[0].team.warps != schedule_.chip.warpsPerGroup ||
+        !std::ranges::all_of(schedule_.products, isLarge))
+      return slots;
+    for (int fewer = slots; fewer >= (schedule_.products.size() > 1 ? 2 : 3); --fewer) {
+      setLoopSlots(fewer);
+      if (Occupancy(schedule_).blocksFor(schedule_.consumerRegisters, layOut()) > 1) return fewer;
+    }
+    setLoopSlots(slots);
+    return slots;
   }
 
   /// Spends memory that no other block could use, on what helps most first.

@@ -123,6 +123,8 @@ enum class TurnStep : uint8_t { Wait, Pass };
 
 /// The `stages` attribute of the loop over programs, whose trips need no order among them.
 inline constexpr int kProgramLoop = -1;
+/// The same, of a loop that is expected to make only a trip or two.
+inline constexpr int kShortLoop = -2;
 
 struct Schedule {
   ir::Function fn;

@@ -223,7 +223,8 @@ class Stagger : public opt::Rewriter {
     const size_t leadSize = frontLoad(ops);
     const Values operands = current(loop.operands);
     const bool ascends = fn.constantInt(operands[2]).value_or(0) > 0;
-    const auto parts = ascends && hasRoomToStagger() ? divide(loop, ops, leadSize) : std::nullopt;
+    const auto parts =
+        ascends && loop.attr(0) != kShortLoop && hasRoomToStagger() ? divide(loop, ops, leadSize) : std::nullopt;
     if (!parts || !choosesToStagger(*parts)) {
       if (parts) schedule_.remark(loop.location, "trips not staggered, so that more blocks may fit");
       if (schedule_.options.allows(Transformation::FrontLoad)) fn[loop.regions[0]].ops = ops;

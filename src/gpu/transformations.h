@@ -18,6 +18,7 @@ enum class Transformation : uint8_t {
   Deepen,
   Wgmma,
   Swap,
+  Split,
   Overlap,
   FrontLoad,
   Stagger,

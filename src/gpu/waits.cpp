@@ -122,7 +122,8 @@ class Waits : public opt::Rewriter {
   /// The products at the end of a loop's body whose results only the next trip needs.
   std::vector<OpId> trailingProducts(const Op& loop) const {
     std::vector<OpId> trailing;
-    if (!schedule_.options.allows(Transformation::Overlap) || schedule_.savesRegisters) return trailing;
+    if (!schedule_.options.allows(Transformation::Overlap) || schedule_.savesRegisters || loop.attr(0) == kShortLoop)
+      return trailing;
     const Region& body = fn[loop.regions[0]];
     for (auto id = body.ops.rbegin(); id != body.ops.rend() && !has(fn[*id].code, kControl); ++id) {
       if (!isAsync(*id)) continue;

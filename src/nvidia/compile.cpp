@@ -46,8 +46,9 @@ bool tryToSchedule(gpu::Schedule& schedule, bool pipeline, const StageObserver& 
   const auto choose = [&](const ir::Function& fn, const ir::Op& dot, gpu::Team team) {
     return chooseProduct(fn, dot, team, schedule.options);
   };
-  gpu::swapSkinnyProducts(schedule, choose);
+  gpu::swapOperands(schedule, choose);
   gpu::chooseWarps(schedule);
+  gpu::splitUnmaskedTrips(schedule);
   gpu::keepRereadRows(schedule);
   gpu::widenUnalignedRows(schedule);
   gpu::loadAhead(schedule);

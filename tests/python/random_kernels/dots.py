@@ -70,6 +70,11 @@ def chained_operand(w, types, queries, depth, counter):
     """As in attention: the left operand comes from a product of its own."""
     keys = dot_operand(w, types.operand, (queries.shape[1], depth), {1: counter})
     scores = w.define(types.call(queries, keys), types.result, (queries.shape[0], depth))
+    if w.chance(0.4):
+        column = f"({counter.name} * {depth} + tl.arange(0, {depth}))[None, :]"
+        row = f"tl.arange(0, {queries.shape[0]})[:, None] + {w.number(w.pick(-5, 0, depth, 3 * depth - 1))}"
+        seen = w.pick(f"{column} <= {row}", f"{row} > {column}", f"{column} < {w.number(2 * depth + 3)}")
+        scores = w.define(f"tl.where({seen}, {scores}, 1).to({scores}.dtype)", scores.dtype, scores.shape)
     if w.chance(0.5):
         scores = w.define(f"{scores} - tl.max({scores}, 1)[:, None].to({scores}.dtype)", scores.dtype, scores.shape)
     return w.shrunk(scores, types.operand)

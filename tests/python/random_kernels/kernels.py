@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from .dots import batched_dot, dot, dot_loop
 from .expressions import WEIGHTS, exactly, some_value
 from .loops import counted_loop, store_unused
+from .rows import row_kernel
 from .writer import ARITHMETIC, INTEGERS, Counter, Writer
 
 MAX_DEPTH = 3
@@ -108,6 +109,9 @@ def maybe_return(w):
 
 def generate(seed):
     w = Writer(seed)
+    if seed % 8 == 7:
+        grid, warps = row_kernel(w)
+        return Kernel(w.lines, w.arguments, grid, {"num_warps": warps})
     with programs(w) as grid:
         maybe_return(w)
         if w.chance(0.3):
