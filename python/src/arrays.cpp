@@ -41,6 +41,8 @@ nb::object helper(const char* name) { return nb::module_::import_("tilework.runt
 std::optional<DType> elementNamed(const std::string& name) {
   if (name == "float8_e4m3fn") return DType::Float8E4M3;
   if (name == "float8_e5m2") return DType::Float8E5M2;
+  if (name == "float8_e4m3fnuz") return DType::Float8E4Bias8;
+  if (name == "float8_e5m2fnuz") return DType::Float8E5Bias16;
   return DType::parse(name);
 }
 

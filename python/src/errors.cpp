@@ -8,8 +8,10 @@
 namespace tilework::python {
 namespace {
 
-const char* className(ErrorKind kind) {
-  switch (kind) {
+const char* className(const Error& error) {
+  if (error.code() == "static-assert") return "StaticAssertionError";
+  if (error.code() == "assembler-failed") return "AssemblerError";
+  switch (error.kind()) {
     case ErrorKind::User: return "KernelError";
     case ErrorKind::Limit: return "OutOfResources";
     case ErrorKind::Environment: return "SetupError";
@@ -25,7 +27,7 @@ nb::object text(std::string_view bytes) {
 }  // namespace
 
 nb::object toException(const Error& error) {
-  nb::object exception = nb::module_::import_("tilework.errors").attr(className(error.kind()))(text(error.what()));
+  nb::object exception = nb::module_::import_("tilework.errors").attr(className(error))(text(error.what()));
   exception.attr("code") = text(error.code());
   exception.attr("message") = text(error.message());
   if (const SourceSpan& span = error.span()) {

@@ -1,13 +1,13 @@
 #include "host.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "frontend/builtins.h"
 #include "frontend/host.h"
 #include "host_objects.h"
 #include "host_source.h"
+#include "host_tracing.h"
 #include "support/error.h"
 
 namespace tilework::python {
@@ -36,16 +36,6 @@ auto guarded(Action action) {
   }
 }
 
-/// Its name in Python's `operator` module.
-const char* functionFor(Operator op) {
-  static constexpr std::array kNames{"add", "sub", "mul",    "truediv", "floordiv", "mod", "and_",
-                                     "or_", "xor", "lshift", "rshift",  "eq",       "ne",  "lt",
-                                     "le",  "gt",  "ge",     "pow",     "matmul"};
-  if (op == Operator::Negate) return "neg";
-  if (op == Operator::Plus) return "pos";
-  return op == Operator::Invert ? "invert" : kNames.at(static_cast<size_t>(op));
-}
-
 bool isNamedTupleClass(nb::handle callee) {
   return PyType_Check(callee.ptr()) &&
          PyType_IsSubtype(reinterpret_cast<PyTypeObject*>(callee.ptr()), &PyTuple_Type) != 0 &&
@@ -69,7 +59,8 @@ class PythonHost final : public frontend::Host {
   std::optional<Object> lookUp(const Definition& definition, std::string_view name) override {
     return guarded([&]() -> std::optional<Object> {
       const nb::object key = interned(name);
-      const nb::object holder = holderOf(functionOf(definition), key);
+      const nb::object function = functionOf(definition);
+      const nb::object holder = holderOf(function, key);
       const nb::handle value =
           PyCell_Check(holder.ptr()) ? PyCell_GET(holder.ptr()) : PyDict_GetItem(holder.ptr(), key.ptr());
       if (!value.is_valid()) return builtin(key);
@@ -80,7 +71,7 @@ class PythonHost final : public frontend::Host {
                   "wrap it in tl.constexpr()",
                   name);
       }
-      remember({holder, key, nb::borrow(value)});
+      if (!isOurs(textOf(nb::getattr(function, "__module__", nb::none())))) remember({holder, key, nb::borrow(value)});
       return converted;
     });
   }
@@ -115,6 +106,9 @@ class PythonHost final : public frontend::Host {
   Object call(const Object& callee, const Arguments& arguments) override {
     return guarded([&] {
       const nb::object function = toPython(callee);
+      if (nb::hasattr(function, "__triton_builtin__")) {
+        return invoke(nb::module_::import_("tilework.language.tensors").attr("as_builtin")(function), arguments);
+      }
       if (!isNamedTupleClass(function)) requireConstants(function, arguments);
       return invoke(function, arguments);
     });
@@ -158,10 +152,10 @@ class PythonHost final : public frontend::Host {
   }
 
   /// Our own modules never change, and guarding each `tl.load` would slow every launch.
+  static bool isOurs(const std::string& module) { return module == "tilework" || module.starts_with("tilework."); }
+
   static bool isUsersModule(nb::handle object) {
-    if (!PyModule_Check(object.ptr())) return false;
-    const std::string name = textOf(nb::getattr(object, "__name__", nb::none()));
-    return name != "tilework" && !name.starts_with("tilework.");
+    return PyModule_Check(object.ptr()) && !isOurs(textOf(nb::getattr(object, "__name__", nb::none())));
   }
 
   static void requireConstants(nb::handle function, const Arguments& arguments) {
@@ -213,13 +207,14 @@ nb::object parametersOf(const char* name) {
 
 Translation translate(nb::handle jitFunction, const frontend::Signature& signature, const frontend::Options& options) {
   PythonHost host;
+  const Tracing tracing(host);
   ir::Function function = frontend::translate(definitionOf(jitFunction), signature, host, options);
   return {std::move(function), std::move(host.bindings)};
 }
 
 void bindLanguage(nb::module_& module) {
   bindSource(module);
-  bindObjects(module);
+  bindTracing(module);
   module.def("language_parameters", parametersOf);
 }
 

@@ -1,5 +1,6 @@
 #include "host_objects.h"
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "frontend/builtins.h"
 #include "host.h"
 #include "host_source.h"
+#include "host_tracing.h"
 #include "support/error.h"
 
 namespace tilework::python {
@@ -39,10 +41,6 @@ class PythonObject final : public frontend::HostObject {
   nb::handle object_;
 };
 
-struct Wrapped {
-  Object object;
-};
-
 std::shared_ptr<const frontend::HostObject> opaque(nb::handle value) {
   return std::make_shared<const PythonObject>(value);
 }
@@ -54,6 +52,7 @@ struct Classes {
   nb::handle dtype = languageAttribute("dtype");
   nb::handle pointer = languageAttribute("pointer_type");
   nb::handle constant = languageAttribute("constexpr");
+  nb::handle aggregate = nb::getattr(nb::module_::import_("tilework.language.aggregates"), "Aggregate").release();
 };
 
 const Classes& classes() {
@@ -78,17 +77,20 @@ Object fromInteger(nb::handle value) {
 Object convert(nb::handle value, int depth);
 
 Object fromSequence(nb::handle value, int depth) {
+  frontend::Tuple like{.isAggregate = isA(value, classes().aggregate)};
+  const nb::object parts = like.isAggregate ? value.attr("_values")() : nb::borrow(value);
   frontend::Objects items;
   // Past the limit the items no longer matter: Object::tuple refuses the nest.
   if (depth <= frontend::kMaxTupleDepth) {
-    for (const nb::handle item : value) items.push_back(convert(item, depth + 1));
+    for (const nb::handle item : parts) items.push_back(convert(item, depth + 1));
   }
-  std::vector<std::string> fields;
-  if (!PyTuple_CheckExact(value.ptr())) {
-    for (const nb::handle field : nb::getattr(value, "_fields", nb::tuple())) fields.push_back(textOf(field));
+  if (const nb::object fields =
+          PyTuple_CheckExact(value.ptr()) ? nb::none() : nb::getattr(value, "_fields", nb::none());
+      !fields.is_none() && nb::len(fields) == items.size()) {
+    for (const nb::handle field : fields) like.fields.push_back(textOf(field));
+    like.type = opaque(value.type());
   }
-  if (fields.size() != items.size()) fields.clear();
-  return Object::tuple(std::move(items), std::move(fields));
+  return Object::tuple(std::move(items), like);
 }
 
 /// The native form of a function or class of `tilework.language`, or of one of Python's builtins.
@@ -100,6 +102,8 @@ std::optional<Object> fromCallable(nb::handle value) {
   if (module == "builtins") return frontend::pythonBuiltin(name);
   return module.starts_with("tilework.language.") ? frontend::languageMember(name) : std::nullopt;
 }
+
+bool isJitFunction(nb::handle value) { return nb::isinstance<Source>(nb::getattr(value, "source", nb::none())); }
 
 bool isNumPyScalar(nb::handle value) {
   const std::string_view type = Py_TYPE(value.ptr())->tp_name;
@@ -120,9 +124,17 @@ Object convert(nb::handle value, int depth) {
   if (const std::optional<DType> dtype = dtypeOf(value)) return *dtype;
   if (isA(value, classes().constant) && depth <= frontend::kMaxTupleDepth)
     return convert(value.attr("value"), depth + 1);
-  if (nb::isinstance<Wrapped>(value)) return nb::cast<const Wrapped&>(value).object;
+  if (std::optional<Object> own = unwrapped(value)) return std::move(*own);
+  if (isA(value, classes().aggregate)) return fromSequence(value, depth);
+  if (PySlice_Check(raw) && depth <= frontend::kMaxTupleDepth) {
+    const auto part = [&](const char* name) { return convert(value.attr(name), depth + 1); };
+    return frontend::Slice{part("start"), part("stop"), part("step")};
+  }
+  if (PyMethod_Check(raw) && isJitFunction(PyMethod_GET_FUNCTION(raw))) {
+    return frontend::Method{definitionOf(PyMethod_GET_FUNCTION(raw)), convert(PyMethod_GET_SELF(raw), depth + 1)};
+  }
   if (isNumPyScalar(value)) return convert(value.attr("item")(), depth);
-  if (nb::isinstance<Source>(nb::getattr(value, "source", nb::none()))) return definitionOf(value);
+  if (isJitFunction(value)) return definitionOf(value);
   return opaque(value);
 }
 
@@ -139,6 +151,7 @@ nb::object toText(std::string_view text) {
 nb::object toTuple(const frontend::Tuple& tuple) {
   nb::list items;
   for (const Object& item : tuple.items) items.append(toPython(item));
+  if (const auto* type = tuple.type.as<frontend::HostObject>()) return unwrap(*type).attr("_make")(items);
   if (tuple.fields.empty()) return nb::tuple(items);
   return nb::module_::import_("collections").attr("namedtuple")("tuple", toText(join(tuple.fields, " ")))(*items);
 }
@@ -177,10 +190,10 @@ nb::object toPython(const Object& object) {
     return unwrap(*function->origin);
   }
   if (const auto* builtin = object.as<frontend::Builtin>()) {
-    return nb::getattr(nb::module_::import_(builtin->prefix.empty() ? "builtins" : "tilework.language"),
-                       toText(builtin->name));
+    const nb::module_ home = nb::module_::import_(builtin->prefix.empty() ? "builtins" : "tilework.language");
+    return nb::getattr(home, toText(builtin->name), wrap(object));
   }
-  return nb::cast(Wrapped{object});
+  return wrap(object);
 }
 
 std::shared_ptr<const frontend::Definition> definitionOf(nb::handle jitFunction) {
@@ -215,10 +228,14 @@ Annotation parseAnnotation(nb::handle annotation) {
   return {.dtype = named && isPointer ? named->pointer() : named};
 }
 
-void bindObjects(nb::module_& module) {
-  nb::class_<Wrapped>(module, "KernelObject").def("__repr__", [](const Wrapped& self) {
-    return toText(toString(self.object));
-  });
+const char* functionFor(frontend::ast::Operator op) {
+  using frontend::ast::Operator;
+  static constexpr std::array kNames{"add", "sub", "mul",    "truediv", "floordiv", "mod", "and_",
+                                     "or_", "xor", "lshift", "rshift",  "eq",       "ne",  "lt",
+                                     "le",  "gt",  "ge",     "pow",     "matmul"};
+  if (op == Operator::Negate) return "neg";
+  if (op == Operator::Plus) return "pos";
+  return op == Operator::Invert ? "invert" : kNames.at(static_cast<size_t>(op));
 }
 
 }  // namespace tilework::python

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "frontend/ast.h"
 #include "frontend/object.h"
 
 namespace tilework::python {
@@ -24,7 +25,7 @@ nb::object functionOf(const frontend::Definition& definition);
 /// `tilework.language.<name>`.
 nb::handle languageAttribute(const char* name);
 std::string textOf(nb::handle value);
-
-void bindObjects(nb::module_& module);
+/// Its name in Python's `operator` module.
+const char* functionFor(frontend::ast::Operator op);
 
 }  // namespace tilework::python

@@ -21,6 +21,9 @@ Source::Source(nb::handle function) {
   lines_ = nb::list(cache.attr("getlines")(path, function.attr("__globals__")));
 }
 
+Source::Source(nb::handle function, const nb::str& text)
+    : path_(strf("<{}>", textOf(function.attr("__name__")))), firstLine_(1), lines_(text.attr("splitlines")(true)) {}
+
 const std::shared_ptr<const frontend::ast::Function>& Source::syntax() {
   if (syntax_) return syntax_;
   auto source = std::make_shared<SourceText>(SourceText{path_, {}, firstLine_});
@@ -29,7 +32,7 @@ const std::shared_ptr<const frontend::ast::Function>& Source::syntax() {
     if (!source->text.ends_with('\n')) source->text += '\n';
   }
   auto parsed = source->text.empty() || name_ == "<lambda>" ? nullptr : frontend::parseFunction(source);
-  if (!parsed || parsed->name != name_) {
+  if (!parsed || (parsed->name != name_ && !name_.empty())) {
     throw Error(ErrorKind::User, "no-source",
                 strf("cannot find the source of {}; define it with `def` in a file or a notebook, or register its text "
                      "with linecache",
@@ -42,10 +45,13 @@ const std::shared_ptr<const frontend::ast::Function>& Source::syntax() {
 }
 
 void bindSource(nb::module_& module) {
-  nb::class_<Source>(module, "Source").def(nb::init<nb::handle>()).def_prop_ro("text", [](Source& self) {
-    const std::string_view text = self.syntax()->text;
-    return nb::str(text.data(), text.size());
-  });
+  nb::class_<Source>(module, "Source")
+      .def(nb::init<nb::handle>())
+      .def(nb::init<nb::handle, const nb::str&>())
+      .def_prop_ro("text", [](Source& self) {
+        const std::string_view text = self.syntax()->text;
+        return nb::str(text.data(), text.size());
+      });
 }
 
 }  // namespace tilework::python

@@ -14,13 +14,15 @@ class Source {
  public:
   /// Keeps the lines of the function's file as they are now. It does not keep the function, which would be a cycle.
   explicit Source(nanobind::handle function);
+  /// Takes `text` in place of the function's own.
+  Source(nanobind::handle function, const nanobind::str& text);
 
   /// Parses at the first call. Throws if Python had no source for the function.
   const std::shared_ptr<const frontend::ast::Function>& syntax();
 
  private:
   std::string path_;
-  std::string name_;
+  std::string name_;  ///< That the text must define, unless it is empty.
   int firstLine_ = 0;
   nanobind::list lines_;
   std::shared_ptr<const frontend::ast::Function> syntax_;

@@ -52,8 +52,9 @@ LaunchOptions readOptions(const Call& call) {
   return options;
 }
 
-frontend::Options frontendOptions(nb::handle self, const LaunchOptions& launch) {
-  frontend::Options options;
+frontend::Options frontendOptions(nb::handle self, const LaunchOptions& launch, const runtime::Backend& backend) {
+  const bool isGpu = backend.name().starts_with("sm_") || backend.name().starts_with("cuda");
+  frontend::Options options{.gpuCapability = isGpu ? 90 : 0, .numWarps = launch.numWarps};
   options.debug =
       launch.debug || nb::bool_(nb::getattr(self, "debug")) || runtime::environmentVariable("TRITON_DEBUG") == "1";
   const std::string precision = runtime::environmentVariable("TRITON_F32_DEFAULT");
@@ -150,7 +151,7 @@ class KernelStage final : public Stage {
     SignatureKey unusedKey;
     Description description;
     ArgumentReader(constants_, unusedLaunch, unusedKey, &description).read(call);
-    Translation translation = translate(self, description.signature, frontendOptions(self, options));
+    Translation translation = translate(self, description.signature, frontendOptions(self, options, backend));
     const gpu::Options gpuOptions{.numWarps = options.numWarps,
                                   .numStages = options.numStages,
                                   .maxRegisters = options.maxRegisters,

@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "nvidia/driver.h"
 
 namespace tilework::python {
 
@@ -13,6 +14,7 @@ void bindTargets(nb::module_& module) {
   module.def("select_host_target",
              [](const std::string& name) { runtime::selectHostBackend(runtime::hostBackendNamed(name)); });
   module.def("cuda_device_count", runtime::cudaDeviceCount);
+  module.def("cuda_attribute", [](int device, int which) { return nvidia::Device(device).attribute(which); });
 }
 
 }  // namespace tilework::python

@@ -3,8 +3,18 @@
 from typing import Any
 
 from tilework import language
-from tilework.errors import Error, InternalError, KernelError, OutOfResources, SetupError
-from tilework.language import constexpr_function
+from tilework.errors import (
+    AssemblerError,
+    Error,
+    InternalError,
+    KernelError,
+    OutOfResources,
+    SetupError,
+    StaticAssertionError,
+)
+from tilework.language.aggregates import aggregate
+from tilework.language.constants import constexpr_function, must_use_result
+from tilework.lazy import lazy_attributes
 from tilework.runtime import Config, JITFunction, KernelInterface, autotune, heuristics
 from tilework.runtime.compiled import CompiledKernel
 from tilework.runtime.jit import jit
@@ -13,6 +23,7 @@ from tilework.runtime.targets import available_targets, current_target, use_targ
 __version__ = "0.1.0"
 
 __all__ = [
+    "AssemblerError",
     "CompiledKernel",
     "Config",
     "Error",
@@ -22,6 +33,8 @@ __all__ = [
     "KernelInterface",
     "OutOfResources",
     "SetupError",
+    "StaticAssertionError",
+    "aggregate",
     "autotune",
     "available_targets",
     "cdiv",
@@ -30,9 +43,28 @@ __all__ = [
     "heuristics",
     "jit",
     "language",
+    "must_use_result",
     "next_power_of_2",
     "use_target",
 ]
+
+__getattr__ = lazy_attributes(
+    __name__,
+    replace_triton="tilework.compat.replacement:replace_triton",
+    testing="tilework.testing",
+    tools="tilework.tools",
+    backends="tilework.compat.backends",
+    compiler="tilework.compat.compiler",
+    compile="tilework.compat.compiler:compile",
+    knobs="tilework.compat.knobs",
+    set_allocator="tilework.compat.allocation:set_allocator",
+    reinterpret="tilework.compat.wrappers:reinterpret",
+    TensorWrapper="tilework.compat.wrappers:TensorWrapper",
+    MockTensor="tilework.compat.wrappers:MockTensor",
+    CompilationError="tilework.compat.errors:CompilationError",
+    InterpreterError="tilework.compat.errors:InterpreterError",
+    TritonError="tilework.compat.errors:TritonError",
+)
 
 
 def cdiv(x: Any, y: Any) -> Any:

@@ -18,12 +18,20 @@ class KernelError(Error):
     """A mistake in a kernel or a launch."""
 
 
+class StaticAssertionError(KernelError):
+    """A `static_assert` that does not hold."""
+
+
 class OutOfResources(Error):
     """Valid, but more than the device or the compiler can hold."""
 
 
 class SetupError(Error):
     """A missing or failing driver, assembler or file."""
+
+
+class AssemblerError(SetupError):
+    """NVIDIA's assembler refused the code."""
 
 
 class InternalError(Error):

@@ -23,6 +23,7 @@ bool synchronises(const Op& op) {
     case Opcode::Load: return op.attr(0) != 0;
     case Opcode::Atomic: return op.attr<MemoryOrder>(1) != MemoryOrder::Relaxed;
     case Opcode::AtomicCas: return op.attr<MemoryOrder>(0) != MemoryOrder::Relaxed;
+    case Opcode::Assembly: return !op.attr<bool>(0);
     case Opcode::Barrier: return true;
     default: return false;
   }

@@ -48,6 +48,7 @@ class Demands {
   void survey(const Op& op) {
     if (has(op.code, kReads) || has(op.code, kWrites)) access(op);
     if (op.code == Opcode::Bitcast && fn_.element(op.operands[0]) == Scalar::Ptr) escaped_.push_back(op.operands[0]);
+    if (op.code == Opcode::Assembly && !op.attr<bool>(0)) foreignAccesses_ |= kAccesses;
     if (op.code == Opcode::For) loopOf_[fn_[op.regions[0]].args[0]] = &op;
     if (has(op.code, kElementwise) || onlyMovesElements(op.code)) {
       uniform_[op.result()] = std::all_of(op.operands.begin(), op.operands.end(), [&](Value v) { return uniform(v); });

@@ -17,6 +17,8 @@ struct Context {
   bool (*checkIn)(Context*) = nullptr;
   /// A loop that polls memory calls this instead, after every trip, with the number of its Site.
   bool (*wait)(Context*, int32_t site) = nullptr;
+  /// Prints with the message of a Site as the format.
+  void (*print)(Context*, int32_t site, const uint64_t* operands) = nullptr;
   /// Kernels with such loops clear the first when they enter one, and set the second when they may have changed memory.
   int32_t polls = 0;
   int32_t changedMemory = 0;

@@ -82,6 +82,13 @@ int Frame::siteOf(const Op& op) {
 
 void Frame::check(const Op& assertion, Value holds) { b.require(holds, siteOf(assertion)); }
 
+void Frame::print(const Op& op, const Values& operands, const Buffer& through) {
+  const Value words = addressOf(through);
+  for (int64_t i = 0; i < std::ssize(operands); ++i) b.store(b.offset(words, 8 * i), operands[i]);
+  b.instruction(Opcode::Machine, "call void #0($1, $2, $3)",
+                {b.load(Scalar::Ptr, field(offsetof(Context, print))), context_, b.i32(siteOf(op)), words});
+}
+
 Value Frame::bypassesCache(const Op& access, Value start) {
   const auto found = streaming_.alignments.find(&access);
   if (found == streaming_.alignments.end()) return b.boolean(false);

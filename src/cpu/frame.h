@@ -33,6 +33,7 @@ class Frame {
 
   // The ops that talk to the launcher. Conditions and operands are scalars of the vector IR.
   void check(const ir::Op& assertion, ir::Value holds);
+  void print(const ir::Op& op, const ir::Values& operands, const Buffer& through);
   ir::Value atomic(const ir::Op& op, const ir::Values& operands);
   /// Whether the access is a store that bypasses the cache for a row that starts here.
   ir::Value bypassesCache(const ir::Op& access, ir::Value start);

@@ -12,6 +12,7 @@
 #include "cpu/streaming.h"
 #include "cpu/threads.h"
 #include "support/error.h"
+#include "support/print.h"
 #include "support/stopwatch.h"
 
 namespace tilework::cpu {
@@ -96,7 +97,7 @@ class Launch {
   void work(bool isCaller) noexcept {
     try {
       const BorrowedScratch scratch(program_.scratchBytes);
-      Worker worker{{arguments_, scratch.data(), {}, grid_, kWorkPerCheckIn, checkIn, wait}, this, isCaller};
+      Worker worker{{arguments_, scratch.data(), {}, grid_, kWorkPerCheckIn, checkIn, wait, print}, this, isCaller};
       worker.bypassesCache = outgrowsCache(static_cast<double>(program_.streamableBytes) * static_cast<double>(total_));
       while (!stopped_ && runChunk(worker)) {
       }
@@ -131,6 +132,10 @@ class Launch {
     }
     if (program_.waits) noteFinished();
     return first + wanted < total_;
+  }
+
+  static void print(Context* context, int32_t site, const uint64_t* operands) noexcept {
+    printFormatted(static_cast<Worker*>(context)->launch->program_.sites[site].message, operands);
   }
 
   Error failedAssertion(int site, const Worker& worker) const {

@@ -146,6 +146,10 @@ class Lowering {
       case Opcode::AtomicCas: return gives(frame_.atomic(op, in));
       case Opcode::Assert: return frame_.check(op, in[0]);
       case Opcode::Barrier: return;
+      case Opcode::Print: {
+        const Type words{Scalar::I64, {static_cast<int>(in.size()) + 1}};
+        return frame_.print(op, in, temporaries_.emplace_back(scratch_.acquire(words)));
+      }
       case Opcode::Reshape:
       case Opcode::Split:
         for (const Value result : op.results) {

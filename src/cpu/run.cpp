@@ -222,6 +222,7 @@ const Node* Run::compute(const Op& op, Value result, const Index& index) {
       break;
     case Opcode::Reshape: inner = reshaped(index, fn.shape(result), fn.shape(op.operands[0])); break;
     case Opcode::Split: inner.push_back(constant(result == op.results[0] ? 0 : 1)); break;
+    case Opcode::Gather: inner[op.attr(0)] = apply(Opcode::SExt, Scalar::I64, {operand(1)}); break;
     case Opcode::Join: {
       inner.pop_back();
       const Node* isSecond = apply(Opcode::Trunc, Scalar::I1, {index.back()});

@@ -23,7 +23,7 @@ struct Demand {
   bool addressing = false;  ///< It is a part of an address or of an access's mask.
 };
 
-bool movesElements(Opcode code) { return code >= Opcode::Iota && code <= Opcode::Split; }
+bool movesElements(Opcode code) { return code >= Opcode::Iota && code <= Opcode::Gather; }
 
 /// The arithmetic through which a Run follows addresses and masks. Storing its results would hide their form.
 bool isIndexArithmetic(const Function& fn, const Op& op) {
@@ -91,7 +91,7 @@ class Chooser {
     demand.repeated |= scattersElements(op);
     demand.addressing &= movesElements(op.code) || isIndexArithmetic(fn_, op);
     for (size_t i = 0; i < op.operands.size(); ++i) {
-      const bool locates = analysis::accessedPointer(op) && i < 2;
+      const bool locates = op.code == Opcode::Gather ? i == 1 : analysis::accessedPointer(op) && i < 2;
       ask(op.operands[i], {demand.last, demand.repeated, demand.addressing || locates});
       if (tasks_[id] == Kind::Dot || tasks_[id] == Kind::Transpose) wantedInMemory_[op.operands[i]] = true;
     }
@@ -109,7 +109,7 @@ class Chooser {
 
   bool scattersElements(const Op& op) const {
     if (op.code == Opcode::Reshape) return !sameButForUnitAxes(fn_.shape(op.operands[0]), fn_.shape(op.result()));
-    return op.code == Opcode::Broadcast || op.code == Opcode::Join || op.code == Opcode::Split;
+    return op.code == Opcode::Broadcast || (op.code >= Opcode::Join && op.code <= Opcode::Gather);
   }
 
   std::optional<Kind> kindOf(const Op& op, const Demand& demand) const {

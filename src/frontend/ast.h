@@ -101,10 +101,12 @@ struct Statement {
     Assign,           ///< `targets` = `value`. An augmented assignment is spelled out.
     AssignConstexpr,  ///< `targets`: constexpr = `value`
     Return,           ///< `value`
-    If,               ///< `value`, `body`, `otherwise`
-    For,              ///< `targets` in `value`, `body`, `otherwise`
-    While,            ///< `value`, `body`, `otherwise`
-    Assert,           ///< `value`, and the message in `targets`
+    Break,
+    Continue,
+    If,      ///< `value`, `body`, `otherwise`
+    For,     ///< `targets` in `value`, `body`, `otherwise`
+    While,   ///< `value`, `body`, `otherwise`
+    Assert,  ///< `value`, and the message in `targets`
   };
 
   Kind kind;
@@ -113,8 +115,10 @@ struct Statement {
   std::vector<const Expression*> targets;
   Block body;
   Block otherwise;
-  Slots assigned;  ///< The names that it, or any statement in it, may set.
-  Slots counters;  ///< Those among them that a `for` sets.
+  Slots assigned;       ///< The names that it, or any statement in it, may set.
+  Slots counters;       ///< Those among them that a `for` sets.
+  bool breaks = false;  ///< It may end its own loop if it is one, and otherwise the one around it.
+  bool returns = false;
 };
 
 struct Parameter {

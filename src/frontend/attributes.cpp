@@ -1,7 +1,6 @@
 #include "frontend/attributes.h"
 
 #include <algorithm>
-#include <array>
 
 #include "frontend/builtins.h"
 #include "frontend/call.h"
@@ -16,19 +15,13 @@ using lang::Tile;
 using Found = std::optional<Object>;
 
 /// The functions of `tl` that a tile also has as methods.
-constexpr std::array<std::string_view, 49> kTileMethods{"abs",          "argmax",     "argmin",      "associative_scan",
-                                                        "atomic_add",   "atomic_and", "atomic_cas",  "atomic_max",
-                                                        "atomic_min",   "atomic_or",  "atomic_xchg", "atomic_xor",
-                                                        "broadcast_to", "cast",       "cdiv",        "ceil",
-                                                        "cos",          "cumprod",    "cumsum",      "erf",
-                                                        "exp",          "exp2",       "expand_dims", "flip",
-                                                        "floor",        "item",       "log",         "log2",
-                                                        "logical_and",  "logical_or", "max",         "min",
-                                                        "permute",      "ravel",      "reduce",      "reduce_or",
-                                                        "reshape",      "rsqrt",      "sigmoid",     "sin",
-                                                        "softmax",      "split",      "sqrt",        "sqrt_rn",
-                                                        "store",        "sum",        "trans",       "view",
-                                                        "xor_sum"};
+constexpr std::string_view kTileMethods =
+    " abs argmax argmin associative_scan atomic_add atomic_and atomic_cas atomic_max atomic_min atomic_or atomic_xchg "
+    "atomic_xor broadcast_to cast cdiv ceil cos cumprod cumsum erf exp exp2 expand_dims flip floor gather histogram "
+    "item "
+    "log log2 logical_and logical_or max min permute ravel reduce reduce_or reshape rsqrt sigmoid sin softmax sort "
+    "split "
+    "sqrt sqrt_rn squeeze store sum topk trans unsqueeze view xor_sum ";
 
 Object tupleOf(const ir::Shape& shape) {
   Objects extents;
@@ -50,7 +43,7 @@ Object answering(bool answer) {
 
 Found tileMethod(const Object& self, std::string_view name) {
   if (name == "to") name = "cast";
-  if (std::find(kTileMethods.begin(), kTileMethods.end(), name) == kTileMethods.end()) return std::nullopt;
+  if (kTileMethods.find(strf(" {} ", name)) == std::string_view::npos) return std::nullopt;
   return methodOf(self, languageMember(name));
 }
 
@@ -110,6 +103,8 @@ Found ofTuple(const Tuple& tuple, std::string_view name) {
   return field != tuple.fields.end() ? Found(tuple.items[field - tuple.fields.begin()]) : std::nullopt;
 }
 
+}  // namespace
+
 Found nativeAttribute(ir::Builder& b, const Object& object, std::string_view name) {
   if (const auto* tile = object.as<Tile>()) return ofTile(b, *tile, name);
   if (const auto* dtype = object.as<DType>()) return ofDType(*dtype, name);
@@ -120,10 +115,11 @@ Found nativeAttribute(ir::Builder& b, const Object& object, std::string_view nam
   return object.is<LanguageModule>() ? languageMember(name) : std::nullopt;
 }
 
-}  // namespace
-
 Found findAttribute(Context& context, const Object& object, std::string_view name) {
   if (Found found = nativeAttribute(context.b, object, name)) return found;
+  if (const Tuple* tuple = object.as<Tuple>(); tuple != nullptr && !tuple->type.is<None>()) {
+    return context.host.attribute(object, name);
+  }
   if (!object.isConstant()) return std::nullopt;
   if (Found found = context.host.attribute(object, name)) return found;
   // Constants are held unwrapped, so the `.value` of a constexpr is the object itself.

@@ -8,6 +8,8 @@
 
 namespace tilework::frontend {
 
+/// Those that need no Host.
+std::optional<Object> nativeAttribute(ir::Builder& b, const Object& object, std::string_view name);
 std::optional<Object> findAttribute(Context& context, const Object& object, std::string_view name);
 /// Throws if there is none.
 Object attribute(Context& context, const Object& object, std::string_view name);

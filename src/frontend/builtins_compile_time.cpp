@@ -63,13 +63,13 @@ Object onlyAType(const Call& call) {
   userError("not-callable", "{} is for annotations and isinstance, and cannot be called", call.builtin.title());
 }
 
-Object inPython(const Call& call, Objects arguments) {
+Object inPython(const Call& call, Objects arguments, std::string_view function = {}) {
   for (const Object& argument : arguments) {
     if (argument.isConstant()) continue;
     userError("not-constexpr", "{}() takes constants, not {}; convert a tile with .to()", call.builtin.name,
               describe(argument));
   }
-  return call.context.host.callPython(call.builtin.name, {std::move(arguments)});
+  return call.context.host.callPython(function.empty() ? call.builtin.name : function, {std::move(arguments)});
 }
 
 template <lang::Extreme which>
@@ -133,6 +133,9 @@ bool isInstance(const Call& call, const Object& object, const Object& type) {
   const bool isDescriptor = window != nullptr && window->isDescriptor();
   if (name == "tensor") return object.is<Tile>() || (window != nullptr && !isDescriptor);
   if (name == "tensor_descriptor") return isDescriptor;
+  if (const Tuple* tuple = object.as<Tuple>(); tuple != nullptr && !tuple->type.is<None>()) {
+    return isTrue(call.context, inPython(call, {tuple->type, type}, "issubclass"));
+  }
   return object.isConstant() && isTrue(call.context, inPython(call, {object, type}));
 }
 
@@ -147,8 +150,15 @@ Object hasAttribute(const Call& call) {
   return Object::boolean(findAttribute(call.context, call["object"], toString(call["name"])).has_value());
 }
 
-Object print(const Call&) {
-  userError("unsupported-syntax", "a kernel cannot print at run time; tl.static_print prints while it compiles");
+Object print(const Call& call) {
+  Objects values = variadic(call, "values");
+  if (values.empty() || !values.front().is<std::string>()) values.insert(values.begin(), std::string());
+  return call.context.call(languageMember("device_print").value(), {std::move(values), {{"hex", call["hex"]}}});
+}
+
+Object hasCapability(const Call& call) {
+  const lang::Integer wanted = lang::Integer{call.integer("major")} * 10 + call.optionalInteger("minor").value_or(0);
+  return Object::boolean(call.context.options.gpuCapability >= std::max<lang::Integer>(wanted, 1));
 }
 
 }  // namespace
@@ -166,6 +176,19 @@ Builtins compileTimeBuiltins() {
       {"constexpr", "value", [](const Call& call) { return call["value"]; }},
       {"pointer_type", "element_ty address_space? const?",
        [](const Call& call) -> Object { return call.dtype("element_ty").pointer(); }},
+      {"block_type", "element_ty shape",
+       [](const Call& call) -> Object {
+         return BlockType{call.dtype("element_ty"), call.shape("shape")};
+       }},
+      {"tuple", "x?", toTuple},
+      {"slice", "start stop step?",
+       [](const Call& call) -> Object {
+         return Slice{call["start"], call["stop"], call["step"]};
+       }},
+      {"condition", "arg1 disable_licm?", [](const Call& call) { return call["arg1"]; }},
+      {"is_cuda", "", [](const Call& call) { return Object::boolean(call.context.options.gpuCapability > 0); }},
+      {"cuda_capability_geq", "major minor?", hasCapability},
+      {"num_warps", "", [](const Call& call) { return Object::integer(call.context.options.numWarps); }},
       {"tensor", "*arguments", onlyAType},
       {"tensor_descriptor", "*arguments", onlyAType},
   };
@@ -187,7 +210,7 @@ Builtins pythonBuiltins() {
        [](const Call& call) { return Object::boolean(isInstance(call, call["object"], call["type"])); }},
       {"getattr", "object name *default", getAttribute},
       {"hasattr", "object name", hasAttribute},
-      {"print", "*values", print},
+      {"print", "*values hex?", print},
   };
 }
 

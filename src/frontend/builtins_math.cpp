@@ -5,6 +5,7 @@
 #include "frontend/call.h"
 #include "lang/arithmetic.h"
 #include "lang/dot.h"
+#include "lang/elementwise.h"
 #include "lang/reduce.h"
 #include "support/error.h"
 
@@ -64,9 +65,9 @@ Object where(const Call& call) {
 
 lang::Along along(const Call& call) { return {call.optionalInteger("axis"), call.flag("keep_dims")}; }
 
-lang::Combiner combinerOf(const Call& call) {
-  return [&call](const Tiles& scalars) {
-    const Object returned = call.context.call(call["combine_fn"], {{scalars.begin(), scalars.end()}});
+lang::Combiner combinerOf(const Call& call, std::string_view name = "combine_fn") {
+  return [&call, name](const Tiles& scalars) {
+    const Object returned = call.context.call(call[name], {{scalars.begin(), scalars.end()}});
     Tiles results;
     for (const Object& item : returned.is<Tuple>() ? returned.as<Tuple>()->items : Objects{returned}) {
       if (!item.is<Tile>()) userError("invalid-combiner", "the combining function returns {}", describe(item));
@@ -87,6 +88,24 @@ Object reduce(const Call& call) {
 Object scan(const Call& call) {
   return likeInput(
       call, lang::scan(call.b, call.tiles("input"), call.integer("axis"), call.flag("reverse"), combinerOf(call)));
+}
+
+Object mapElementwise(const Call& call) {
+  const Tiles results = lang::mapElements(call.b, call.tiles("args"), call.optionalInteger("pack").value_or(1),
+                                          combinerOf(call, "scalar_fn"));
+  return results.size() == 1 ? results.front() : Object::tuple({results.begin(), results.end()});
+}
+
+Object inlineAssembly(const Call& call) {
+  lang::Assembly assembly{call.text("asm"), call.text("constraints"), {}, call.flag("is_pure"), call.integer("pack")};
+  const Tuple* several = call["dtype"].as<Tuple>();
+  for (const Object& type : several != nullptr ? several->items : Objects{call.dtype("dtype")}) {
+    if (!type.is<lang::DType>()) call.refuse("dtype", "a dtype or a tuple of them", call["dtype"]);
+    assembly.results.push_back(*type.as<lang::DType>());
+  }
+  const Tiles results =
+      lang::applyAssembly(call.b, assembly, call.tiles("args"), call.context.options.gpuCapability > 0);
+  return several != nullptr ? Object::tuple({results.begin(), results.end()}) : results.front();
 }
 
 Object sum(const Call& call) { return lang::sum(call.b, call.tile("input"), along(call), call.optionalDType("dtype")); }
@@ -161,6 +180,8 @@ Builtins mathBuiltins() {
       {"erf", "x", math<Opcode::Erf>},
       {"floor", "x", math<Opcode::Floor>},
       {"ceil", "x", math<Opcode::Ceil>},
+      {"map_elementwise", "scalar_fn *args pack?", mapElementwise},
+      {"inline_asm_elementwise", "asm constraints args dtype is_pure pack", inlineAssembly},
       {"reduce", "input axis combine_fn keep_dims?", reduce},
       {"associative_scan", "input axis combine_fn reverse?", scan},
       {"sum", "input axis? keep_dims? dtype?", sum},

@@ -3,6 +3,7 @@
 #include "lang/arithmetic.h"
 #include "lang/convert.h"
 #include "lang/memory.h"
+#include "lang/print.h"
 #include "lang/window.h"
 #include "support/error.h"
 
@@ -117,6 +118,28 @@ Object updateBlock(const Call& call) {
   return {};
 }
 
+Place rowsOf(const Call& call) {
+  const Tile rows = call.tile("x_offsets");
+  return lang::placeOfRows(call.b, windowOf(call, "desc", true), rows, call.tile("y_offset"));
+}
+
+Object loadRows(const Call& call) {
+  const Place place = rowsOf(call);
+  const Window& descriptor = windowOf(call, "desc", true);
+  return lang::load(call.b, place, lang::padding(call.b, descriptor, descriptor.padsWithNan));
+}
+
+Object storeRows(const Call& call) {
+  const Place place = rowsOf(call);
+  lang::store(call.b, place, call.tile("value"));
+  return {};
+}
+
+Object devicePrint(const Call& call) {
+  lang::print(call.b, call.text("prefix"), call.tiles("args"), call.flag("hex"));
+  return {};
+}
+
 Object barrier(const Call& call) {
   call.b.create(ir::Opcode::Barrier, {});
   return {};
@@ -153,6 +176,7 @@ Builtins memoryBuiltins() {
       {"load_tensor_descriptor", "desc offsets", loadBlock},
       {"store_tensor_descriptor", "desc offsets value", storeBlock},
       {"debug_barrier", "", barrier},
+      {"device_print", "prefix *args hex?", devicePrint},
       {"device_assert", "cond msg? mask?", deviceAssert},
   };
 }
@@ -162,6 +186,8 @@ Builtins descriptorMethods() {
   return {
       {"load", "desc offsets", loadBlock},
       {"store", kWrite, storeBlock},
+      {"gather", "desc x_offsets y_offset", loadRows},
+      {"scatter", "desc value x_offsets y_offset", storeRows},
       {"atomic_add", kWrite, updateBlock<AtomicOp::Add>},
       {"atomic_and", kWrite, updateBlock<AtomicOp::And>},
       {"atomic_or", kWrite, updateBlock<AtomicOp::Or>},

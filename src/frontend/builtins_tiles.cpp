@@ -1,6 +1,7 @@
 // Builtins that make, convert and rearrange tiles.
 #include "frontend/call.h"
 #include "lang/convert.h"
+#include "lang/gather.h"
 #include "lang/shape.h"
 #include "support/error.h"
 
@@ -56,6 +57,11 @@ Object stack(const Call& call) {
   return lang::stack(call.b, first, call.tile("b"));
 }
 
+Object gather(const Call& call) {
+  const Tile source = call.tile("src");
+  return lang::gather(call.b, source, call.tile("index"), call.integer("axis"));
+}
+
 template <Promise promise>
 Object hint(const Call& call) {
   if (call["input"].is<lang::Literal>()) return call["input"];
@@ -82,6 +88,7 @@ Builtins tileBuiltins() {
       {"trans", "input *dims", trans},
       {"join", "a b", stack},
       {"split", "a", [](const Call& call) { return pairOf(lang::split(call.b, call.tile("a"))); }},
+      {"gather", "src index axis", gather},
       {"multiple_of", "input values", hint<Promise::Divisor>},
       {"max_contiguous", "input values", hint<Promise::Contiguous>},
       {"max_constancy", "input values", hint<Promise::Constant>},

@@ -94,6 +94,12 @@ bool Call::flag(std::string_view name) const {
   return object.is<Tile>() ? integer(name) != 0 : isTrue(context, object);
 }
 
+std::string Call::text(std::string_view name) const {
+  const Object& object = (*this)[name];
+  if (!object.is<std::string>()) refuse(name, "a string", object);
+  return *object.as<std::string>();
+}
+
 lang::DType Call::dtype(std::string_view name) const {
   const Object& object = (*this)[name];
   if (const auto* type = object.as<BlockType>(); type != nullptr && !type->isPointedTo) return type->element;

@@ -37,6 +37,7 @@ class Call {
   int64_t integer(std::string_view name) const;
   std::optional<int64_t> optionalInteger(std::string_view name) const;
   bool flag(std::string_view name) const;
+  std::string text(std::string_view name) const;
   lang::DType dtype(std::string_view name) const;
   std::optional<lang::DType> optionalDType(std::string_view name) const;
   /// Which of `choices` the string is, in either case. Nothing for None and the empty string.

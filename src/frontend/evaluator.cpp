@@ -72,7 +72,7 @@ Object Evaluator::run(const Definition& function, Objects arguments) {
   for (size_t i = 0; i < arguments.size(); ++i)
     frame.flow.variables[syntax.parameters[i].slot] = std::move(arguments[i]);
   execute(syntax.body);
-  return std::move(frame.flow.result);
+  return frame.flow.result.is<Unbound>() ? Object() : std::move(frame.flow.result);
 }
 
 void Evaluator::moveTo(const ast::Place& place) {

@@ -1,6 +1,6 @@
 // Runs a function's syntax tree at compile time. Constants fold, calls are inlined, and what is left becomes IR.
 //
-// expressions.cpp, statements.cpp and control_flow.cpp each define one group of its members.
+// expressions.cpp, statements.cpp, control_flow.cpp and loops.cpp each define one group of its members.
 #pragma once
 
 #include <cstdint>
@@ -27,7 +27,6 @@ class Evaluator final : public Context {
   struct Frame {
     const Definition& definition;
     Flow flow;
-    int loopDepth = 0;
 
     const ast::Function& syntax() const { return *definition.syntax; }
     /// Ops and errors in the prelude are attributed to the user's call.
@@ -55,7 +54,7 @@ class Evaluator final : public Context {
   Object lookUp(const ast::Expression& name);
   Object evaluateBinary(const ast::Expression& expression, const Object& left, const Object& right);
   Object evaluateLogical(const ast::Expression& expression);
-  Object evaluateCall(const ast::Expression& expression);
+  Object evaluateCall(const ast::Expression& expression, Object& callee);
   Object evaluateComprehension(const ast::Expression& expression);
   Object evaluateField(const ast::Expression& expression);
   void appendItems(const ast::Expression& expression, Objects& items);
@@ -73,20 +72,40 @@ class Evaluator final : public Context {
   void unpack(const ast::Expression& target, const Object& value);
   void applyHint(const Object& hinted);
   void executeReturn(const ast::Statement& statement);
+  void executeExpression(const ast::Expression& expression);
   void executeAssert(const ast::Statement& statement);
 
   lang::Tile conditionOf(const Object& object);
   Branch makeBranch(const Flow& start, const std::function<void()>& fill);
   void branch(const lang::Tile& condition, const ast::Slots& assigned, const std::function<void()>& whenTrue,
               const std::function<void()>& whenFalse);
-  void executeUnlessReturned(Statements rest);
+  /// Runs `resume` on the paths that have not left.
+  void unlessLeft(const ast::Slots& assigned, const std::function<void()>& resume);
+  void executeUnlessLeft(Statements rest);
   void executeIf(const ast::Statement& statement);
   Object evaluateConditional(const ast::Expression& expression);
+
+  /// What a run-time loop's body takes before its variables, and how its last trip ended.
+  struct Trip {
+    std::vector<ir::Type> counterTypes;
+    std::function<void(const ir::Values&)> begin;
+    Object jump;
+    Object result;
+  };
   void executeFor(const ast::Statement& statement);
+  void executeUnrolled(const ast::Statement& statement, const Objects& items);
   void executeCountedLoop(const ast::Statement& statement, const Range& range);
   void executeWhile(const ast::Statement& statement);
-  ir::RegionId makeLoopBody(const ast::Statement& loop, Carried& carried, const std::vector<ir::Type>& leadingTypes,
-                            const std::function<void(const ir::Values&)>& begin);
+  ir::RegionId makeLoopBody(const ast::Statement& loop, Carried& carried, Trip& trip);
+  /// `counter` has the initial values of what precedes the variables. `test` and `advance` take their current ones.
+  void makeWhile(const ast::Statement& loop, Trip trip, const ir::Values& counter,
+                 const std::function<ir::Value(const ir::Values&)>& test,
+                 const std::function<ir::Value(ir::Builder&, ir::Value)>& advance = {});
+  /// The Jump with which the flow has left, where Continue also stands for not having left.
+  Object jumpTaken();
+  /// Has the flow go on unless that Jump is at least `least`.
+  void leaveIf(const Object& jump, Jump least);
+  void finishLoop(const ast::Statement& loop, const Object& jump);
 
   Frame* frame_ = nullptr;
   int depth_ = 0;

@@ -57,7 +57,10 @@ Object Evaluator::evaluateHere(const ast::Expression& expression) {
       return subscript(*this, object, index);
     }
     case Kind::Slice: return Slice{evaluate(expression[0]), evaluate(expression[1]), evaluate(expression[2])};
-    case Kind::Call: return evaluateCall(expression);
+    case Kind::Call: {
+      Object callee;
+      return evaluateCall(expression, callee);
+    }
     case Kind::Tuple: {
       Objects items;
       for (const ast::Expression* item : expression.operands) appendItems(*item, items);
@@ -139,8 +142,8 @@ void Evaluator::appendItems(const ast::Expression& expression, Objects& items) {
   for (Object& item : itemsOf(*this, evaluate(expression[0]))) items.push_back(std::move(item));
 }
 
-Object Evaluator::evaluateCall(const ast::Expression& expression) {
-  const Object callee = evaluate(expression[0]);
+Object Evaluator::evaluateCall(const ast::Expression& expression, Object& callee) {
+  callee = evaluate(expression[0]);
   Arguments arguments;
   for (const ast::Expression* argument : std::span(expression.operands).subspan(1)) {
     if (argument->kind == Kind::Keyword) {

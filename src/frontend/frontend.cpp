@@ -2,6 +2,7 @@
 
 #include "frontend/evaluator.h"
 #include "ir/verifier.h"
+#include "lang/odd_shapes.h"
 #include "lang/shape.h"
 #include "support/error.h"
 
@@ -58,11 +59,14 @@ ir::Function translate(const std::shared_ptr<const Definition>& kernel, const Si
     for (size_t i = 0; i < signature.size(); ++i) {
       arguments.push_back(addArgument(b, std::string(syntax.parameters[i].name), signature[i]));
     }
-    Evaluator(b, host, options).runKernel(*kernel, std::move(arguments));
+    Evaluator evaluator(b, host, options);
+    host.context = &evaluator;
+    evaluator.runKernel(*kernel, std::move(arguments));
   } catch (Error& error) {
     error.locate(syntax.spanOf(syntax.place));
     throw;
   }
+  lang::padOddShapes(fn);
   ir::verify(fn);
   return fn;
 }

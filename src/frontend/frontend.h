@@ -48,6 +48,9 @@ struct Options {
   bool debug = false;
   /// For a `dot` of fp32 tiles that names no precision.
   ir::DotPrecision dotPrecision = ir::DotPrecision::Tf32;
+  /// A GPU's compute capability, such as 90, and 0 for any other target.
+  int gpuCapability = 0;
+  int numWarps = 4;
 };
 
 /// The function's parameters are the signature's run-time leaves, in order. A descriptor of rank n gives a pointer,

@@ -9,12 +9,17 @@
 
 namespace tilework::frontend {
 
+class Context;
+
 /// The evaluator handles numbers, strings, tuples and dtypes itself, and asks the Host about the rest. A Host answers
 /// with those native kinds wherever it can, and with `languageMember` for the language's own names. It reports failure
 /// by throwing an Error.
 class Host {
  public:
   virtual ~Host() = default;
+
+  /// The evaluator that is asking, for a Host whose own code can use the language.
+  Context* context = nullptr;
 
   /// What a name that is not local means in `function`.
   virtual std::optional<Object> lookUp(const Definition& function, std::string_view name) = 0;

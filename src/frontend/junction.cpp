@@ -10,11 +10,22 @@ namespace {
 
 using lang::Literal;
 using lang::Tile;
-using Returned = Flow::Returned;
+using Left = Flow::Left;
 
 bool has(const ast::Slots& slots, int slot) { return std::binary_search(slots.begin(), slots.end(), slot); }
 
 }  // namespace
+
+void Flow::leave(Jump how, Object value) {
+  left = Left::Yes;
+  jump = toObject(how);
+  result = std::move(value);
+}
+
+void Flow::resume() {
+  left = Left::No;
+  jump = result = Unbound{};
+}
 
 Junction::Junction(ir::Builder& b, ir::Value condition, size_t firstValue, Branch whenTrue, Branch whenFalse)
     : b_(b),
@@ -61,13 +72,14 @@ std::optional<Object> Junction::join(const Object& ifTrue, const Object& ifFalse
   const Tuple* first = ifTrue.as<Tuple>();
   const Tuple* second = ifFalse.as<Tuple>();
   if (first != nullptr && second != nullptr && first->items.size() == second->items.size()) {
+    if ((first->isAggregate || second->isAggregate) && !isAlike(ifTrue, ifFalse)) return std::nullopt;
     Objects items;
     for (size_t i = 0; i < first->items.size(); ++i) {
       std::optional<Object> item = join(first->items[i], second->items[i]);
       if (!item) return std::nullopt;
       items.push_back(std::move(*item));
     }
-    return Object::tuple(std::move(items), first->fields);
+    return Object::tuple(std::move(items), *first);
   }
   const Object left = typed(0, ifTrue, ifFalse);
   const Object right = typed(1, ifFalse, ifTrue);
@@ -80,8 +92,11 @@ std::optional<Object> Junction::join(const Object& ifTrue, const Object& ifFalse
 Object Junction::mergeVariable(int slot, const Object& before, std::string_view name) {
   const Object& ifTrue = branches_[0].flow.variables[slot];
   const Object& ifFalse = branches_[1].flow.variables[slot];
-  if (branches_[0].flow.returned == Returned::Yes) return carryOut(1, ifFalse);
-  if (branches_[1].flow.returned == Returned::Yes) return carryOut(0, ifTrue);
+  for (const int side : {0, 1}) {
+    const Flow& flow = branches_[side].flow;
+    const bool isUnneeded = flow.hasReturned() || (flow.left == Left::Yes && flow.variables[slot].is<Unbound>());
+    if (isUnneeded) return carryOut(1 - side, side == 0 ? ifFalse : ifTrue);
+  }
   for (const Object* side : {&ifTrue, &ifFalse}) {
     const Unbound* unbound = side->as<Unbound>();
     if (unbound != nullptr && !unbound->reason.empty()) return *side;
@@ -93,40 +108,46 @@ Object Junction::mergeVariable(int slot, const Object& before, std::string_view 
   if (std::optional<Object> joined = join(ifTrue, ifFalse)) return std::move(*joined);
   const std::string conflict =
       strf("is {} in one branch of a run-time `if`, and {} in the other", describe(ifTrue), describe(ifFalse));
-  if (!before.is<Unbound>()) userError("branch-type-mismatch", "'{}' {}", name, conflict);
+  // After a jump the name may never be read again.
+  const bool hasJumped = branches_[0].flow.left == Left::Yes || branches_[1].flow.left == Left::Yes;
+  if (!before.is<Unbound>() && !hasJumped) userError("branch-type-mismatch", "'{}' {}", name, conflict);
   return Unbound{"it " + conflict};
 }
 
-void Junction::mergeReturns(Flow& flow) {
+std::optional<Object> Junction::joinWhereBound(const Object& ifTrue, const Object& ifFalse) {
+  if (ifTrue.is<Unbound>()) return carryOut(1, ifFalse);
+  return ifFalse.is<Unbound>() ? carryOut(0, ifTrue) : join(ifTrue, ifFalse);
+}
+
+void Junction::mergeJumps(Flow& flow) {
   const Flow& first = branches_[0].flow;
   const Flow& second = branches_[1].flow;
-  if (first.returned == Returned::No || second.returned == Returned::No) {
-    flow.result = first.returned == Returned::No ? carryOut(1, second.result) : carryOut(0, first.result);
-  } else if (std::optional<Object> joined = join(first.result, second.result)) {
-    flow.result = std::move(*joined);
-  } else {
+  std::optional<Object> result = joinWhereBound(first.result, second.result);
+  if (!result) {
     userError("branch-type-mismatch", "the function returns {} on one path and {} on another", describe(first.result),
               describe(second.result));
   }
+  flow.result = std::move(*result);
+  flow.jump = joinWhereBound(first.jump, second.jump).value();
 
-  flow.returned = first.returned == second.returned ? first.returned : Returned::Maybe;
-  if (flow.returned != Returned::Maybe) return;
-  if (first.returned != Returned::Maybe && second.returned != Returned::Maybe) {
+  flow.left = first.left == second.left ? first.left : Left::Maybe;
+  if (flow.left != Left::Maybe) return;
+  if (first.left != Left::Maybe && second.left != Left::Maybe) {
     const ir::Value condition = b_.fn[op_].operands[0];
-    flow.hasReturned = first.returned == Returned::Yes ? condition : b_.withConstant(ir::Opcode::Xor, condition, 1);
+    flow.hasLeft = first.left == Left::Yes ? condition : b_.withConstant(ir::Opcode::Xor, condition, 1);
     return;
   }
   const auto flagOf = [&](int side) {
     const Flow& inner = branches_[side].flow;
-    if (inner.returned == Returned::Maybe) return Tile{inner.hasReturned, lang::DType::Int1};
-    return constantIn(side, inner.returned == Returned::Yes, lang::DType::Int1);
+    if (inner.left == Left::Maybe) return Tile{inner.hasLeft, lang::DType::Int1};
+    return constantIn(side, inner.left == Left::Yes, lang::DType::Int1);
   };
-  flow.hasReturned = yield({flagOf(0), flagOf(1)}).id;
+  flow.hasLeft = yield({flagOf(0), flagOf(1)}).id;
 }
 
 void Junction::merge(Flow& flow, const ast::Slots& assigned, const ast::Function& function) {
-  mergeReturns(flow);
-  if (flow.returned == Returned::Yes) return;
+  mergeJumps(flow);
+  if (flow.hasReturned()) return;
   for (const int slot : assigned)
     flow.variables[slot] = mergeVariable(slot, flow.variables[slot], function.names[slot]);
 }

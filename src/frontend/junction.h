@@ -12,15 +12,26 @@
 
 namespace tilework::frontend {
 
-/// The state of a function at one point. The IR has no return, so having returned is part of the state, and what
-/// follows a possible return runs under an `if`.
+/// Ordered by how much they skip.
+enum class Jump : uint8_t { Continue, Break, Return };
+
+inline Object toObject(Jump jump) { return Object::integer(static_cast<int>(jump)); }
+
+/// The state of a function at one point. The IR has no jumps, so having left by one is part of the state, and what
+/// follows a possible jump runs under an `if`.
 struct Flow {
-  enum class Returned : uint8_t { No, Maybe, Yes };
+  enum class Left : uint8_t { No, Maybe, Yes };
 
   Objects variables;  ///< By slot.
-  Returned returned = Returned::No;
-  ir::Value hasReturned;  ///< For Maybe.
-  Object result;
+  Left left = Left::No;
+  ir::Value hasLeft;  ///< For Maybe.
+  // These two hold on the paths that have left.
+  Object jump = Unbound{};    ///< A Jump as a number, which may be known only at run time.
+  Object result = Unbound{};  ///< Unbound unless a path returns.
+
+  void leave(Jump how, Object value = Unbound{});
+  void resume();
+  bool hasReturned() const { return left == Left::Yes && isSame(jump, toObject(Jump::Return)); }
 };
 
 struct Branch {
@@ -44,7 +55,8 @@ class Junction {
   Object carryOut(int side, const Object& object);
   Object typed(int side, const Object& object, const Object& other);
   Object mergeVariable(int slot, const Object& before, std::string_view name);
-  void mergeReturns(Flow& flow);
+  std::optional<Object> joinWhereBound(const Object& ifTrue, const Object& ifFalse);
+  void mergeJumps(Flow& flow);
   lang::Tile constantIn(int side, const lang::Literal& value, lang::DType dtype, const ir::Shape& shape = {}) const;
 
   ir::Builder& b_;

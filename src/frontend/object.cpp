@@ -46,7 +46,9 @@ bool related(const Object& left, const Object& right, TileRelation relation) {
   const auto all = [](const auto& xs, const auto& ys, auto test) {
     return std::equal(xs.begin(), xs.end(), ys.begin(), ys.end(), test);
   };
-  const auto tuples = [&](const Tuple& x, const Tuple& y) { return all(x.items, y.items, recurse); };
+  const auto tuples = [&](const Tuple& x, const Tuple& y) {
+    return (!(x.isAggregate || y.isAggregate) || isSame(x.type, y.type)) && all(x.items, y.items, recurse);
+  };
   const auto windows = [&](const Window& x, const Window& y) {
     return x.block == y.block && x.padsWithNan == y.padsWithNan && relation(x.base, y.base) &&
            all(x.extents, y.extents, relation) && all(x.strides, y.strides, relation) &&
@@ -68,7 +70,7 @@ Object mapItems(const Tuple& tuple, Change change) {
   Objects items;
   items.reserve(tuple.items.size());
   for (const Object& item : tuple.items) items.push_back(change(item));
-  return Object::tuple(std::move(items), tuple.fields);
+  return Object::tuple(std::move(items), tuple);
 }
 
 std::string showNumber(const Literal& number) {
@@ -100,7 +102,11 @@ Object& Object::operator=(Object&& other) noexcept = default;
 Object::~Object() = default;
 
 Object Object::tuple(Objects items, std::vector<std::string> fields) {
-  Tuple made{std::move(items), std::move(fields)};
+  return tuple(std::move(items), Tuple{{}, std::move(fields)});
+}
+
+Object Object::tuple(Objects items, const Tuple& like) {
+  Tuple made{std::move(items), like.fields, like.type, like.isAggregate};
   for (const Object& item : made.items) {
     const Tuple* inner = item.as<Tuple>();
     made.weight += inner != nullptr ? inner->weight : 1;
@@ -187,8 +193,9 @@ ir::Values valuesIn(const Object& object) {
 
 Object materialize(ir::Builder& b, const Object& object) {
   if (const auto* number = object.as<Literal>()) return lang::toTile(b, *number);
-  if (const auto* tuple = object.as<Tuple>())
+  if (const auto* tuple = object.as<Tuple>(); tuple != nullptr && !tuple->isAggregate) {
     return mapItems(*tuple, [&](const Object& item) { return materialize(b, item); });
+  }
   return object;
 }
 

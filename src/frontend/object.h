@@ -91,6 +91,8 @@ class Object {
   static Object integer(lang::Integer value) { return lang::Literal(value); }
   static Object real(double value) { return lang::Literal(value); }
   static Object tuple(std::vector<Object> items, std::vector<std::string> fields = {});
+  /// With the fields and the class of `like`.
+  static Object tuple(std::vector<Object> items, const Tuple& like);
 
   // Defined out of line, so that one file compiles the variant's many cases.
   Object(const Object& other);
@@ -126,10 +128,12 @@ class Object {
 
 using Objects = std::vector<Object>;
 
-/// Lists are tuples too.
+/// Lists and aggregates are tuples too.
 struct Tuple {
   Objects items;
   std::vector<std::string> fields;  ///< Of a named tuple.
+  Object type;                      ///< The Host's class of a named tuple or an aggregate, if it is known.
+  bool isAggregate = false;         ///< Its constants stay constants, and only its class gives it items.
   int64_t weight = 1;               ///< How many objects it holds, at any depth.
   int depth = 1;
 };

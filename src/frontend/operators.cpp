@@ -1,11 +1,15 @@
 #include "frontend/operators.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
+#include "frontend/attributes.h"
 #include "frontend/fold.h"
+#include "ir/scalar.h"
 #include "lang/arithmetic.h"
 #include "lang/convert.h"
+#include "lang/gather.h"
 #include "lang/shape.h"
 #include "support/error.h"
 
@@ -87,15 +91,23 @@ int64_t constantIndex(Context& context, const Object& index) {
             describe(index));
 }
 
-size_t positionIn(Context& context, const Tuple& tuple, const Object& index) {
+int64_t positionAmong(Context& context, int64_t size, const Object& index, const char* what) {
   const int64_t at = constantIndex(context, index);
-  const int64_t size = std::ssize(tuple.items);
-  if (at < -size || at >= size) userError("invalid-index", "a tuple of {} items has no item {}", size, at);
+  if (at < -size || at >= size) userError("invalid-index", "{} of {} items has no item {}", what, size, at);
   return at < 0 ? at + size : at;
 }
 
-Object sliceTuple(Context& context, const Tuple& tuple, const Slice& slice) {
-  const int64_t size = std::ssize(tuple.items);
+size_t positionIn(Context& context, const Tuple& tuple, const Object& index) {
+  return positionAmong(context, std::ssize(tuple.items), index, "a tuple");
+}
+
+struct Selection {
+  int64_t start;
+  int64_t count;
+  int64_t step;
+};
+
+Selection selectionOf(Context& context, const Slice& slice, int64_t size) {
   const int64_t step = slice.step.is<None>() ? 1 : std::clamp(constantIndex(context, slice.step), -size - 1, size + 1);
   if (step == 0) userError("invalid-index", "a slice's step cannot be zero");
   const int64_t lowest = step > 0 ? 0 : -1;
@@ -105,25 +117,52 @@ Object sliceTuple(Context& context, const Tuple& tuple, const Slice& slice) {
     const int64_t at = constantIndex(context, given);
     return std::clamp(at < 0 ? at + size : at, lowest, highest);
   };
+  const int64_t start = bound(slice.start, step > 0 ? lowest : highest);
   const int64_t stop = bound(slice.stop, step > 0 ? highest : lowest);
+  return {start, std::max<int64_t>(0, (stop - start + step - (step > 0 ? 1 : -1)) / step), step};
+}
+
+Object sliceTuple(Context& context, const Tuple& tuple, const Slice& slice) {
+  const auto [start, count, step] = selectionOf(context, slice, std::ssize(tuple.items));
   Objects items;
-  for (int64_t at = bound(slice.start, step > 0 ? lowest : highest); step > 0 ? at < stop : at > stop; at += step) {
-    items.push_back(tuple.items[at]);
-  }
+  for (int64_t i = 0; i < count; ++i) items.push_back(tuple.items[start + i * step]);
   return Object::tuple(std::move(items));
 }
 
-Tile indexTile(ir::Builder& b, const Tile& tile, const Objects& indices) {
+Tile indexTile(Context& context, Tile tile, const Objects& indices) {
+  ir::Builder& b = context.b;
   std::vector<int64_t> newAxes;
-  for (size_t axis = 0; axis < indices.size(); ++axis) {
-    const Slice* slice = indices[axis].as<Slice>();
-    if (indices[axis].is<None>()) {
-      newAxes.push_back(static_cast<int64_t>(axis));
-    } else if (slice == nullptr || !slice->start.is<None>() || !slice->stop.is<None>() || !slice->step.is<None>()) {
-      userError("invalid-index", "a tile is indexed only with None and ':', not with {}", describe(indices[axis]));
+  int axis = 0;
+  for (const Object& index : indices) {
+    const Slice* slice = index.as<Slice>();
+    if (index.is<None>()) {
+      newAxes.push_back(axis + std::ssize(newAxes));
+    } else if (slice != nullptr && slice->start.is<None>() && slice->stop.is<None>() && slice->step.is<None>()) {
+      ++axis;  // Triton lets these be too many.
+    } else if (axis >= tile.rank()) {
+      userError("invalid-index", "there are more indices than the tile has axes");
+    } else if (slice != nullptr) {
+      const auto [start, count, step] = selectionOf(context, *slice, tile.shape[axis]);
+      if (count == 0) userError("invalid-index", "this slice of an axis of {} items is empty", tile.shape[axis]);
+      tile = lang::slice(b, tile, axis++, start, count, step);
+    } else {
+      tile = lang::pick(b, tile, axis, lang::toTile(b, positionAmong(context, tile.shape[axis], index, "an axis")));
     }
   }
   return lang::expandDims(b, tile, newAxes);
+}
+
+/// The bits of a scalar that is computed from constants alone, in a few steps.
+std::optional<uint64_t> foldedBits(const ir::Function& fn, ir::Value value, int& steps) {
+  const ir::Op* op = fn.definer(value);
+  if (op == nullptr || !ir::has(op->code, ir::kElementwise) || --steps < 0) return fn.constantBits(value);
+  std::array<uint64_t, 3> operands{};
+  for (size_t i = 0; i < op->operands.size(); ++i) {
+    const std::optional<uint64_t> bits = foldedBits(fn, op->operands[i], steps);
+    if (!bits) return std::nullopt;
+    operands[i] = *bits;
+  }
+  return ir::ScalarOp::of(fn, *op)(operands[0], operands[1], operands[2]);
 }
 
 Objects itemsOfRange(Context& context, const Range& range) {
@@ -172,11 +211,12 @@ Object applyBinary(Context& context, Operator op, const Object& left, const Obje
 
 Object subscript(Context& context, const Object& object, const Object& index) {
   if (const Tuple* tuple = object.as<Tuple>()) {
+    if (tuple->isAggregate) return context.call(attribute(context, object, "__getitem__"), {{index}});
     if (const Slice* slice = index.as<Slice>()) return sliceTuple(context, *tuple, *slice);
     return tuple->items[positionIn(context, *tuple, index)];
   }
   if (const std::optional<lang::Operand> operand = asOperand(object)) {
-    return indexTile(context.b, lang::toTile(context.b, *operand),
+    return indexTile(context, lang::toTile(context.b, *operand),
                      index.is<Tuple>() ? index.as<Tuple>()->items : Objects{index});
   }
   if (!object.isConstant() || !index.isConstant()) {
@@ -187,10 +227,11 @@ Object subscript(Context& context, const Object& object, const Object& index) {
 
 Object withItem(Context& context, const Object& tuple, const Object& index, Object item) {
   const Tuple* old = tuple.as<Tuple>();
-  if (old == nullptr) userError("invalid-index", "cannot assign to a part of {}; use tl.where", describe(tuple));
+  if (old == nullptr || old->isAggregate)
+    userError("invalid-index", "cannot assign to a part of {}; use tl.where", describe(tuple));
   Objects items = old->items;
   items[positionIn(context, *old, index)] = std::move(item);
-  return Object::tuple(std::move(items), old->fields);
+  return Object::tuple(std::move(items), *old);
 }
 
 bool isTrue(Context& context, const Object& object) {
@@ -219,8 +260,9 @@ std::optional<lang::Operand> asOperand(const Object& object) {
 std::optional<int64_t> asInteger(const ir::Function& fn, const Object& object) {
   if (const Tile* tile = object.as<Tile>()) {
     if (!tile->shape.empty() || !tile->dtype.isInt()) return std::nullopt;
-    if (tile->dtype.isSigned()) return fn.constantInt(tile->id);
-    const std::optional<uint64_t> bits = fn.constantBits(tile->id);
+    int steps = 64;
+    const std::optional<uint64_t> bits = foldedBits(fn, tile->id, steps);
+    if (bits && tile->dtype.isSigned()) return ir::signExtend(tile->dtype.scalar(), *bits);
     return bits ? asInteger(fn, Object::integer(*bits)) : std::nullopt;
   }
   const Literal* number = object.as<Literal>();

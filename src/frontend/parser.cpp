@@ -19,9 +19,7 @@ struct Refusal {
   bool hasBlock = false;
 };
 
-constexpr std::array<Refusal, 16> kRefusals{{
-    {"break", "'break'"},
-    {"continue", "'continue'"},
+constexpr std::array<Refusal, 14> kRefusals{{
     {"raise", "'raise'"},
     {"del", "'del'"},
     {"global", "'global'"},
@@ -44,6 +42,11 @@ void collectNames(const ast::Expression& target, ast::Slots& slots) {
   if (target.kind == Node::Subscript && target[0].kind == Node::Name) collectNames(target[0], slots);
   if (target.kind != Node::Tuple && target.kind != Node::Starred) return;
   for (const ast::Expression* item : target.operands) collectNames(*item, slots);
+}
+
+bool breaksOut(const ast::Statement& statement) {
+  if (statement.kind != Kind::For && statement.kind != Kind::While) return statement.breaks;
+  return std::ranges::any_of(statement.otherwise, [](const ast::Statement* inner) { return breaksOut(*inner); });
 }
 
 class Parser : ExpressionParser {
@@ -104,10 +107,14 @@ class Parser : ExpressionParser {
       for (const Node* target : statement.targets) collectNames(*target, statement.assigned);
     }
     if (statement.kind == Kind::For) statement.counters = statement.assigned;
+    statement.breaks = statement.kind == Kind::Break;
+    statement.returns = statement.kind == Kind::Return;
     for (const ast::Block* block : {&statement.body, &statement.otherwise}) {
       for (const ast::Statement* inner : *block) {
         ast::include(statement.assigned, inner->assigned);
         ast::include(statement.counters, inner->counters);
+        statement.returns |= inner->returns;
+        statement.breaks |= (statement.kind == Kind::If || block == &statement.body) && breaksOut(*inner);
       }
     }
     return &function_.statements.emplace_back(std::move(statement));
@@ -195,6 +202,9 @@ class Parser : ExpressionParser {
     if (accept("return")) {
       const bool isBare = sees(Token::Kind::Newline) || sees(";");
       return {Kind::Return, {}, isBare ? make(Node::Kind::None, first) : expressions()};
+    }
+    if (accept("break") || accept("continue")) {
+      return {first.text == "break" ? Kind::Break : Kind::Continue, {}, make(Node::Kind::None, first)};
     }
     if (accept("assert")) {
       ast::Statement statement{Kind::Assert, {}, expression()};

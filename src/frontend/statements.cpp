@@ -12,9 +12,9 @@ using Kind = ast::Statement::Kind;
 using Node = ast::Expression::Kind;
 
 void Evaluator::execute(Statements block) {
-  for (size_t i = 0; i < block.size() && frame_->flow.returned != Flow::Returned::Yes; ++i) {
-    if (frame_->flow.returned == Flow::Returned::Maybe) {
-      executeUnlessReturned(block.subspan(i));
+  for (size_t i = 0; i < block.size() && frame_->flow.left != Flow::Left::Yes; ++i) {
+    if (frame_->flow.left == Flow::Left::Maybe) {
+      executeUnlessLeft(block.subspan(i));
       return;
     }
     execute(*block[i]);
@@ -34,7 +34,7 @@ void Evaluator::execute(const ast::Statement& statement) {
 
 void Evaluator::executeHere(const ast::Statement& statement) {
   switch (statement.kind) {
-    case Kind::Evaluate: applyHint(evaluate(*statement.value)); break;
+    case Kind::Evaluate: executeExpression(*statement.value); break;
     case Kind::Assign: {
       const Object value = evaluate(*statement.value);
       moveTo(statement.place);
@@ -44,6 +44,8 @@ void Evaluator::executeHere(const ast::Statement& statement) {
     }
     case Kind::AssignConstexpr: assign(*statement.targets.front(), evaluate(*statement.value)); break;
     case Kind::Return: executeReturn(statement); break;
+    case Kind::Break: frame_->flow.leave(Jump::Break); break;
+    case Kind::Continue: frame_->flow.leave(Jump::Continue); break;
     case Kind::If: executeIf(statement); break;
     case Kind::For: executeFor(statement); break;
     case Kind::While: executeWhile(statement); break;
@@ -96,11 +98,27 @@ void Evaluator::applyHint(const Object& hinted) {
 }
 
 void Evaluator::executeReturn(const ast::Statement& statement) {
-  if (frame_->loopDepth > 0) userError("unsupported-syntax", "a kernel cannot use 'return' inside a run-time loop");
   const Object value = evaluate(*statement.value);
   moveTo(statement.place);
-  frame_->flow.result = materialize(b, value);
-  frame_->flow.returned = Flow::Returned::Yes;
+  // The prelude's private functions also compute shapes.
+  const bool keepsConstants = !frame_->isUsers() && frame_->syntax().name.starts_with('_');
+  frame_->flow.leave(Jump::Return, keepsConstants ? value : materialize(b, value));
+}
+
+void Evaluator::executeExpression(const ast::Expression& expression) {
+  if (expression.kind != Node::Call) {
+    evaluate(expression);
+    return;
+  }
+  Object callee;
+  applyHint(evaluateCall(expression, callee));
+  if (const Method* method = callee.as<Method>()) callee = Object(method->function);
+  const Definition* function = callee.as<Definition>();
+  if (!callee.is<HostObject>() && (function == nullptr || !function->origin)) return;
+  if (const std::optional<Object> advice = host.attribute(callee, "_must_use_result")) {
+    userError("unused-result", "the result of {} must be used{}", toString(callee),
+              advice->is<std::string>() ? ": " + toString(*advice) : "");
+  }
 }
 
 void Evaluator::executeAssert(const ast::Statement& statement) {

@@ -91,6 +91,7 @@ class LayoutAssignment {
       for (const Value result : op.results) unite(nodeOf(id), result);
     }
     if (op.code == Opcode::Mma) return unite(nodeOf(id), op.operands[2]);
+    if (op.code == Opcode::Gather) return unite(nodeOf(id), op.operands[1]);
     if (movesElements(op.code) && op.code != Opcode::Reshape) return;
     for (const Value operand : op.operands) unite(nodeOf(id), operand);
   }
@@ -221,7 +222,12 @@ class LayoutAssignment {
            (std::has_single_bit(threads + (threads & -threads)) && (warps == 0 || lanes < (warps & -warps)));
   }
 
-  Layout neededLayout(const Op& op, size_t operand, const Layout& work) const {
+  Layout neededLayout(const Op& op, size_t operand, const Layout& work) {
+    if (op.code == Opcode::Gather && operand == 0) {
+      const auto own = layouts_.find(find(op.operands[0].index));
+      if (own != layouts_.end()) return own->second;
+      if (fn_.shape(op.operands[0]) != fn_.shape(op.result())) return defaultLayout(fn_.shape(op.operands[0]));
+    }
     if (op.code == Opcode::Mma && operand < 2) return (operand == 0 ? productOf(op).a : productOf(op).b).layout;
     return movesElements(op.code) && isTile(op.result()) ? operandLayout(fn_, op, work) : work;
   }

@@ -104,6 +104,9 @@ void Lowering::lower(OpId id) {
       break;
     }
     case Opcode::Assert: lowerAssert(op); break;
+    case Opcode::Gather: lowerGather(id, layout); break;
+    case Opcode::Print: lowerPrint(op); break;
+    case Opcode::Assembly: lowerAssembly(op, layout); break;
     case Opcode::Load: lowerLoad(id, layout); break;
     case Opcode::Store: lowerStore(op, layout); break;
     case Opcode::Atomic:

@@ -140,6 +140,11 @@ class Lowering {
   void extendPrefix(const ir::Op& op, Prefix& prefix, const Item& earlier, ir::Value applies);
   void lowerScan(ir::OpId id, const Layout& layout);
 
+  // ---- lower_user_ops.cpp ----
+  void lowerGather(ir::OpId id, const Layout& layout);
+  void lowerPrint(const ir::Op& op);
+  void lowerAssembly(const ir::Op& op, const Layout& layout);
+
   analysis::Alignments alignments_;
   analysis::Aliases aliases_;
   bool synchronises_ = false;

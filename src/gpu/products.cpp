@@ -138,6 +138,7 @@ void chooseWarps(Schedule& schedule) {
     // The producer needs room in the block, and registers.
     while (team.threads() == chip.threadsPerBlock || (team.warps > 2 * chip.warpsPerGroup && starves()))
       team.warps /= 2;
+    if (schedule.isPinned) team.warps = schedule.options.numWarps;
     schedule.consumerRegisters = registers();
     if (team.warps != schedule.options.numWarps) {
       schedule.remark(

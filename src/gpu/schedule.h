@@ -137,6 +137,7 @@ struct Schedule {
   std::vector<Product> products;
   std::vector<TensorMap> tensorMaps;
   Staging staging;
+  bool isPinned = false;  ///< Runs on the warps that the user asked for, and on no others.
   bool persistent = false;
   bool mayPair = false;  ///< Neighbouring programs use their rings in step.
   bool takesTurns = false;

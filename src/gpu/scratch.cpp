@@ -33,9 +33,16 @@ std::pair<Layout, Layout> gatherAcrossWarps(const Op& op, const Layout& layout, 
   return {from, to};
 }
 
+Scratch wholeTile(const Type& type, const Layout& layout) {
+  const int bytes = bytesOf(type.element);
+  SharedLayout rowMajor{bytes, split(static_cast<Bits>(type.size() - 1) * bytes)};
+  return {layout, layout, {false, 0, std::move(rowMajor), static_cast<int>(type.size()) * bytes}};
+}
+
 std::optional<Scratch> scratchOf(const Schedule& schedule, OpId id, const Table<Value, int>& uses) {
   const Function& fn = schedule.fn;
   const Op& op = fn[id];
+  if (op.code == Opcode::Gather) return wholeTile(fn.type(op.operands[0]), schedule.layouts.get(op.operands[0]));
   if (op.code != Opcode::Convert && op.code != Opcode::Reduce && op.code != Opcode::Scan && !isMadeOnce(op)) return {};
   const Layout layout = schedule.opLayouts.get(id);
   Scratch scratch{layout, layout, {}, static_cast<int>(op.results.size())};

@@ -4,6 +4,7 @@
 
 #include "interp/tiles.h"
 #include "support/error.h"
+#include "support/print.h"
 
 namespace tilework::interp {
 
@@ -122,6 +123,12 @@ void Program::execute(const Step& step) {
       if (std::find(first, last, 0) != last) userError("assertion-failed", "{}", op.text);
       break;
     }
+    case Opcode::Print: {
+      std::vector<uint64_t> bits;
+      for (const Value operand : op.operands) bits.push_back(*at(operand));
+      printFormatted(op.text, bits.data());
+      break;
+    }
     default: rearrange(op);
   }
 }
@@ -156,6 +163,14 @@ void Program::rearrange(const Op& op) {
     case Opcode::Split:
       for (size_t i = 0; i < 2 * count; ++i) at(op.results[i % 2])[i / 2] = in[i];
       break;
+    case Opcode::Gather: {
+      const size_t inner = strides[op.attr(0)];
+      for (size_t i = 0; i < count; ++i) {
+        const size_t line = i / inner / shape[op.attr(0)];
+        out[i] = in[(line * from[op.attr(0)] + at(op.operands[1])[i]) * inner + i % inner];
+      }
+      break;
+    }
     default: internalError("the interpreter cannot run {}", infoOf(op.code).name);
   }
 }

@@ -46,6 +46,7 @@ Tile applyIn(ir::Builder& b, DType wide, Opcode code, std::initializer_list<Tile
   for (const Tile& tile : tiles) operands.push_back(cast(b, tile, wide).id);
   const Tile& like = *tiles.begin();
   const ir::Value result = b.apply(code, std::move(operands), std::move(attrs));
+  if (like.dtype.isEmulated()) return cast(b, {result, wide, like.shape}, like.dtype);
   return like.with(b.cast(wide.isFloat() ? Opcode::FCast : Opcode::Trunc, result, like.dtype.scalar()));
 }
 
@@ -131,7 +132,7 @@ Tile where(ir::Builder& b, const Tile& condition, const Operand& ifTrue, const O
 }
 
 Tile negate(ir::Builder& b, const Tile& tile) {
-  if (tile.dtype.isFloat8()) return withSignBit(b, Opcode::Xor, tile, 0x80);
+  if (ir::isFloat8(tile.dtype.scalar())) return withSignBit(b, Opcode::Xor, tile, 0x80);
   if (tile.dtype.isFloat()) return apply(b, Opcode::FNeg, {tile});
   if (tile.dtype.isPointer()) userError("type-mismatch", "cannot negate {}", tile.dtype.name());
   return apply(b, Opcode::Sub, {zeros(b, tile.dtype, tile.shape), tile});
@@ -144,7 +145,7 @@ Tile invert(ir::Builder& b, const Tile& tile) {
 
 Tile abs(ir::Builder& b, const Tile& tile) {
   if (tile.dtype.isPointer()) userError("type-mismatch", "abs takes numbers, not {}", tile.dtype.name());
-  if (tile.dtype.isFloat8()) return withSignBit(b, Opcode::And, tile, 0x7F);
+  if (ir::isFloat8(tile.dtype.scalar())) return withSignBit(b, Opcode::And, tile, 0x7F);
   if (tile.dtype.isUnsigned()) return tile;
   return apply(b, tile.dtype.isFloat() ? Opcode::FAbs : Opcode::Abs, {tile});
 }

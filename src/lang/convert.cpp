@@ -1,5 +1,6 @@
 #include "lang/convert.h"
 
+#include "lang/float8.h"
 #include "lang/shape.h"
 #include "support/error.h"
 
@@ -60,6 +61,11 @@ Tile cast(ir::Builder& b, const Tile& tile, DType to, std::optional<Rounding> ro
               from.name(), to.name());
   }
   if (from.isPointer() || to.isPointer()) return castPointer(b, tile, to);
+  if (from.isEmulated()) return cast(b, widenEmulated(b, tile), to);
+  if (to.isEmulated()) {
+    const Tile single = cast(b, tile, DType::Float32, from == DType::Float64 ? rounding : std::nullopt);
+    return narrowToEmulated(b, single, to, rounding.value_or(Rounding::NearestEven));
+  }
   if (from.isFloat() && to.isFloat()) {
     const ir::Attributes mode = ir::attributes(rounding.value_or(Rounding::NearestEven));
     return {b.emit(Opcode::FCast, {to.scalar(), tile.shape}, {tile.id}, mode), to, tile.shape};

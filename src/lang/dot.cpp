@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lang/convert.h"
+#include "lang/gather.h"
 #include "lang/shape.h"
 #include "support/error.h"
 
@@ -42,7 +44,9 @@ DType productType(DType left, DType right, const DotOptions& options) {
 /// The even and the odd matrices of a [batch, rows, columns] tile.
 std::pair<Tile, Tile> halve(ir::Builder& b, const Tile& batch) {
   const ir::Shape& shape = batch.shape;
-  return split(b, permute(b, reshape(b, batch, {shape[0] / 2, 2, shape[1], shape[2]}), {0, 2, 3, 1}));
+  const int half = (shape[0] + 1) / 2;
+  const Tile even = slice(b, batch, 0, 0, int64_t{2} * half);
+  return split(b, permute(b, reshape(b, even, {half, 2, shape[1], shape[2]}), {0, 2, 3, 1}));
 }
 
 Tile multiplyBatch(ir::Builder& b, const Tile& left, const Tile& right, const Tile& sum, const ir::Attributes& attrs);
@@ -72,12 +76,17 @@ Tile multiplyBatch(ir::Builder& b, const Tile& left, const Tile& right, const Ti
   const auto z = halve(b, sum);
   const Tile even = multiply(b, x.first, y.first, z.first, attrs);
   const Tile odd = multiply(b, x.second, y.second, z.second, attrs);
-  return permute(b, stack(b, even, odd), {0, 3, 1, 2});
+  const Tile both = permute(b, stack(b, even, odd), {0, 3, 1, 2});
+  return slice(b, reshape(b, both, {2 * both.shape[0], sum.shape[1], sum.shape[2]}), 0, 0, sum.shape[0]);
 }
 
 }  // namespace
 
 Tile dot(ir::Builder& b, const Tile& left, const Tile& right, const DotOptions& options) {
+  if ((left.dtype.isEmulated() && right.dtype.isFloat8()) || (right.dtype.isEmulated() && left.dtype.isFloat8())) {
+    const Tile first = cast(b, left, DType::Float16);
+    return dot(b, first, cast(b, right, DType::Float16), options);
+  }
   const Tile product{{}, productType(left.dtype, right.dtype, options), productShape(left, right)};
   const Tile sum = options.accumulator ? *options.accumulator : zeros(b, product.dtype, product.shape);
   if (!sum.hasTypeOf(product)) {

@@ -24,6 +24,10 @@ class DType {
     UInt64,
     Float8E4M3,
     Float8E5M2,
+    // These three are bytes to the IR; see float8.h.
+    Float8E4Bias15,
+    Float8E4Bias8,
+    Float8E5Bias16,
     Float16,
     BFloat16,
     Float32,
@@ -49,7 +53,8 @@ class DType {
   constexpr bool isSigned() const { return within(Int8, Int64); }
   constexpr bool isUnsigned() const { return isInt() && !isSigned(); }
   constexpr bool isFloat() const { return within(Float8E4M3, Float64); }
-  constexpr bool isFloat8() const { return within(Float8E4M3, Float8E5M2); }
+  constexpr bool isFloat8() const { return within(Float8E4M3, Float8E5Bias16); }
+  constexpr bool isEmulated() const { return within(Float8E4Bias15, Float8E5Bias16); }
 
   ir::Scalar scalar() const;
   int bits() const { return ir::bitsOf(scalar()); }

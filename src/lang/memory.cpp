@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "ir/expression.h"
 #include "lang/arithmetic.h"
 #include "lang/convert.h"
 #include "lang/shape.h"
@@ -68,6 +69,26 @@ Tile floatExtreme(ir::Builder& b, bool isMax, const Access& access, const Orderi
   return bitcast(b, where(b, isNegative, ifNegative, ifPositive), access.values[0].dtype);
 }
 
+/// No target has these for 16-bit floats, so each element tries to swap its result in until it succeeds.
+Tile halfExtreme(ir::Builder& b, Extreme which, const Access& access, const Ordering& ordering) {
+  const Tile& value = access.values[0];
+  const Tile guess = zeros(b, DType::Int16, value.shape);
+  const std::vector<ir::Type> types{guess.type(), access.mask.type()};
+  const ir::RegionId test = b.makeRegion(types, [&](const ir::Values& state) {
+    return ir::Values{ir::Expression(b, b.reshape(state[1], {static_cast<int>(value.size())})).any()};
+  });
+  const ir::RegionId attempt = b.makeRegion(types, [&](const ir::Values& state) {
+    const Tile best = extreme(b, which, bitcast(b, guess.with(state[0]), value.dtype), value);
+    const ir::Values operands{access.pointer.id, state[1], state[0], asInteger(b, cast(b, best, value.dtype)).id};
+    const ir::Expression seen(
+        b, b.emit(Opcode::AtomicCas, guess.type(), operands, ir::attributes(ordering.order, ordering.scope)));
+    return ir::Values{seen.where(state[1], state[0]), seen.differs(state[0]) & state[1]};
+  });
+  ir::Op& loop = b.fn[b.create(Opcode::While, {guess.id, access.mask.id}, types)];
+  loop.regions = {test, attempt};
+  return bitcast(b, guess.with(loop.result()), value.dtype);
+}
+
 AtomicKind atomicKind(AtomicOp op, bool isSigned) {
   switch (op) {
     case AtomicOp::Add: return AtomicKind::Add;
@@ -101,13 +122,16 @@ void store(ir::Builder& b, const Place& place, const Tile& value, const AccessOp
 Tile atomic(ir::Builder& b, AtomicOp op, const Place& place, const Tile& value, const Ordering& ordering) {
   const DType element = pointeeOf(place.pointer);
   const bool addsFloats = op == AtomicOp::Add && element.isFloat();
-  if (element.bits() < (addsFloats ? 16 : 32) || element.isPointer()) {
+  const bool ordersFloats = (op == AtomicOp::Min || op == AtomicOp::Max) && element.isFloat();
+  if (element.bits() < (addsFloats || ordersFloats ? 16 : 32) || element.isPointer()) {
     userError("type-mismatch", "this atomic takes numbers of 32 or 64 bits{}, not {}",
-              op == AtomicOp::Add ? ", fp16 or bf16" : "", element.name());
+              op == AtomicOp::Add || op == AtomicOp::Min || op == AtomicOp::Max ? ", fp16 or bf16" : "",
+              element.name());
   }
   const Access access = prepare(b, place, {value});
-  if (element.isFloat() && (op == AtomicOp::Min || op == AtomicOp::Max)) {
-    return floatExtreme(b, op == AtomicOp::Max, access, ordering);
+  if (ordersFloats) {
+    if (element.bits() > 16) return floatExtreme(b, op == AtomicOp::Max, access, ordering);
+    return halfExtreme(b, op == AtomicOp::Max ? Extreme::Max : Extreme::Min, access, ordering);
   }
   if (element.isFloat() && op != AtomicOp::Add && op != AtomicOp::Exchange) {
     userError("type-mismatch", "a bitwise atomic takes integers, not {}", element.name());

@@ -1,7 +1,6 @@
 #include "lang/shape.h"
 
 #include <algorithm>
-#include <bit>
 #include <limits>
 #include <numeric>
 
@@ -28,10 +27,7 @@ ir::Shape checkedShape(const std::vector<int64_t>& extents) {
   if (extents.size() > kMaxRank) fail(ErrorKind::Limit, "tile-too-large", "a tile has at most {} axes", kMaxRank);
   int64_t size = 1;
   for (const int64_t extent : extents) {
-    if (extent <= 0 || !std::has_single_bit(static_cast<uint64_t>(extent))) {
-      userError("not-power-of-two", "a tile's extent must be a power of two, not {}; round it up and mask the rest",
-                extent);
-    }
+    if (extent <= 0) userError("invalid-argument", "a tile's extent must be positive, not {}", extent);
     if (extent > kMaxTileSize / size) {
       fail(ErrorKind::Limit, "tile-too-large", "a tile of shape [{}] has more than {} elements", join(extents, ", "),
            kMaxTileSize);

@@ -11,7 +11,7 @@ namespace tilework::lang {
 
 inline constexpr int64_t kMaxTileSize = int64_t{1} << 20;
 
-/// Checks that the extents are powers of two, and that there are at most kMaxTileSize elements.
+/// Checks that the extents are positive, and that there are at most kMaxTileSize elements.
 ir::Shape checkedShape(const std::vector<int64_t>& extents);
 /// Counts a negative axis from the end.
 int checkedAxis(int64_t axis, int rank);

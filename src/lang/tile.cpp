@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "ir/scalar.h"
+#include "lang/float8.h"
 #include "support/error.h"
 
 namespace tilework::lang {
@@ -50,6 +51,7 @@ bool Literal::fits(DType integerType) const {
 }
 
 Tile constant(ir::Builder& b, const Literal& value, DType dtype, const ir::Shape& shape) {
+  if (dtype.isEmulated()) return narrowToEmulated(b, constant(b, value, DType::Float32, shape), dtype);
   return {b.constant({dtype.scalar(), shape}, bitsIn(dtype, value)), dtype, shape};
 }
 

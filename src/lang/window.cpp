@@ -51,7 +51,8 @@ Place placeAt(ir::Builder& b, const Window& window, const std::vector<Tile>& off
     ir::Shape line(window.block.size(), 1);
     line[axis] = window.block[axis];
     const Tile origin = cast(b, offsets[axis], DType::Int64);
-    const Tile index = reshape(b, binary(b, BinaryOp::Add, origin, arange(b, 0, line[axis])), line);
+    const Tile index =
+        origin.rank() > 0 ? origin : reshape(b, binary(b, BinaryOp::Add, origin, arange(b, 0, line[axis])), line);
     accumulate(distance, BinaryOp::Add, binary(b, BinaryOp::Mul, index, window.strides[axis]));
     if (!isChecked[axis]) continue;
     const Tile afterStart = compare(b, ir::Predicate::Ge, index, zeros(b, DType::Int64));
@@ -104,6 +105,15 @@ Place placeOfBlock(ir::Builder& b, const Window& descriptor, const std::vector<T
   std::vector<Tile> origin = perAxis(b, "offsets", offsets, descriptor, DType::Int32);
   origin.back() = alignedCount(b, descriptor, origin.back());
   return placeAt(b, descriptor, origin, std::vector<bool>(origin.size(), true));
+}
+
+Place placeOfRows(ir::Builder& b, const Window& descriptor, const Tile& rows, const Tile& column) {
+  if (descriptor.block.size() != 2 || descriptor.block[0] != 1 || rows.rank() != 1 || !rows.dtype.isInt()) {
+    userError("shape-mismatch", "this needs a block of shape [1, N] and a list of rows, not {} and {}",
+              toString(descriptor.block), typeName(rows));
+  }
+  const Tile first = alignedCount(b, descriptor, perAxis(b, "offsets", {column, column}, descriptor, DType::Int32)[1]);
+  return placeAt(b, descriptor, {expandDims(b, rows, {1}), first}, {true, true});
 }
 
 Place placeOfBlock(ir::Builder& b, const Window& blockPointer, const std::vector<int64_t>& checkedAxes) {

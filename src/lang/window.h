@@ -32,6 +32,8 @@ Window advance(ir::Builder& b, Window blockPointer, const std::vector<Tile>& dis
 
 /// The block of a descriptor that starts at `offsets`, masked on every side.
 Place placeOfBlock(ir::Builder& b, const Window& descriptor, const std::vector<Tile>& offsets);
+/// The same for a descriptor of blocks with one row, taken from each of `rows`.
+Place placeOfRows(ir::Builder& b, const Window& descriptor, const Tile& rows, const Tile& column);
 /// The block that a block pointer stands on, masked at both ends of `checkedAxes`.
 Place placeOfBlock(ir::Builder& b, const Window& blockPointer, const std::vector<int64_t>& checkedAxes);
 

@@ -41,11 +41,26 @@ void checkTileSizes(const gpu::Schedule& schedule) {
   });
 }
 
+/// Assembly that may see its threads needs them as the user launched them, and a call cannot cross a product in flight.
+void pinIfNeeded(gpu::Schedule& schedule) {
+  ir::walk(schedule.fn, ir::Function::bodyId(), [&](ir::OpId id) {
+    const ir::Op& op = schedule.fn[id];
+    schedule.isPinned |=
+        op.code == ir::Opcode::Print ||
+        (op.code == ir::Opcode::Assembly && (!op.attr<bool>(0) || op.text.find('%') != std::string::npos));
+  });
+  if (!schedule.isPinned) return;
+  schedule.options.overrides.disabled |= gpu::Overrides::bitOf(gpu::Transformation::Wgmma);
+  schedule.remark({}, "pinned to its threads, for a print or for inline PTX");
+}
+
 /// False if shared memory cannot hold the result.
 bool tryToSchedule(gpu::Schedule& schedule, bool pipeline, const StageObserver& show) {
   const auto choose = [&](const ir::Function& fn, const ir::Op& dot, gpu::Team team) {
     return chooseProduct(fn, dot, team, schedule.options);
   };
+  pinIfNeeded(schedule);
+  pipeline &= !schedule.isPinned;
   gpu::swapOperands(schedule, choose);
   gpu::chooseWarps(schedule);
   gpu::splitUnmaskedTrips(schedule);

@@ -192,12 +192,24 @@ class Printer {
     return name;
   }
 
+  void declare(std::string_view function) {
+    if (globals_.find(function) == std::string::npos) append(globals_, ".extern .func {};\n", function);
+  }
+
+  void printPrint(const Op& op) {
+    declare("(.param .b32 r) vprintf(.param .b64 a, .param .b64 b)");
+    line("{{ .reg .b64 t; .param .b32 r; .param .b64 a; .param .b64 b;");
+    line("  .local .align 8 .b8 tw_printed[{}];", 8 * (op.operands.size() + 1));
+    for (size_t i = 0; i < op.operands.size(); ++i) {
+      line("  st.local.b64 [tw_printed+{}], {};", 8 * i, inRegister(op.operands[i]));
+    }
+    line("  mov.u64 t, {}; cvta.global.u64 t, t; st.param.b64 [a], t;", globalString(op.text));
+    line("  mov.u64 t, tw_printed; cvta.local.u64 t, t; st.param.b64 [b], t; call (r), vprintf, (a, b); }}");
+  }
+
   void printAssert(const Op& op) {
     if (header_.isAsynchronous) return line("@!{} trap;", inRegister(op.operands[0]));
-    if (globals_.empty()) {
-      globals_ =
-          ".extern .func __assertfail(.param .b64 a, .param .b64 b, .param .b32 c, .param .b64 d, .param .b64 e);\n";
-    }
+    declare("__assertfail(.param .b64 a, .param .b64 b, .param .b32 c, .param .b64 d, .param .b64 e)");
     const SourceSpan& span = fn_[op.location];
     const std::string passed = newLabel();
     line("@{} bra {};", inRegister(op.operands[0]), passed);
@@ -224,6 +236,7 @@ class Printer {
         case Opcode::While: printWhile(op); break;
         case Opcode::If: printIf(op); break;
         case Opcode::Assert: printAssert(op); break;
+        case Opcode::Print: printPrint(op); break;
         case Opcode::Machine:
         case Opcode::Compute:
           move({op.results.begin(), op.results.begin() + op.attr(0)}, op.operands);

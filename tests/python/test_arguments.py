@@ -177,7 +177,7 @@ def test_dlpack_before_versions():
     assert out[0] == 5
 
 
-@pytest.mark.parametrize("dtype", ["complex64", ">f4", "object", "U3", "datetime64[s]", ml_dtypes.float8_e4m3fnuz])
+@pytest.mark.parametrize("dtype", ["complex64", ">f4", "object", "U3", "datetime64[s]", ml_dtypes.float8_e3m4])
 def test_arrays_that_no_kernel_can_take(dtype):
     with fails("bad-argument", "argument 'out' of put: kernels cannot take arrays of"):
         put[(1,)](np.zeros(1, dtype), 0)

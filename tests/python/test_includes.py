@@ -10,7 +10,7 @@ SOURCE = Path(__file__).parents[2] / "src"
 MAY_USE = {
     "support": [],
     "ir": ["support"],
-    "lang": ["ir"],
+    "lang": ["ir", "ptx"],
     "frontend": ["lang"],
     "analysis": ["ir"],
     "opt": ["analysis"],

@@ -31,6 +31,9 @@ def both(a, b): return a, b
 def nothing(a, b): pass
 @jit
 def peek(a, b): return a + tl.load(a.to(tl.int64).to(tl.pointer_type(tl.float32)))
+@tl.core.must_use_result("assign it")
+@jit
+def needed(a): return a
 @jit
 def loose(**options): pass
 @jit
@@ -70,6 +73,9 @@ MISTAKES = [
     ("invalid-argument", "tl.make_tensor_descriptor(p, [n], [2], [16])", "last stride must be 1", "tl.make"),
     ("invalid-argument", "tl.multiple_of(i, (4, 4))", "one number for each axis", "tl.multiple_of"),
     ("invalid-argument", "for k in range(0.5): pass", "integer scalars, not the constant 0.5", "range(0.5)"),
+    ("invalid-argument", "tl.zeros((4, 0), tl.int8)", "must be positive, not 0", "tl.zeros"),
+    ("invalid-argument", "tl.inline_asm_elementwise('', '=r', [i], i.dtype, 1, 1)", "name each register", "tl.inline"),
+    ("invalid-argument", "tl.inline_asm_elementwise('$1', '=r', [], i.dtype, 1, 1)", "has no constraint", "tl.inline"),
     ("invalid-assignment", "a, b = 1, 2, 3", "3 values into 2 names", "a, b"),
     ("invalid-assignment", "x.shape = 1", "only to names", "x.shape"),
     ("invalid-assignment", "for a, b in range(n): pass", "a single name", "for a, b"),
@@ -85,7 +91,10 @@ MISTAKES = [
     ("invalid-combiner", "tl.reduce(x, 0, both)", "must return 1 values, not 2", "tl.reduce"),
     ("invalid-combiner", "tl.reduce(x, 0, nothing)", "returns None", "tl.reduce"),
     ("invalid-combiner", "tl.associative_scan(x, 0, peek)", "touch memory", "tl.load(a.to"),
-    ("invalid-index", "x[0]", "only with None and ':'", "x[0]"),
+    ("invalid-combiner", "tl.map_elementwise(peek, x, x)", "touch memory", "tl.load(a.to"),
+    ("invalid-index", "x[16]", "an axis of 16 items has no item 16", "x[16]"),
+    ("invalid-index", "x[4:4]", "is empty", "x[4:4]"),
+    ("invalid-index", "x[0, 0]", "more indices", "x[0, 0]"),
     ("invalid-index", "x[0] = 1", "use tl.where", "x[0]"),
     ("invalid-index", "x.shape[1]", "has no item 1", "x.shape[1]"),
     ("literal-out-of-range", "i.to(tl.int8) + 300", "300 does not fit in int8", "i.to(tl.int8) + 300"),
@@ -105,7 +114,7 @@ MISTAKES = [
     ("not-constexpr", "for k in tl.static_range(n): pass", "known at compile time", "for k"),
     ("not-constexpr", "tl.static_assert(n > 0)", "known at compile time", "tl.static_assert"),
     ("not-iterable", "for k in x: pass", "not a run-time fp32[16]", "for k in x"),
-    ("not-power-of-two", "tl.arange(0, 48)", "not 48", "tl.arange(0, 48)"),
+    ("not-power-of-two", "tl.inline_asm_elementwise('', '=r,r', [i[:3]], i.dtype, 0, 1)", "not pure", "tl.inline"),
     ("python-exception", "y = int('one')", "Python raised ValueError at compile time", "int('one')"),
     ("recursion-too-deep", "forever(n)", "calls to forever", "forever(a)"),
     ("shape-mismatch", "y = 1 + (x + tl.arange(0, 8))", "shapes [16] and [8]", "x + tl.arange(0, 8)"),
@@ -139,7 +148,7 @@ MISTAKES = [
     ("type-mismatch", "tl.load(i)", "through a pointer", "tl.load"),
     ("type-mismatch", "tl.load(p + i, mask=i)", "a mask must be int1", "tl.load"),
     ("type-mismatch", "tl.atomic_or(p, 1)", "takes integers", "tl.atomic_or"),
-    ("type-mismatch", "tl.atomic_max(p.to(tl.pointer_type(tl.float16)), 1)", "32 or 64 bits", "tl.atomic_max"),
+    ("type-mismatch", "tl.atomic_max(p.to(tl.pointer_type(tl.int16)), 1)", "32 or 64 bits", "tl.atomic_max"),
     ("type-mismatch", "tl.dot(m, m.to(tl.bfloat16))", "not fp16 and bf16", "tl.dot"),
     ("type-mismatch", "tl.dot(m, m, out_dtype=tl.bfloat16)", "cannot accumulate in bf16", "tl.dot"),
     ("type-mismatch", "tl.dot(m.to(tl.uint8), m.to(tl.uint8))", "floats or int8", "tl.dot"),
@@ -153,25 +162,24 @@ MISTAKES = [
     ("unknown-attribute", "x.size", "a run-time fp32[16] has no attribute 'size'", "x.size"),
     ("unrolled-too-far", "for k in tl.static_range(10**12): pass", "cannot unroll", "for k"),
     ("unrolled-too-far", "for a in tl.static_range(9999):\n for b in tl.static_range(9999): x += b", "unrolls to", ""),
-    ("unsupported-syntax", "for k in range(n): break", "cannot use 'break'", "break"),
-    ("unsupported-syntax", "for k in range(n): return", "inside a run-time loop", "return"),
+    ("unsupported-ptx", "tl.inline_asm_elementwise('bra x;', '=r', [], i.dtype, 1, 1)", "`bra x;` has no", "tl.inline"),
     ("unsupported-syntax", "with x:\n    pass", "cannot use 'with'", "with"),
     ("unsupported-syntax", "y = {1: 2}", "a dict or a set", "{1: 2}"),
-    ("unsupported-syntax", "print(x)", "tl.static_print", "print(x)"),
     ("unsupported-syntax", "loose(a=1)", "cannot take '**'", "**options"),
+    ("unused-result", "needed(x)", "the result of needed must be used: assign it", "needed(x)"),
     ("zero-step", "for k in range(0, n, 0): pass", "cannot be zero", "range(0, n, 0)"),
 ]
 LIMITS = {"nested-too-deeply", "recursion-too-deep", "tile-too-large", "tuple-too-large", "unrolled-too-far"}
 
 
-def translate(body):
-    define(PRELUDE + textwrap.indent(body, "    "))["kernel"].warmup(tl.float32, 5, target="interpreter")
+def translate(body, target="interpreter"):
+    define(PRELUDE + textwrap.indent(body, "    "))["kernel"].warmup(tl.float32, 5, target=target)
 
 
 @pytest.mark.parametrize(("code", "body", "cause", "marked"), MISTAKES, ids=[case[1][:40] for case in MISTAKES])
 def test_mistake(code, body, cause, marked):
     with fails(code, kind=tilework.OutOfResources if code in LIMITS else tilework.KernelError) as caught:
-        translate(body)
+        translate(body, "sm_90a" if code == "not-power-of-two" else "interpreter")
     error = caught.value
     assert cause in error.message
     line = (PRELUDE + textwrap.indent(body, "    ")).lstrip("\n").splitlines()[error.line - 1]
@@ -183,7 +191,7 @@ def test_the_report_leads_from_a_helper_back_to_the_kernel():
     scope = define("""
         @jit
         def inner(a, b):
-            return a + tl.arange(0, 3)
+            return a + tl.arange(3, 3)
         @jit
         def outer(x):
             return tl.reduce(x, 0, inner)
@@ -191,12 +199,12 @@ def test_the_report_leads_from_a_helper_back_to_the_kernel():
         def kernel():
             y = outer(tl.arange(0, 4))
     """)
-    with fails("not-power-of-two") as caught:
+    with fails("invalid-argument") as caught:
         scope["kernel"].warmup()
     assert str(caught.value).replace(caught.value.file, "FILE") == textwrap.dedent("""\
-        a tile's extent must be a power of two, not 3; round it up and mask the rest [not-power-of-two]
+        arange from 3 to 3 would be empty [invalid-argument]
         at FILE:3:16
-              return a + tl.arange(0, 3)
+              return a + tl.arange(3, 3)
                          ^^^^^^^^^^^^^^^
         called from FILE:6:12
               return tl.reduce(x, 0, inner)
@@ -274,7 +282,7 @@ def test_no_arguments_break_the_compiler(name):
 
 
 def test_every_code_is_tested_and_documented():
-    patterns = ["src/lang/*.cpp", "src/frontend/*.cpp", "python/src/host*.cpp", "python/tilework/language/*.py"]
+    patterns = ["src/lang/*.cpp", "src/frontend/*.cpp", "python/src/host*.cpp", "src/ptx/expansion.cpp"]
     text = "".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern))
     raised = set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', text))
     assert raised == {case[0] for case in MISTAKES} | {"no-source", "outside-kernel", "syntax-error"}

@@ -247,7 +247,9 @@ def test_a_constexpr_acts_as_its_value_on_the_host():
 FUNCTIONS = [name for name in tl.__all__ if inspect.isfunction(getattr(tl, name))]
 
 
-@pytest.mark.parametrize("name", sorted(set(FUNCTIONS) - {"constexpr_function", "get_int_dtype"}))
+@pytest.mark.parametrize(
+    "name", sorted(set(FUNCTIONS) - {"aggregate_replace", "constexpr_function", "get_int_dtype", "str_to_ty"})
+)
 def test_each_documented_function_is_the_one_that_the_compiler_has(name):
     function = getattr(tl, name)
     parameters = inspect.signature(function).parameters.values()

@@ -2,56 +2,59 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from tilework.language.constants import PropagateNan
-from tilework.language.dtypes import dtype
-from tilework.language.tensors import Tile, outside_kernel
+from tilework.language.dtypes import dtype, float32
+from tilework.language.tensors import Tile, native
 
 
+@native
 def add(x: Tile, y: Tile, sanitize_overflow: bool = True) -> Tile:
     """`x + y`."""
-    raise outside_kernel()
 
 
+@native
 def sub(x: Tile, y: Tile, sanitize_overflow: bool = True) -> Tile:
     """`x - y`."""
-    raise outside_kernel()
 
 
+@native
 def mul(x: Tile, y: Tile, sanitize_overflow: bool = True) -> Tile:
     """`x * y`."""
-    raise outside_kernel()
 
 
+@native
 def cdiv(x: Tile, div: Tile) -> Tile:
     """`x / div` rounded up, for positive operands."""
-    raise outside_kernel()
 
 
+@native
 def where(condition: Tile, x: Tile, y: Tile) -> Tile:
     """`x` where `condition` holds, else `y`. Both are always computed."""
-    raise outside_kernel()
 
 
+@native
 def minimum(x: Tile, y: Tile, propagate_nan: PropagateNan = PropagateNan.NONE) -> Tile:
     """The smaller of each pair. Beside a NaN it gives the other operand by default."""
-    raise outside_kernel()
 
 
+@native
 def maximum(x: Tile, y: Tile, propagate_nan: PropagateNan = PropagateNan.NONE) -> Tile:
     """The larger of each pair. Beside a NaN it gives the other operand by default."""
-    raise outside_kernel()
 
 
+@native
 def clamp(x: Tile, min: Tile, max: Tile, propagate_nan: PropagateNan = PropagateNan.NONE) -> Tile:
     """Limits `x` to the range from `min` to `max`."""
-    raise outside_kernel()
 
 
+@native
 def sigmoid(x: Tile) -> Tile:
     """`1 / (1 + exp(-x))`."""
-    raise outside_kernel()
 
 
+@native
 def dot(
     input: Tile,
     other: Tile,
@@ -62,4 +65,37 @@ def dot(
     out_dtype: dtype | None = None,
 ) -> Tile:
     """`input @ other + acc`. fp32 operands use "tf32" unless `input_precision` is "tf32x3" or "ieee"."""
-    raise outside_kernel()
+
+
+@native
+def dot_scaled(
+    lhs: Tile,
+    lhs_scale: Tile,
+    lhs_format: str,
+    rhs: Tile,
+    rhs_scale: Tile,
+    rhs_format: str,
+    acc: Tile = None,
+    fast_math: bool = False,
+    lhs_k_pack: bool = True,
+    rhs_k_pack: bool = True,
+    out_dtype: dtype = float32,
+) -> Tile:
+    """A `dot` of numbers that share a scale for each 32 or 16 terms. It multiplies in bf16, or in fp16 if either is.
+
+    The formats are "e2m1", two to a byte with the first lowest, "e4m3", "e5m2", "bf16" and "fp16". Scales are None, or
+    of shape [M, K // 32] and [N, K // 32]: floats, or bytes that stand for `2 ** (byte - 127)` and 255 for NaN.
+    """
+
+
+@native
+def map_elementwise(scalar_fn: Any, *args: Tile, pack: int = 1) -> Tile:
+    """Applies a jit function of scalars, which may branch, to each element or each `pack` of them."""
+
+
+@native
+def inline_asm_elementwise(asm: str, constraints: str, args: Any, dtype: Any, is_pure: bool, pack: int) -> Tile:
+    """Runs PTX on each `pack` elements of `args`, and gives a tile for the dtype or for each in a tuple of them.
+
+    `$0`, `$1`... are the registers that `constraints` lists, results first. Targets other than GPUs translate it.
+    """

@@ -36,6 +36,9 @@ class constexpr:
     def __iter__(self) -> Iterator[Any]:
         yield from self.value
 
+    def __len__(self) -> int:
+        return len(self.value)
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.value(*args, **kwargs)
 
@@ -63,6 +66,14 @@ for _name in ("eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "invert", "getit
 
 def constexpr_function(fn: _Function) -> _Function:
     """Marks a Python function that kernels call at compile time. Any function that takes only constants can be."""
+    return fn
+
+
+def must_use_result(fn: Any, advice: str | bool = True) -> Any:
+    """Makes it an error for a kernel to call a function and drop the result. With a string, gives such a decorator."""
+    if isinstance(fn, str):
+        return lambda function: must_use_result(function, fn)
+    fn._must_use_result = advice
     return fn
 
 

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any, ClassVar
+
 # The number of bits, and for a float those of its mantissa and its exponent's bias.
 _INTEGERS = {"int1": 1} | {f"{sign}int{bits}": bits for sign in ("", "u") for bits in (8, 16, 32, 64)}
 _FLOATS = {
     "fp8e4nv": (8, 3, 7),
     "fp8e5": (8, 2, 15),
+    "fp8e4b15": (8, 3, 15),
+    "fp8e4b8": (8, 3, 8),
+    "fp8e5b16": (8, 2, 16),
     "fp16": (16, 10, 15),
     "bf16": (16, 7, 127),
     "fp32": (32, 23, 127),
@@ -16,6 +21,11 @@ _FLOATS = {
 
 class dtype:
     """A number type, such as `tl.float32`. Bool is an unsigned integer of one bit."""
+
+    SINT_TYPES: ClassVar = [name for name in _INTEGERS if name.startswith("int") and name != "int1"]
+    UINT_TYPES: ClassVar = [name for name in _INTEGERS if name.startswith("uint") or name == "int1"]
+    FP_TYPES: ClassVar = list(_FLOATS)
+    STANDARD_FP_TYPES: ClassVar = [name for name in _FLOATS if not name.startswith("fp8")]
 
     def __init__(self, name: str) -> None:
         self.name = self.short_name = name
@@ -92,6 +102,15 @@ class dtype:
     def is_fp8e5(self) -> bool:
         return self.name == "fp8e5"
 
+    def is_fp8e4b15(self) -> bool:
+        return self.name == "fp8e4b15"
+
+    def is_fp8e4b8(self) -> bool:
+        return self.name == "fp8e4b8"
+
+    def is_fp8e5b16(self) -> bool:
+        return self.name == "fp8e5b16"
+
     def is_fp16(self) -> bool:
         return self.name == "fp16"
 
@@ -144,6 +163,14 @@ def get_int_dtype(bitwidth: int, signed: bool) -> dtype:
     return dtype(f"int{bitwidth}" if signed or bitwidth == 1 else f"uint{bitwidth}")
 
 
+def str_to_ty(name: str, constant: Any = None) -> dtype:
+    """The type that a signature spells as "i32", "fp16" or "*bf16"."""
+    if name.startswith("*"):
+        return pointer_type(str_to_ty(name[1:].removeprefix("k")))
+    short_names = {dtype(known).short_name: known for known in _INTEGERS} | {"i1": "int1"}
+    return dtype(short_names.get(name, name))
+
+
 int1 = dtype("int1")
 int8 = dtype("int8")
 int16 = dtype("int16")
@@ -155,7 +182,11 @@ uint32 = dtype("uint32")
 uint64 = dtype("uint64")
 float8e4nv = dtype("fp8e4nv")
 float8e5 = dtype("fp8e5")
+float8e4b15 = dtype("fp8e4b15")
+float8e4b8 = dtype("fp8e4b8")
+float8e5b16 = dtype("fp8e5b16")
 float16 = dtype("fp16")
 bfloat16 = dtype("bf16")
 float32 = dtype("fp32")
 float64 = dtype("fp64")
+pi32_t = pointer_type(int32)

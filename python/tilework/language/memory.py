@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tilework.language.tensors import Tile, outside_kernel
+from tilework.language.tensors import Tile, native
 
 
+@native
 def load(
     pointer: Tile,
     mask: Tile = None,
@@ -19,9 +20,9 @@ def load(
     volatile: bool = False,
 ) -> Tile:
     """Reads through pointers or a block pointer. Where `mask` is false it gives `other`, or zero."""
-    raise outside_kernel()
 
 
+@native
 def store(
     pointer: Tile,
     value: Tile,
@@ -31,49 +32,49 @@ def store(
     eviction_policy: str = "",
 ) -> None:
     """Writes `value`, converted to the type pointed to, where `mask` holds."""
-    raise outside_kernel()
 
 
+@native
 def atomic_add(pointer: Tile, val: Tile, mask: Tile = None, sem: str | None = None, scope: str | None = None) -> Tile:
     """Adds `val` to memory."""
-    raise outside_kernel()
 
 
+@native
 def atomic_and(pointer: Tile, val: Tile, mask: Tile = None, sem: str | None = None, scope: str | None = None) -> Tile:
     """Clears the bits that `val` lacks."""
-    raise outside_kernel()
 
 
+@native
 def atomic_or(pointer: Tile, val: Tile, mask: Tile = None, sem: str | None = None, scope: str | None = None) -> Tile:
     """Sets the bits of `val`."""
-    raise outside_kernel()
 
 
+@native
 def atomic_xor(pointer: Tile, val: Tile, mask: Tile = None, sem: str | None = None, scope: str | None = None) -> Tile:
     """Flips the bits of `val`."""
-    raise outside_kernel()
 
 
+@native
 def atomic_min(pointer: Tile, val: Tile, mask: Tile = None, sem: str | None = None, scope: str | None = None) -> Tile:
     """Keeps the smaller of memory and `val`."""
-    raise outside_kernel()
 
 
+@native
 def atomic_max(pointer: Tile, val: Tile, mask: Tile = None, sem: str | None = None, scope: str | None = None) -> Tile:
     """Keeps the larger of memory and `val`."""
-    raise outside_kernel()
 
 
+@native
 def atomic_xchg(pointer: Tile, val: Tile, mask: Tile = None, sem: str | None = None, scope: str | None = None) -> Tile:
     """Replaces memory with `val`."""
-    raise outside_kernel()
 
 
+@native
 def atomic_cas(pointer: Tile, cmp: Tile, val: Tile, sem: str | None = None, scope: str | None = None) -> Tile:
     """Replaces memory with `val` where it holds the bits of `cmp`."""
-    raise outside_kernel()
 
 
+@native
 def make_block_ptr(
     base: Tile,
     shape: Sequence[Tile],
@@ -83,31 +84,30 @@ def make_block_ptr(
     order: Sequence[int],
 ) -> Tile:
     """A pointer to one block of a strided array, for `load` and `store`."""
-    raise outside_kernel()
 
 
+@native
 def advance(base: Tile, offsets: Sequence[Tile]) -> Tile:
     """A block pointer moved by that many elements along each axis."""
-    raise outside_kernel()
 
 
+@native
 def make_tensor_descriptor(
     base: Tile, shape: Sequence[Tile], strides: Sequence[Tile], block_shape: Sequence[int], padding_option: str = "zero"
 ) -> Any:
     """Describes an array whose last stride is 1, and whose base and other strides are multiples of 16 bytes."""
-    raise outside_kernel()
 
 
+@native
 def load_tensor_descriptor(desc: Any, offsets: Sequence[Tile]) -> Tile:
     """The block that starts at `offsets`, padded outside the array."""
-    raise outside_kernel()
 
 
+@native
 def store_tensor_descriptor(desc: Any, offsets: Sequence[Tile], value: Tile) -> None:
     """Writes the part of a block that lies inside the array."""
-    raise outside_kernel()
 
 
+@native
 def debug_barrier() -> None:
     """Keeps memory accesses from moving across this point."""
-    raise outside_kernel()

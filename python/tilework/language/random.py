@@ -2,54 +2,54 @@
 
 from __future__ import annotations
 
-from tilework.language.tensors import Tile, outside_kernel
+from tilework.language.tensors import Tile, native
 
 
+@native
 def philox(seed: Tile, c0: Tile, c1: Tile, c2: Tile, c3: Tile, n_rounds: int = 10) -> tuple[Tile, ...]:
     """Four random words from a seed and four counters of 32 or 64 bits."""
-    raise outside_kernel()
 
 
+@native
 def philox_impl(c0: Tile, c1: Tile, c2: Tile, c3: Tile, k0: Tile, k1: Tile, n_rounds: int = 10) -> tuple[Tile, ...]:
     """The Philox rounds on four unsigned counters and two key words."""
-    raise outside_kernel()
 
 
+@native
 def randint(seed: Tile, offset: Tile, n_rounds: int = 10) -> Tile:
     """A random uint32 for each offset."""
-    raise outside_kernel()
 
 
+@native
 def randint4x(seed: Tile, offset: Tile, n_rounds: int = 10) -> tuple[Tile, ...]:
     """Four random uint32s for each offset, at the cost of one."""
-    raise outside_kernel()
 
 
+@native
 def rand(seed: Tile, offset: Tile, n_rounds: int = 10) -> Tile:
     """A uniform fp32 in [0, 1) for each offset."""
-    raise outside_kernel()
 
 
+@native
 def rand4x(seed: Tile, offsets: Tile, n_rounds: int = 10) -> tuple[Tile, ...]:
     """Four uniform fp32s for each offset."""
-    raise outside_kernel()
 
 
+@native
 def randn(seed: Tile, offset: Tile, n_rounds: int = 10) -> Tile:
     """A standard normal fp32 for each offset."""
-    raise outside_kernel()
 
 
+@native
 def randn4x(seed: Tile, offset: Tile, n_rounds: int = 10) -> tuple[Tile, ...]:
     """Four standard normal fp32s for each offset."""
-    raise outside_kernel()
 
 
+@native
 def uint_to_uniform_float(x: Tile) -> Tile:
     """Maps a random word to an fp32 in [0, 1)."""
-    raise outside_kernel()
 
 
+@native
 def pair_uniform_to_normal(u1: Tile, u2: Tile) -> tuple[Tile, Tile]:
     """Two normal numbers from two uniform ones, by the Box-Muller transform."""
-    raise outside_kernel()

@@ -1,24 +1,63 @@
-"""The types of run-time values, for annotations and `isinstance`. Their instances exist only in the compiler."""
+"""Run-time values as Python sees them: in annotations, and in the Python code that a kernel calls with them."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from functools import update_wrapper
+from typing import Any, TypeVar, cast
 
-from tilework.errors import KernelError, kernel_error
+from tilework import _core
+from tilework.language.constants import constexpr
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-class tensor:
+class _Kind(type):
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, _core.KernelObject) and value._kind == cls.__name__
+
+
+class tensor(metaclass=_Kind):
     """A run-time tile, scalar or pointer. It has Python's operators, and most functions of `tl` as methods."""
 
 
-class tensor_descriptor:
+class tensor_descriptor(metaclass=_Kind):
     """A strided array that is read and written in blocks, with `.load(offsets)` and `.store(offsets, value)`."""
+
+
+class const:
+    """As an annotation, says that the kernel only reads through a pointer. The compiler finds that out for itself."""
 
 
 Tile = Any
 """A `tensor`, or a number where one is expected."""
 
 
-def outside_kernel() -> KernelError:
-    """The compiler knows the language's functions by name, so their Python bodies run only by mistake."""
-    return kernel_error("outside-kernel", "the functions of tilework.language work only inside a @jit function")
+def native(declaration: _Function) -> _Function:
+    """Gives a signature and a docstring to the compiler's function of the same name."""
+
+    def call(*args: Any, _semantic: Any = None, _generator: Any = None, **kwargs: Any) -> Any:
+        return _core.call_in_kernel(call, *args, **kwargs)
+
+    return cast(_Function, update_wrapper(call, declaration))
+
+
+def builtin(fn: _Function) -> _Function:
+    """Lets kernels call a Python function with run-time values. It gets numbers, strings and None as `constexpr`s."""
+    fn.__triton_builtin__ = True  # type: ignore[attr-defined]
+    return fn
+
+
+def as_builtin(fn: Callable[..., Any]) -> Callable[..., Any]:
+    """How the compiler calls what `builtin` has marked. The context that Triton's builtins take is a dummy."""
+    import inspect
+
+    def wrapped(value: Any) -> Any:
+        return constexpr(value) if value is None or isinstance(value, int | float | str) else value
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        context = {name: call for name in ("_semantic", "_generator", "_builder") if name in parameters}
+        return fn(*map(wrapped, args), **{name: wrapped(value) for name, value in kwargs.items()}, **context)
+
+    parameters = inspect.signature(fn).parameters
+    return call

@@ -8,7 +8,7 @@ ANY_DEVICE = -2
 _LEGACY_STREAM = 1
 
 
-class _Placeholder:
+class Placeholder:
     """Stands for an aligned array that overlaps no other, when compiling without launching."""
 
     def __init__(self, dtype: Any) -> None:
@@ -21,8 +21,8 @@ class _Placeholder:
 def stand_in(value: Any) -> Any:
     """A placeholder if `value` is a dtype of ours, NumPy's or PyTorch's, and otherwise `value`."""
     if isinstance(value, type) and any(base.__name__ == "generic" for base in value.__mro__):
-        return _Placeholder(value.__name__)
-    return _Placeholder(value) if any(base.__name__ == "dtype" for base in type(value).__mro__) else value
+        return Placeholder(value.__name__)
+    return Placeholder(value) if any(base.__name__ == "dtype" for base in type(value).__mro__) else value
 
 
 def describe(array: Any) -> Any:
@@ -30,7 +30,7 @@ def describe(array: Any) -> Any:
     if not hasattr(array, "data_ptr"):
         return _export(array)
     element = str(array.dtype).removeprefix("torch.")
-    if isinstance(array, _Placeholder):
+    if isinstance(array, Placeholder):
         return 0, element, ANY_DEVICE, (0, 0)
     # Wrappers that give a tensor another element type keep it as `base`.
     owner = array if hasattr(array, "untyped_storage") else getattr(array, "base", array)

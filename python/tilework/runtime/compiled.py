@@ -1,11 +1,12 @@
 """What a launch returns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
 from tilework import _core
+from tilework.errors import kernel_error
 
 
 class CompiledKernel:
@@ -14,6 +15,9 @@ class CompiledKernel:
     For a simulated GPU, ptxas runs when one of the assembler's results is first read. Targets other than GPUs have
     zeros and empty text there.
     """
+
+    _origin: tuple[Callable[[], Any], dict[str, Any]] = (lambda: None, {})
+    """A way to the kernel that `warmup` was called on, and the constants and options that it got by name."""
 
     def __init__(self, variant: _core.Variant) -> None:
         self._variant = variant
@@ -28,6 +32,30 @@ class CompiledKernel:
         """Why each transformation did or did not apply."""
         self.from_disk_cache: bool = report["from_disk_cache"]
         self.metadata = SimpleNamespace(**{key: report[key] for key in ("name", "shared", "num_warps", "num_stages")})
+        self.metadata.num_ctas = 1
+
+    def __getitem__(self, grid: Any) -> Callable[..., Any]:
+        """Launches what `warmup` or `compile` gave, with the same options. Other arguments may pick another variant."""
+        kernel, named = self._origin[0](), self._origin[1]
+        if kernel is None:
+            raise kernel_error("bad-kernel", f"only the result of warmup can be launched, while {self.name} exists")
+
+        def launch(*args: Any) -> Any:
+            given = kernel.arg_names[: len(args)]
+            return kernel[grid](*args, **{name: value for name, value in named.items() if name not in given})
+
+        return launch
+
+    def _init_handles(self) -> None:
+        """Assembles and loads now. Triton needs this before `n_regs` can be read."""
+        _ = self._assembly
+
+    @property
+    def hash(self) -> str:
+        """Equal for equal code on one target."""
+        import hashlib
+
+        return hashlib.sha256(f"{self.target} {self.metadata} {self.asm['tile']}".encode()).hexdigest()
 
     @cached_property
     def _assembly(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What a jit function and the decorators around it have in common."""
 
+import weakref
 from functools import partial
 from typing import Any
 
@@ -43,7 +44,9 @@ class KernelInterface(_core.Launchable):
         names = self.arg_names + [None] * len(args)
         positional = [adapt(name, value) for name, value in zip(names, args, strict=False)]
         keywords = {name: adapt(name, value) for name, value in kwargs.items()}
-        return self._compile(grid, target, *positional, **keywords)
+        compiled = self._compile(grid, target, *positional, **keywords)
+        compiled._origin = weakref.ref(self), {k: v for k, v in kwargs.items() if k in constants or k not in names}
+        return compiled
 
     def _constexpr_names(self) -> set[str]:
         raise NotImplementedError

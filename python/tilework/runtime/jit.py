@@ -24,6 +24,7 @@ class KernelParam:
         self.name = name
         self.annotation = fn.__annotations__.get(name)
         self.is_constexpr = "constexpr" in str(self.annotation)
+        self.is_const = "const" in str(self.annotation) and not self.is_constexpr
         self.is_keyword_only = name not in positional
         self.has_default = name in defaults
         self.default = defaults.get(name)
@@ -73,6 +74,15 @@ class JITFunction(KernelInterface):
     def src(self) -> str:
         return self.source.text
 
+    def _unsafe_update_src(self, text: str) -> None:
+        """Triton's way to give a kernel another body, which test suites use."""
+        self.source = _core.Source(self.fn, text)
+        self.clear_cache()
+
+    @property
+    def constexprs(self) -> list[int]:
+        return [param.num for param in self.params if param.is_constexpr]
+
     def clear_cache(self) -> None:
         """Forgets what this process has compiled of the kernel, so that changed settings take effect."""
         self._forget()
@@ -81,6 +91,8 @@ class JITFunction(KernelInterface):
         return {param.name for param in self.params if param.is_constexpr}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if _core.is_compiling():
+            return _core.call_in_kernel(self, *args, **kwargs)
         name = self.__name__
         raise kernel_error("missing-grid", f"{name} is a jit function: launch it as {name}[grid](...)")
 

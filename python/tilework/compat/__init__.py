@@ -1,0 +1,1 @@
+"""What exists only to resemble Triton's internals, for the projects that reach into them."""

@@ -1,0 +1,109 @@
+"""The two kinds of device, as Triton describes them."""
+
+import os
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+from tilework import _core
+from tilework.runtime.arrays import current_stream, default_device
+
+# The driver's numbers for them.
+_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
+_PROPERTIES = {
+    "max_shared_mem": 97,
+    "max_num_regs": 12,
+    "multiprocessor_count": 16,
+    "warpSize": 10,
+    "sm_clock_rate": 13,
+    "mem_clock_rate": 36,
+    "mem_bus_width": 37,
+}
+
+
+@dataclass(frozen=True)
+class GPUTarget:
+    backend: str
+    """Either "cuda" or "cpu"."""
+    arch: int | str
+    warp_size: int
+
+
+class DriverBase:
+    _kind: str
+
+    @property
+    def utils(self) -> "DriverBase":
+        return self
+
+    def get_current_device(self) -> int:
+        return 0
+
+    def get_active_torch_device(self) -> Any:
+        import torch
+
+        return torch.device("cpu") if self._kind == "cpu" else torch.device(self._kind, self.get_current_device())
+
+    def get_device_interface(self) -> Any:
+        import torch
+
+        return getattr(torch, self._kind)
+
+    def get_benchmarker(self) -> Any:
+        from tilework.testing import do_bench
+
+        return do_bench
+
+
+class CudaDriver(DriverBase):
+    _kind = "cuda"
+
+    @staticmethod
+    def is_active() -> bool:
+        return _core.cuda_device_count() > 0
+
+    def get_current_device(self) -> int:
+        return max(default_device(), 0)
+
+    def get_current_stream(self, device: int | None = None) -> int:
+        return current_stream(None, self.get_current_device() if device is None else device)
+
+    def get_device_capability(self, device: int) -> tuple[int, int]:
+        return _core.cuda_attribute(device, _CAPABILITY_MAJOR), _core.cuda_attribute(device, _CAPABILITY_MINOR)
+
+    def get_current_target(self) -> GPUTarget:
+        major, minor = self.get_device_capability(self.get_current_device())
+        return GPUTarget("cuda", 10 * major + minor, 32)
+
+    def get_device_properties(self, device: int) -> dict[str, int]:
+        return {name: _core.cuda_attribute(device, number) for name, number in _PROPERTIES.items()}
+
+    def get_empty_cache_for_benchmark(self) -> Any:
+        """A tensor that is larger than the L2 cache, for `clear_cache`."""
+        import torch
+
+        return torch.empty(256 << 20, dtype=torch.int8, device="cuda")
+
+    def clear_cache(self, cache: Any) -> None:
+        cache.zero_()
+
+
+class CPUDriver(DriverBase):
+    _kind = "cpu"
+
+    @staticmethod
+    def is_active() -> bool:
+        """Only without a GPU, since some projects insist on exactly one active driver."""
+        return not CudaDriver.is_active()
+
+    def get_current_stream(self, device: int | None = None) -> int:
+        return 0
+
+    def get_current_target(self) -> GPUTarget:
+        return GPUTarget("cpu", os.uname().machine, 1)
+
+    def get_device_properties(self, device: int | None = None) -> dict[str, int]:
+        return {"max_shared_mem": 0, "multiprocessor_count": _core.cpu_thread_count(), "warpSize": 1}
+
+
+backends = {"nvidia": SimpleNamespace(driver=CudaDriver), "cpu": SimpleNamespace(driver=CPUDriver)}

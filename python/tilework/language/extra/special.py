@@ -1,0 +1,188 @@
+"""libdevice's error, gamma and Bessel functions, all computed in fp64."""
+
+import math
+
+import tilework.language as tl
+from tilework.language.extra.bits import _double, _like, copysign, isinf, rint
+from tilework.language.extra.elementary import sinpi
+from tilework.language.tensors import Tile
+from tilework.runtime.jit import jit
+
+_ROOT_PI = math.sqrt(math.pi)
+_EULER = 0.5772156649015329
+
+
+@jit
+def _gaussian(x: Tile, sign: Tile) -> Tile:
+    """`exp(sign * x * x)`, without the error of the square."""
+    square = x * x
+    return tl.exp(sign * square) * (1 + sign * tl.where(square < 1000, tl.fma(x, x, -square), 0.0))
+
+
+@jit
+def erfcx(x: Tile) -> Tile:
+    """`exp(x * x) * erfc(x)`, which does not underflow."""
+    wide = _double(x)
+    fraction = wide
+    for k in range(96, 0, -1):
+        fraction = wide + 0.5 * k / fraction
+    return _like(tl.where(wide < 1.5, _gaussian(wide, 1) * (1 - tl.erf(wide)), (1 / _ROOT_PI) / fraction), x)
+
+
+@jit
+def erfc(x: Tile) -> Tile:
+    """`1 - erf(x)`, also where that is tiny."""
+    wide = _double(x)
+    return _like(tl.where(wide < 1.5, 1 - tl.erf(wide), _gaussian(wide, -1) * erfcx(wide)), x)
+
+
+@jit
+def normcdf(x: Tile) -> Tile:
+    """The standard normal distribution's mass below `x`."""
+    return _like(0.5 * erfc(_double(x) * -math.sqrt(0.5)), x)
+
+
+@jit
+def _invert_erf(value: Tile, complement: Tile) -> Tile:
+    """Takes both of `erf(x)` and `erfc(x)`, of which the smaller has the digits. Newton's method does the rest."""
+    logarithm = tl.log(complement)
+    root = tl.where(value < 0.5, value * (_ROOT_PI / 2), 0.9 * tl.sqrt(-logarithm))
+    for _ in range(6):
+        scaled = erfcx(root)
+        central = (value - tl.erf(root)) * tl.exp(root * root)
+        root += tl.where(value < 0.5, central, (tl.log(scaled) - root * root - logarithm) * scaled) * (_ROOT_PI / 2)
+    return tl.where(complement == 0, float("inf"), root)
+
+
+@jit
+def erfinv(x: Tile) -> Tile:
+    """The inverse of `erf`."""
+    size = tl.abs(_double(x))
+    return _like(copysign(_invert_erf(size, 1 - size), x), x)
+
+
+@jit
+def erfcinv(x: Tile) -> Tile:
+    """The inverse of `erfc`."""
+    wide = _double(x)
+    return _like(copysign(_invert_erf(tl.abs(1 - wide), tl.where(wide > 1, 2 - wide, wide)), 1 - wide), x)
+
+
+@jit
+def normcdfinv(x: Tile) -> Tile:
+    """The inverse of `normcdf`."""
+    return _like(erfcinv(2 * _double(x)) * -math.sqrt(2), x)
+
+
+@jit
+def lgamma(x: Tile) -> Tile:
+    """The logarithm of the gamma function's magnitude."""
+    wide = _double(x)
+    # Stirling's series needs a large argument, which the recurrence provides.
+    large = tl.abs(wide)
+    product = tl.full(wide.shape, 1.0, tl.float64)
+    for _ in range(10):
+        product, large = tl.where(large < 10, product * large, product), tl.where(large < 10, large + 1, large)
+    series = tl.zeros_like(wide)
+    for term in (1 / 156, -691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12):
+        series = series / (large * large) + term
+    positive = (large - 0.5) * (tl.log(large) - 1) + (math.log(2 * math.pi) - 1) / 2 + series / large - tl.log(product)
+    reflected = math.log(math.pi) - tl.log(-wide) - tl.log(tl.abs(sinpi(wide))) - positive
+    result = tl.where(wide < 0, reflected, tl.where((wide == 1) | (wide == 2), 0.0, positive))
+    return _like(tl.where(isinf(wide), float("inf"), result), x)
+
+
+@jit
+def tgamma(x: Tile) -> Tile:
+    """The gamma function."""
+    wide = _double(x)
+    size = tl.exp(lgamma(wide))
+    is_whole = tl.floor(wide) == wide
+    size = tl.where(is_whole & (wide < 16), rint(size), size)
+    return _like(
+        tl.where(wide > 0, size, tl.where(is_whole & (wide < 0), float("nan"), copysign(size, sinpi(wide)))), x
+    )
+
+
+@jit
+def _power_series(x: Tile, order: Tile, sign: Tile) -> Tile:
+    """The series of J for a `sign` of -1, or of I for 1; and the same with the weights that Y needs."""
+    term = 0.5 * x if order else tl.full(x.shape, 1.0, tl.float64)
+    weight = tl.full((), order, tl.float64)
+    plain, weighted = term, term * weight
+    for k in range(1, 48):
+        term *= sign * 0.25 * x * x / (k * (k + order))
+        weight += 1 / tl.cast(k, tl.float64) + 1 / tl.cast(k + order, tl.float64)
+        plain, weighted = plain + term, weighted + term * weight
+    return plain, weighted
+
+
+@jit
+def _hankel_series(x: Tile, order: Tile, sign: Tile) -> Tile:
+    """The sums of the even and the odd terms of the expansion for large arguments."""
+    term = tl.full(x.shape, 1.0, tl.float64)
+    even, odd = term, tl.zeros_like(term)
+    for k in range(1, 25, 2):
+        term *= (4 * order - (2 * k - 1) * (2 * k - 1)) / (8 * k * x)
+        odd += term
+        term *= sign * (4 * order - (2 * k + 1) * (2 * k + 1)) / (8 * (k + 1) * x)
+        even += term
+    return even, odd
+
+
+@jit
+def _bessel(x: Tile, order: Tile) -> Tile:
+    """J and Y, for an `x` that is not negative."""
+    j, weighted = _power_series(x, order, -1)
+    y = (2 * (tl.log(0.5 * x) + _EULER) * j - weighted - (2 / x if order else 0)) / math.pi
+    even, odd = _hankel_series(x, order, -1)
+    total, difference = tl.sin(x) + tl.cos(x), tl.sin(x) - tl.cos(x)
+    cosine, sine = (difference, -total) if order else (total, difference)
+    scale = tl.rsqrt(x) / _ROOT_PI
+    j = tl.where(x < 13, j, tl.where(isinf(x), 0.0, scale * (even * cosine - odd * sine)))
+    y = tl.where(x < 13, y, tl.where(isinf(x), 0.0, scale * (even * sine + odd * cosine)))
+    return j, tl.where(x == 0, float("-inf"), y)
+
+
+@jit
+def _modified_bessel(x: Tile, order: Tile) -> Tile:
+    even, odd = _hankel_series(x, order, 1)
+    root = tl.exp(0.5 * x)
+    large = tl.where(isinf(x), x, root * (even - odd) * tl.rsqrt(2 * math.pi * x) * root)
+    return tl.where(x < 20, _power_series(x, order, 1)[0], large)
+
+
+@jit
+def j0(x: Tile) -> Tile:
+    """The Bessel function of the first kind and order 0."""
+    return _like(_bessel(tl.abs(_double(x)), 0)[0], x)
+
+
+@jit
+def j1(x: Tile) -> Tile:
+    """The Bessel function of the first kind and order 1."""
+    return _like(_bessel(tl.abs(_double(x)), 1)[0] * copysign(1.0, x), x)
+
+
+@jit
+def y0(x: Tile) -> Tile:
+    """The Bessel function of the second kind and order 0."""
+    return _like(_bessel(_double(x), 0)[1], x)
+
+
+@jit
+def y1(x: Tile) -> Tile:
+    """The Bessel function of the second kind and order 1."""
+    return _like(_bessel(_double(x), 1)[1], x)
+
+
+@jit
+def cyl_bessel_i0(x: Tile) -> Tile:
+    """The modified Bessel function of the first kind and order 0."""
+    return _like(_modified_bessel(tl.abs(_double(x)), 0), x)
+
+
+@jit
+def cyl_bessel_i1(x: Tile) -> Tile:
+    """The modified Bessel function of the first kind and order 1."""
+    return _like(copysign(_modified_bessel(tl.abs(_double(x)), 1), x), x)

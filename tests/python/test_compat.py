@@ -1,0 +1,130 @@
+"""Standing in for Triton: `tilework run`, and the host API that projects use."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+from launch_support import add, fails, fresh, put
+
+import tilework
+import tilework.language as tl
+from tilework.compat import replacement
+
+PROJECT = """
+    import importlib, importlib.metadata, subprocess, sys
+    import numpy as np
+    import triton, triton.language as tl
+    from triton.language.extra.cuda.libdevice import pow
+    from triton.runtime import driver
+    from triton.runtime.autotuner import OutOfResources
+
+    @triton.jit
+    def cube(x):
+        tl.store(x, pow(tl.load(x), tl.standard._log2(8)))
+
+    x = np.full(1, 2, np.float32)
+    cube[(1,)](x)
+    assert driver.active is triton.runtime.driver.driver.active
+    assert not hasattr(triton, "experimental") and not hasattr(triton.backends.compiler, "AttrsDescriptor")
+    print(x, triton.__version__, importlib.metadata.version("triton"), tl.__name__, sys.argv[1:], flush=True)
+    subprocess.run([sys.executable, "-c", "import triton; print(triton.jit.__module__)"], check=True)
+"""
+
+
+def python(*arguments):
+    settings = os.environ | {"PYTHONPATH": str(Path(tilework.__file__).parents[1])}
+    return subprocess.run([sys.executable, *arguments], env=settings, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("by_command", [True, False])
+def test_a_project_and_its_children_get_tilework(tmp_path, by_command):
+    script = tmp_path / "project.py"
+    script.write_text(("" if by_command else "import tilework; tilework.replace_triton()") + textwrap.dedent(PROJECT))
+    result = python(*(["-m", "tilework", "run"] if by_command else []), script, "--flag")
+    assert result.stdout == "[8.] 3.6.0 3.6.0 tilework.language ['--flag']\ntilework.runtime.jit\n", result.stderr
+
+
+def test_every_module_imports():
+    imports = "".join(f"import triton.{name}\n" for name in [*replacement._ALIASES, *replacement._UNIONS])
+    result = python("-m", "tilework", "run", "-c", f"{imports}exit(triton.compiler.errors.CompilationError.__name__)")
+    assert (result.returncode, result.stderr) == (1, "KernelError\n")
+
+
+def test_the_command_explains_itself():
+    result = python("-m", "tilework", "run")
+    assert (result.returncode, result.stderr.split()[:3]) == (2, ["usage:", "tilework", "run"])
+
+
+def test_replacing_comes_before_importing(monkeypatch):
+    monkeypatch.setitem(sys.modules, "triton", np)
+    with fails("triton-imported", kind=tilework.SetupError):
+        tilework.replace_triton()
+
+
+def test_what_warmup_gives_can_be_launched():
+    x, out = np.arange(100, dtype=np.float32), np.zeros(100, np.float32)
+    compiled = add.warmup(x, x, out, 100, BLOCK=32, num_warps=2, grid=(1,))
+    compiled._init_handles()
+    assert compiled[(4, 1, 1)](x, x, out, 100) is compiled
+    assert out.tolist() == (2 * x).tolist()
+
+
+def test_compiling_from_types():
+    signature = {"x": "*fp32", "y": "*fp32", "out": "*fp32", "n": "i64", "BLOCK": "constexpr"}
+    source = tilework.compiler.ASTSource(add, signature, {"BLOCK": 512}, {(3,): [["tt.divisibility", 16]]})
+    for_gpu = tilework.compile(source, tilework.backends.GPUTarget("cuda", 90, 32), {"num_warps": 2})
+    assert ".reqntid 64" in for_gpu.asm["ptx"]
+    assert "ld.global.nc.v4" in for_gpu.asm["ptx"]
+    x, out = np.arange(7, dtype=np.float32), np.zeros(7, np.float32)
+    launched = tilework.compile(source)[(1,)](x, x, out, 7)
+    assert 'i64 "n"' in launched.asm["tile"]
+    assert out.tolist() == (2 * x).tolist()
+
+
+def test_a_kernel_takes_another_body():
+    kernel, out = fresh(put), np.zeros(1, np.int32)
+    kernel[(1,)](out, 3)
+    kernel._unsafe_update_src(kernel.src.replace("store(out, value", "store(out, -value"))
+    kernel[(1,)](out, 3)
+    assert out[0] == -3
+
+
+def test_reinterpreting_a_tensor():
+    torch = pytest.importorskip("torch")
+    out = torch.zeros(1, dtype=torch.int8)
+    put[(1,)](tilework.reinterpret(out, tl.float8e5), 1.0)
+    assert out.item() == 0x3C
+
+
+def test_knobs_set_variables_within_a_scope(monkeypatch):
+    monkeypatch.delenv("TRITON_DEBUG", raising=False)
+    with tilework.knobs.runtime.scope():
+        tilework.knobs.runtime.debug = True
+        assert os.environ["TRITON_DEBUG"] == "1"
+    assert tilework.knobs.runtime.debug is False
+    with pytest.raises(AttributeError):
+        tilework.knobs.runtime.launch_enter_hook = print
+
+
+def test_do_bench_summarises_milliseconds(monkeypatch):
+    monkeypatch.setattr(tilework.runtime.driver, "_chosen", tilework.backends.CPUDriver())
+    clock = [0.0]
+    monkeypatch.setattr(tilework.testing.time, "perf_counter", lambda: clock[0])
+
+    def work():
+        clock[0] += 2**-9
+
+    assert tilework.testing.do_bench(work, rep=10, return_mode="all") == [1000 / 512] * 5
+    assert tilework.testing.do_bench(work, quantiles=[0.5, 0.2]) == [1000 / 512] * 2
+
+
+def test_a_report_fills_its_table(tmp_path, capsys):
+    table = tilework.testing.Benchmark(["m", "n"], [2, (3, 4)], "kind", [1, 10], ["one", "ten"], "area", {"plus": 0.5})
+    report = tilework.testing.perf_report(table)(lambda m, n, kind, plus: (m * n * kind + plus, 0, 0))
+    report.run(print_data=True, save_path=tmp_path, save_precision=1)
+    assert (tmp_path / "area.csv").read_text().split() == ["m,n,one,ten", "2,2,4.5,40.5", "3,4,12.5,120.5"]
+    assert capsys.readouterr().out.splitlines()[-1] == "3  4  12.5  120.5"
