@@ -14,6 +14,9 @@ using namespace ir;
 
 /// Half of a first-level cache.
 constexpr int kPanelBytes = 16384;
+constexpr int kBandRows = 12;
+
+Expression wholeParts(Expression count, int part) { return (count + (part - 1)).apply(Opcode::DivU, part); }
 
 /// A pointer into a two-dimensional array.
 struct Matrix {
@@ -38,48 +41,70 @@ Matrix matrixOf(VectorBuilder& b, Value pointer, const Buffer& buffer) {
 /// the blocks of a column. The padding of scratch rows makes that panel as good as a packed one.
 class Product {
  public:
-  Product(VectorBuilder& b, const Dot& dot, Value usedDepth)
-      : b_(b),
-        rows_(dot.into.type.shape[0]),
-        columns_(dot.into.type.shape[1]),
-        depth_(dot.a.type.shape[1]),
-        usedDepth_(usedDepth),
-        multipliesPairs_(dot.multipliesPairs) {
-    const Scalar element = dot.into.type.element;
-    const int lanes = std::gcd(columns_, b.isa.vectorBytes / bytesOf(element));
-    vector_ = {element, shapeOfLanes(lanes)};
-    const bool isFlat = 4 * (rows_ + 1) + 2 <= b.isa.registers;
-    const bool isShallow = b.isa.registers >= 32 && depth_ * 4 * b.isa.vectorBytes <= kPanelBytes;
-    vectors_ = std::gcd(columns_ / lanes, isFlat || isShallow ? 4 : 2);
+  /// `dot` holds the values of the function that is being built.
+  Product(VectorBuilder& b, const Dot& dot, Value list) : b_(b), dot_(dot), list_(list) {
+    const Type& sums = dot.into.type;
+    const int depth = dot.a.type.shape[1];
+    const int lanes = std::gcd(sums.shape[1], b.isa.vectorBytes / bytesOf(sums.element));
+    vector_ = {sums.element, shapeOfLanes(lanes)};
+    const bool isFlat = 4 * (sums.shape[0] + 1) + 2 <= b.isa.registers;
+    const bool isShallow = b.isa.registers >= 32 && depth * 4 * b.isa.vectorBytes <= kPanelBytes;
+    vectors_ = std::gcd(sums.shape[1] / lanes, isFlat || isShallow ? 4 : 2);
+    // LLVM would regroup unrolled integer sums, and run out of registers.
+    unrolled_ = isInt(sums.element) ? 1 : std::gcd(depth, b.isa.registers >= 32 ? 2 : 4);
+    trips_ = wholeParts(b_(dot.depth), unrolled_);
   }
 
+  /// Rows go in bands of kBandRows, each of one or two tall blocks, and the rest in low blocks.
   void emit(const Matrix& a, const Matrix& right, const std::optional<Matrix>& c, const Matrix& into) {
+    const int rows = dot_.into.type.shape[0];
     // Beside the sums, registers hold a row of the panel, an element of A and, without fused instructions, a product.
-    const int tallest = std::min(12, (b_.isa.registers - vectors_ - 2) / vectors_);
-    const int blocks = (rows_ + tallest - 1) / tallest;
-    const int height = rows_ / blocks;
-    const int taller = rows_ % blocks;
+    const int tall = (kBandRows + 1) * vectors_ + 2 <= b_.isa.registers ? kBandRows : kBandRows / 2;
+    const int low = std::gcd(rows, 4);
     const int width = vectors_ * lanes();
-    b_.times(b_.i64(columns_ / width), [&](Value panel) {
-      const auto stack = [&](int first, int count, int rows) {
-        b_.times(b_.i64(count), [&](Value index) {
-          const auto lowered = [&](const Matrix& matrix) { return matrix.down(b_.i64(first), 1).down(index, rows); };
-          const Matrix factors = lowered(a);
-          const Matrix target = lowered(into.right(panel, width));
+    const Expression usedRows = wholeParts(b_(dot_.rows), low) * low;
+    const Expression bands = rows < kBandRows ? b_(b_.i64(0)) : usedRows.apply(Opcode::DivU, kBandRows);
+    const Expression tallBlocks = bands * (kBandRows / tall);
+    const Expression lowBlocks = (usedRows - bands * kBandRows).apply(Opcode::DivU, low);
+    const Expression panels = wholeParts(b_(dot_.columns), width);
+    if (dot_.list) pace((tallBlocks + lowBlocks) * panels * trips_);
+    b_.repeat(panels, {b_.i64(0)}, [&](Value panel, const Values& tripsBefore) {
+      const auto stack = [&](Value first, Value count, int height, const Values& tripsSoFar) {
+        return b_.repeat(count, tripsSoFar, [&](Value index, const Values& done) {
+          const auto lowered = [&](const Matrix& matrix) { return matrix.down(first, 1).down(index, height); };
           const auto addend = c ? std::optional(lowered(c->right(panel, width))) : std::nullopt;
-          block(rows, factors, right.right(panel, width), addend, target);
+          block(height, lowered(a), right.right(panel, width), addend, lowered(into.right(panel, width)), done[0]);
+          return Values{b_(done[0]) + trips_};
         });
       };
-      stack(0, taller, height + 1);
-      stack(taller * (height + 1), blocks - taller, height);
+      return stack(bands * kBandRows, lowBlocks, low, stack(b_.i64(0), tallBlocks, tall, tripsBefore));
     });
   }
 
  private:
   int lanes() const { return static_cast<int>(vector_.size()); }
 
+  /// Spreads the list's pieces over the trips, at a distance that is a power of two, so that branches are predicted.
+  void pace(Expression trips) {
+    listed_ = b_.load(Scalar::I64, list_);
+    const Value distance = trips.apply(Opcode::DivU, b_(listed_) + 1) | 1;
+    const Value zeros =
+        b_.instruction(Opcode::Compute, "@llvm.ctlz.i64", {distance, b_.boolean(true)}, {Scalar::I64})[0];
+    distanceBits_ = (b_(zeros) ^ 63) & 63;
+  }
+
+  void fetchInTurn(Expression trip) {
+    b_.ifThen((trip & ((trip.like(1) << distanceBits_) - 1)).equals(0), [&] {
+      const Value entry = ((trip >> distanceBits_) + 1).apply(Opcode::MinU, listed_);
+      const Value piece = b_.load(Scalar::Ptr, b_.addPtr(list_, entry, 8));
+      for (int at = 0; at < dot_.list->pieceBytes; at += kCacheLineBytes)
+        b_.prefetch(b_.offset(piece, at), Cache::Second);
+    });
+  }
+
   /// C is added last, by when it has arrived from the second-level cache. That also rounds long sums less.
-  void block(int rows, const Matrix& a, const Matrix& panel, const std::optional<Matrix>& c, const Matrix& into) {
+  void block(int rows, const Matrix& a, const Matrix& panel, const std::optional<Matrix>& c, const Matrix& into,
+             Value tripsBefore) {
     const int count = rows * vectors_;
     const auto placeIn = [&](const Matrix& matrix, int i) {
       return matrix.at(i / vectors_, int64_t{i % vectors_} * lanes());
@@ -88,21 +113,16 @@ class Product {
       if (i % vectors_ * lanes() * bytesOf(vector_.element) % kCacheLineBytes == 0)
         b_.prefetch(placeIn(into, i), Cache::First);
     }
-    const Values sums = accumulate(a, panel, Values(count, b_.constant(vector_, 0)));
+    const Values sums = b_.repeat(trips_, Values(count, b_.constant(vector_, 0)), [&](Value trip, Values now) {
+      for (int k = 0; k < unrolled_; ++k)
+        addOuterProduct(a.right(trip, unrolled_), panel.down(trip, unrolled_), k, now);
+      if (dot_.list) fetchInTurn(b_(tripsBefore) + trip);
+      return now;
+    });
     for (int i = 0; i < count; ++i) {
       const Value total = c ? b_(sums[i]) + b_.load(vector_, placeIn(*c, i)) : sums[i];
       b_.store(placeIn(into, i), total);
     }
-  }
-
-  Values accumulate(const Matrix& a, const Matrix& panel, const Values& start) {
-    // LLVM would regroup unrolled integer sums, and run out of registers.
-    const int unrolled = isInt(vector_.element) ? 1 : std::gcd(depth_, start.size() > 12 ? 2 : 4);
-    const Expression trips = (b_(usedDepth_) + (unrolled - 1)).apply(Opcode::DivU, unrolled);
-    return b_.repeat(trips, start, [&](Value trip, Values sums) {
-      for (int k = 0; k < unrolled; ++k) addOuterProduct(a.right(trip, unrolled), panel.down(trip, unrolled), k, sums);
-      return sums;
-    });
   }
 
   void addOuterProduct(const Matrix& a, const Matrix& panel, int k, Values& sums) {
@@ -115,7 +135,7 @@ class Product {
   }
 
   Value multiplyAdd(Expression x, Value y, Value sum) {
-    if (!multipliesPairs_) return isFloat(vector_.element) && b_.isa.hasFma() ? x.fma(y, sum) : x * y + sum;
+    if (!dot_.multipliesPairs) return isFloat(vector_.element) && b_.isa.hasFma() ? x.fma(y, sum) : x * y + sum;
     const auto halves = [&](Value pairs) {
       return b_.instruction(Opcode::Compute, strf("bitcast $0 to <{} x i16>", 2 * lanes()), {pairs},
                             {{Scalar::I16, {2 * lanes()}}})[0];
@@ -127,13 +147,14 @@ class Product {
   }
 
   VectorBuilder& b_;
-  int rows_;
-  int columns_;
-  int depth_;
-  Value usedDepth_;
-  bool multipliesPairs_;
+  const Dot& dot_;
+  Value list_;
   Type vector_;
-  int vectors_;  ///< Side by side in a block.
+  int vectors_;   ///< Side by side in a block.
+  int unrolled_;  ///< The depth of one trip.
+  Value trips_;   ///< Of one block.
+  Value listed_;
+  Value distanceBits_;
 };
 
 /// The groups of kTransposeGroup elements at the start of every `kTransposeGroup`-th row, one after another.
@@ -164,18 +185,31 @@ void transposeStrip(VectorBuilder& b, const Matrix& from, const Matrix& into, Sc
 
 void emitDot(Frame& frame, const Dot& dot) {
   const Type& sums = dot.into.type;
-  const std::string name = strf("dot_{}_{}x{}{}{}", nameOf(sums.element), join(sums.shape, "x"), dot.a.type.shape[1],
-                                dot.multipliesPairs ? "_pairs" : "", dot.c ? "_plus" : "");
-  const Values arguments{frame.addressOf(dot.a), frame.addressOf(dot.b), frame.addressOf(dot.c.value_or(dot.into)),
-                         frame.addressOf(dot.into), dot.depth};
+  const bool isWhole =
+      frame.b.fn.constantInt(dot.rows) == sums.shape[0] && frame.b.fn.constantInt(dot.columns) == sums.shape[1];
+  const std::string name = strf("dot_{}_{}x{}{}{}{}_fetching{}", nameOf(sums.element), join(sums.shape, "x"),
+                                dot.a.type.shape[1], dot.multipliesPairs ? "_pairs" : "", dot.c ? "_plus" : "",
+                                isWhole ? "" : "_part", dot.list ? dot.list->pieceBytes : 0);
+  const Values arguments{frame.addressOf(dot.a),
+                         frame.addressOf(dot.b),
+                         frame.addressOf(dot.c.value_or(dot.into)),
+                         frame.addressOf(dot.into),
+                         frame.addressOf(dot.list ? dot.list->buffer : dot.into),
+                         dot.depth,
+                         dot.rows,
+                         dot.columns};
   frame.b.call(name, arguments, {}, [&](VectorBuilder& b, const Values& in) {
+    Dot own = dot;
+    own.depth = in[5];
+    own.rows = isWhole ? b.i64(sums.shape[0]) : in[6];
+    own.columns = isWhole ? b.i64(sums.shape[1]) : in[7];
     const auto c = dot.c ? std::optional(matrixOf(b, in[2], *dot.c)) : std::nullopt;
-    Product(b, dot, in[4]).emit(matrixOf(b, in[0], dot.a), matrixOf(b, in[1], dot.b), c, matrixOf(b, in[3], dot.into));
+    Product(b, own, in[4]).emit(matrixOf(b, in[0], dot.a), matrixOf(b, in[1], dot.b), c, matrixOf(b, in[3], dot.into));
     return Values{};
   });
 }
 
-void emitTranspose(Frame& frame, const Buffer& from, const Attributes& order, const Buffer& into) {
+void emitTranspose(Frame& frame, const Buffer& from, const Values& used, const Attributes& order, const Buffer& into) {
   const Shape& shape = from.type.shape;
   const int columnAxis = innermostAxis(shape);
   const auto rowAxis = static_cast<int>(order[innermostAxis(into.type.shape)]);
@@ -184,7 +218,9 @@ void emitTranspose(Frame& frame, const Buffer& from, const Attributes& order, co
   for (size_t axis = 0; axis < order.size(); ++axis) intoStrides[order[axis]] = into.strides()[axis];
 
   const std::string name = strf("transpose_{}_{}_{}", nameOf(from.type.element), join(shape, "x"), join(order, "_"));
-  frame.b.call(name, {frame.addressOf(from), frame.addressOf(into)}, {}, [&](VectorBuilder& b, const Values& pointers) {
+  Values arguments = used;
+  arguments.insert(arguments.begin(), {frame.addressOf(from), frame.addressOf(into)});
+  frame.b.call(name, arguments, {}, [&](VectorBuilder& b, const Values& in) {
     const int lanes = std::gcd(shape[rowAxis], b.isa.lanes);
     Shape strips = shape;
     strips[rowAxis] /= lanes;
@@ -193,12 +229,12 @@ void emitTranspose(Frame& frame, const Buffer& from, const Attributes& order, co
                                                                                    const Matrix& target) {
       if (axis == shape.size()) return transposeStrip(b, source, target, from.type.element, lanes);
       const int stride = shape[axis] / strips[axis];
-      b.times(b.i64(strips[axis]), [&](Value index) {
+      b.times(strips[axis] == 1 ? b.i64(1) : wholeParts(b(in[2 + axis]), stride), [&](Value index) {
         const Matrix part = source.moved(index, stride * fromStrides[axis]);
         loopOver(axis + 1, part, target.moved(index, stride * intoStrides[axis]));
       });
     };
-    loopOver(0, {&b, pointers[0], fromStrides[rowAxis], 0}, {&b, pointers[1], intoStrides[columnAxis], 0});
+    loopOver(0, {&b, in[0], fromStrides[rowAxis], 0}, {&b, in[1], intoStrides[columnAxis], 0});
     return Values{};
   });
 }

@@ -8,6 +8,12 @@
 
 namespace tilework::cpu {
 
+/// Memory for a `dot` to fetch while it computes: a count, and that many addresses of pieces.
+struct FetchList {
+  Buffer buffer;
+  int pieceBytes = 0;
+};
+
 struct Dot {
   Buffer a;
   Buffer b;
@@ -15,11 +21,16 @@ struct Dot {
   Buffer into;              ///< May be `c`.
   bool multipliesPairs = false;
   ir::Value depth;  ///< An i64. From there on, both factors are zero.
+  ir::Value rows;   ///< These two i64 say how much of the result is needed.
+  ir::Value columns;
+  std::optional<FetchList> list;
 };
 
 void emitDot(Frame& frame, const Dot& dot);
 
-/// For an order that changes the innermost axis between two whose extents are multiples of kTransposeGroup.
-void emitTranspose(Frame& frame, const Buffer& from, const ir::Attributes& order, const Buffer& into);
+/// For an order that changes the innermost axis between two whose extents are multiples of kTransposeGroup. `used`
+/// holds an i64 for each axis of `from`, beyond which nothing is needed.
+void emitTranspose(Frame& frame, const Buffer& from, const ir::Values& used, const ir::Attributes& order,
+                   const Buffer& into);
 
 }  // namespace tilework::cpu

@@ -1,5 +1,6 @@
 #include "cpu/frame.h"
 
+#include <algorithm>
 #include <cstddef>
 
 #include "cpu/abi.h"
@@ -15,6 +16,7 @@ Frame::Frame(const Function& function, VectorBuilder& builder, Value context, Pr
       views(function),
       context_(context),
       program_(program),
+      extents_(function, views),
       streaming_(streamingOf(function)) {
   program.streamableBytes = streaming_.bytes;
   bypassesCache_ = b.load(Scalar::I1, field(offsetof(Context, bypassesCache)));
@@ -40,6 +42,18 @@ Values Frame::scalarsOf(const Values& values) const {
 Value Frame::clamped(const analysis::Polynomial& index, Value highest) {
   const Value exact = index.emit(b, Scalar::I64, [&](Value scalar) { return scalars[scalar]; });
   return b(exact).apply(Opcode::MaxS, 0).apply(Opcode::MinS, highest);
+}
+
+Value Frame::usedExtent(Value tile, int axis) {
+  Value extent = b.i64(fn.shape(tile)[axis]);
+  for (const analysis::Polynomial& limit : extents_.limitsOf(tile, axis)) {
+    // A limit comes from a later store, so its variables may not exist yet.
+    const bool isKnown = std::ranges::all_of(limit.terms(), [&](const auto& term) {
+      return std::ranges::all_of(term.first, [&](Value variable) { return static_cast<bool>(scalars.get(variable)); });
+    });
+    if (isKnown) extent = clamped(limit, extent);
+  }
+  return extent;
 }
 
 Values Frame::combine(const Op& op, const Values& earlier, const Values& later) {

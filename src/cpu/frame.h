@@ -6,6 +6,7 @@
 
 #include "analysis/views.h"
 #include "cpu/compile.h"
+#include "cpu/extents.h"
 #include "cpu/scratch.h"
 #include "cpu/streaming.h"
 #include "cpu/vector_builder.h"
@@ -28,6 +29,8 @@ class Frame {
   ir::Value addressOf(const Buffer& buffer) { return b.offset(scratch_, buffer.offset); }
   /// An index as an i64 from 0 to `highest`.
   ir::Value clamped(const analysis::Polynomial& index, ir::Value highest);
+  /// An i64: how many elements along the axis may have an effect. The others need not be computed.
+  ir::Value usedExtent(ir::Value tile, int axis);
   /// Applies the region of a `reduce` or `scan` to scalars or vectors.
   ir::Values combine(const ir::Op& op, const ir::Values& earlier, const ir::Values& later);
 
@@ -50,6 +53,7 @@ class Frame {
   ir::Value context_;
   ir::Value scratch_;
   Program& program_;
+  Extents extents_;
   Streaming streaming_;
   ir::Value bypassesCache_;
 };

@@ -21,7 +21,7 @@ class Lowering {
         fn_(frame.fn),
         b_(frame.b),
         schedule_(schedule),
-        prefetches_(planPrefetches(fn_, schedule, scratch_)) {}
+        prefetches_(planPrefetches(frame, schedule, scratch_)) {}
 
   int64_t run() {
     region(Function::bodyId(), {});
@@ -53,14 +53,16 @@ class Lowering {
     if (step.kind == Step::Kind::Nest) return nest(step);
     if (step.kind == Step::Kind::Scalar) return scalar(op);
     if (step.kind == Step::Kind::Control) return op.code == Opcode::If ? branch(op) : loop(op);
-    if (step.kind == Step::Kind::Dot) return dot(op);
+    if (step.kind == Step::Kind::Dot) return dot(op, prefetches_[step.ops[0]].list);
     const Buffer from = inMemory(op.operands[0]);
     const Buffer into = bufferFor(op.result());
-    emitTranspose(frame_, from, op.attrs, into);
+    Values used;
+    for (int axis = 0; axis < from.type.rank(); ++axis) used.push_back(frame_.usedExtent(op.operands[0], axis));
+    emitTranspose(frame_, from, used, op.attrs, into);
     frame_.homes[op.result()] = into;
   }
 
-  void dot(const Op& op) {
+  void dot(const Op& op, const std::optional<FetchList>& list) {
     const Values& in = op.operands;
     const Value whole = b_.i64(fn_.shape(in[0])[1]);
     const auto zeros = startOfZeros(fn_, frame_.views, in[0], 1);
@@ -70,7 +72,10 @@ class Lowering {
                   fn_.constantBits(in[2]) == 0U ? std::nullopt : std::optional(inMemory(in[2])),
                   bufferFor(op.result()),
                   op.attr<bool>(0),
-                  endsEarly ? frame_.clamped(*zeros, whole) : whole};
+                  endsEarly ? frame_.clamped(*zeros, whole) : whole,
+                  frame_.usedExtent(op.result(), 0),
+                  frame_.usedExtent(op.result(), 1),
+                  list};
     emitDot(frame_, dot);
     frame_.homes[op.result()] = dot.into;
   }
@@ -130,8 +135,8 @@ class Lowering {
       }
       if (op.code == Opcode::Store) frame_.noteStore();
     }
-    const Prefetches prefetches = prefetches_.get(step.ops[0]);
-    for (const Stream& stream : prefetches.observed) stream.observe(frame_);
+    const Prefetches& prefetches = prefetches_[step.ops[0]];
+    prefetches.beforeNest(frame_);
     emitNest(frame_, tasks, prefetches);
     for (const auto& [tile, buffer] : made) frame_.homes[tile] = buffer;
   }
@@ -219,7 +224,7 @@ class Lowering {
   VectorBuilder& b_;
   const Schedule& schedule_;
   Scratch scratch_;
-  Table<OpId, Prefetches> prefetches_;
+  std::map<OpId, Prefetches> prefetches_;
   std::vector<Buffer> temporaries_;
 };
 

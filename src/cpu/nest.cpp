@@ -3,37 +3,20 @@
 #include <algorithm>
 #include <numeric>
 
+#include "cpu/abi.h"
+#include "cpu/lanes.h"
 #include "cpu/padding.h"
 #include "cpu/run.h"
 #include "cpu/shapes.h"
-#include "ir/scalar.h"
 
 namespace tilework::cpu {
 namespace {
 
 using namespace ir;
 
-/// The bits that a simple reduction or scan can start from.
-std::optional<uint64_t> identityOf(const Function& fn, const Op& op) {
-  const Op* combiner = soleCombiner(fn, op);
-  if (combiner == nullptr) return std::nullopt;
-  const Scalar type = fn.element(op.result());
-  const uint64_t signBit = uint64_t{1} << (bitsOf(type) - 1);
-  switch (combiner->code) {
-    case Opcode::Add:
-    case Opcode::Or:
-    case Opcode::Xor:
-    case Opcode::MaxU: return 0;
-    case Opcode::And:
-    case Opcode::MinU: return ~uint64_t{0};
-    case Opcode::Mul: return 1;
-    case Opcode::FMul: return encodeFloat(type, 1);
-    case Opcode::FAdd:
-    case Opcode::MaxS: return signBit;
-    case Opcode::MinS: return signBit - 1;
-    default: return std::nullopt;
-  }
-}
+/// Rows up to this many vectors long, and this much code, get straight code for when nothing in them is masked.
+constexpr int kMostUnrolledVectors = 8;
+constexpr int kMostUnrolledWeight = 48;
 
 /// A task's nodes along one run.
 struct Wiring {
@@ -59,9 +42,11 @@ class Nest {
   }
 
   void emit() {
-    for (const int extent : shape_) ends_.push_back(b_.i64(extent));
-    stopAtMask();
+    for (int axis = 0; axis < std::ssize(shape_); ++axis) ends_.push_back(inWholeVectors(axis, endOf(axis)));
     stopAtPadding();
+    for (const Task& task : tasks_) {
+      if (startsFromIdentity(task)) clearResult(task);
+    }
     position_.assign(shape_.size(), b_.i64(0));
     for (const Stream& stream : prefetches_.streams) predicted_.push_back(stream.next(frame_));
     loopOver(0);
@@ -75,16 +60,56 @@ class Nest {
   bool combinesLanes(const Task& task) const { return combines(task) && task.op->attr(0) == inner_; }
   Type vectorOf(Value tile) const { return {frame_.fn.element(tile), shapeOfLanes(lanes_)}; }
 
-  /// A nest that only stores, under one mask, has nothing to do beyond that mask's bounds.
-  void stopAtMask() {
-    const auto storesAlike = [&](const Task& task) {
-      return is(task, Opcode::Store) && task.op->operands[1] == tasks_[0].op->operands[1];
-    };
-    if (!std::all_of(tasks_.begin(), tasks_.end(), storesAlike)) return;
-    const analysis::Box box = frame_.views.boxOf(tasks_[0].op->operands[1]).value_or(analysis::Box{});
-    for (const analysis::Bound& bound : box.bounds) {
-      if (bound.isUpper) stopAt(bound.axis, bound.limit);
+  bool startsFromIdentity(const Task& task) const {
+    return is(task, Opcode::Reduce) && !combinesLanes(task) && identityOf(frame_.fn, *task.op);
+  }
+  Value larger(Value a, Value b) { return a == b ? a : b_(a).apply(Opcode::MaxS, b); }
+  Value inWholeVectors(int axis, Value end) { return axis == inner_ ? (b_(end) + (lanes_ - 1)) & -lanes_ : end; }
+
+  Value endOf(int axis) {
+    const Value whole = b_.i64(shape_[axis]);
+    Value end;
+    for (const Task& task : tasks_) {
+      const Value own = endOf(task, axis);
+      if (own == whole) return whole;
+      end = end ? larger(end, own) : own;
     }
+    return end;
+  }
+
+  /// The index along the axis from which on the task has nothing to do.
+  Value endOf(const Task& task, int axis) {
+    if (task.op == nullptr) return frame_.usedExtent(task.tile, axis);
+    const Op& op = *task.op;
+    Value end = b_.i64(shape_[axis]);
+    if (op.code == Opcode::Store) {
+      const analysis::Box box = frame_.views.boxOf(op.operands[1]).value_or(analysis::Box{});
+      for (const analysis::Bound& bound : box.bounds) {
+        if (bound.isUpper && bound.axis == axis) end = frame_.clamped(bound.limit, end);
+      }
+    } else if (op.code == Opcode::Reduce && op.results.size() == 1 && axis != op.attr(0)) {
+      end = frame_.usedExtent(op.result(), axis > op.attr(0) ? axis - 1 : axis);
+    } else if (axis != inner_ && isSum(task) && axis == op.attr(0)) {
+      const auto zeros = startOfZeros(frame_.fn, frame_.views, op.operands[0], axis);
+      if (zeros) end = frame_.clamped(*zeros, end);
+    }
+    return end;
+  }
+
+  bool isSum(const Task& task) const {
+    const Op* combiner = startsFromIdentity(task) ? soleCombiner(frame_.fn, *task.op) : nullptr;
+    return combiner != nullptr && (combiner->code == Opcode::FAdd || combiner->code == Opcode::Add);
+  }
+
+  void clearResult(const Task& task) {
+    const Buffer& result = task.into[0];
+    const int axis = task.op->attr(0);
+    Expression start = b_(b_.constant(result.type.element, identityOf(frame_.fn, *task.op).value_or(0)));
+    // The identity of a float sum is -0, which the zeros in skipped rows would have made +0.
+    if (isSum(task)) start = start.where(b_(ends_[axis]).equals(shape_[axis]), 0);
+    const Value line = b_.splat(start, {kCacheLineBytes / bytesOf(result.type.element)});
+    b_.times(b_.i64(result.bytes() / kCacheLineBytes),
+             [&](Value index) { b_.store(b_.addPtr(frame_.addressOf(result), index, kCacheLineBytes), line); });
   }
 
   /// A nest that reduces computes the padding of its rows only once.
@@ -97,13 +122,9 @@ class Nest {
       for (const Value input : inputsOf(task)) inputs.push_back(input);
     }
     const auto start = reduces ? Padding(frame_.fn, frame_.views, inner_).startOf(inputs) : std::nullopt;
-    isPadded_ = start && shape_[inner_] > 2 * lanes_;
-    if (isPadded_) stopAt(inner_, *start);
-  }
-
-  void stopAt(int axis, const analysis::Polynomial& index) {
-    const Expression end = b_(frame_.clamped(index, ends_[axis]));
-    ends_[axis] = axis == inner_ ? (end + (lanes_ - 1)) & -lanes_ : end;
+    if (!start || shape_[inner_] <= 2 * lanes_) return;
+    endOfPadding_ = ends_[inner_];
+    ends_[inner_] = inWholeVectors(inner_, frame_.clamped(*start, ends_[inner_]));
   }
 
   void loopOver(size_t axis) {
@@ -113,14 +134,13 @@ class Nest {
       position_[axis] = index;
       loopOver(axis + 1);
     };
-    if (prefetches_.rows.empty()) return b_.times(ends_[axis], rowAt);
-    prefetchingRows(frame_, prefetches_.rows, ends_[axis], rowAt);
+    prefetchingRows(frame_, prefetches_, ends_[axis], rowAt);
   }
 
   void row() {
     Values carried = sweepRow(startingValues());
-    if (isPadded_) {
-      const Expression length = b_(b_.i64(shape_[inner_])) - ends_[inner_];
+    if (endOfPadding_) {
+      const Expression length = b_(endOfPadding_) - ends_[inner_];
       const auto padding = [&] {
         Run run(frame_, lanes_);
         return sweep(run, wire(run, ends_[inner_], true), ends_[inner_], length, carried);
@@ -130,15 +150,34 @@ class Nest {
     finishRow(carried);
   }
 
-  Values sweepRow(Values carried) {
+  Values sweepRow(const Values& carried) {
     const Value zero = b_.i64(0);
     const Value end = ends_[inner_];
-    Run trial(frame_, lanes_, end);
-    if (lanes_ > 1) wire(trial, zero);
-    if (!trial.assumesAnything()) {
-      Run run(frame_, lanes_);
-      return sweep(run, wire(run, zero), zero, end, carried);
+    Run whole(frame_, lanes_, lanes_ > 1 ? end : Value{});
+    const std::vector<Wiring> wirings = wire(whole, zero);
+    const auto anyRow = [&] {
+      return whole.assumesAnything() ? sweepInParts(carried) : sweep(whole, wirings, zero, end, carried);
+    };
+    const int vectors = shape_[inner_] / lanes_;
+    const bool onlyCombinesPlainly = std::none_of(tasks_.begin(), tasks_.end(), [&](const Task& task) {
+      return is(task, Opcode::Scan) || (combines(task) && !identityOf(frame_.fn, *task.op));
+    });
+    if (lanes_ == 1 || vectors > kMostUnrolledVectors || !onlyCombinesPlainly ||
+        vectors * (whole.weight() + std::ssize(tasks_)) > kMostUnrolledWeight) {
+      return anyRow();
     }
+    const auto wholeRow = [&] {
+      Values now = carried;
+      for (int64_t i = 0; i < vectors; ++i) now = vectorAt(whole, wirings, zero, b_.i64(i * lanes_), now);
+      return now;
+    };
+    const Value isWhole = b_(whole.length()).equals(shape_[inner_]);
+    return b_.fn.constantBits(isWhole) == 1U ? wholeRow() : b_.ifElse(isWhole, wholeRow, anyRow);
+  }
+
+  Values sweepInParts(Values carried) {
+    const Value zero = b_.i64(0);
+    const Value end = ends_[inner_];
     carried.push_back(zero);
     carried = b_.whileLoop(
         carried, [&](const Values& now) { return Values{b_(now.back()) < b_(end)}; },
@@ -229,26 +268,31 @@ class Nest {
 
   Values sweep(Run& run, const std::vector<Wiring>& wirings, Value column, Value length, const Values& initial) {
     return b_.repeat(b_(length).apply(Opcode::DivU, lanes_), initial, [&](Value trip, const Values& carried) {
-      const Expression offset = b_(trip) * lanes_;
-      run.enter(offset);
-      for (size_t i = 0; i < predicted_.size(); ++i) {
-        b_.prefetch(b_.addPtr(predicted_[i].start, (offset + column) * predicted_[i].step, 1),
-                    prefetches_.streams[i].level);
-      }
-      Values next;
-      std::vector<Values> results;
-      for (size_t i = 0; i < tasks_.size(); ++i) {
-        results.push_back(perform(run, tasks_[i], wirings[i], offset + column, carried, next));
-        if (wirings[i].mask != nullptr) run.vector(wirings[i].mask);
-        if (is(tasks_[i], Opcode::Store) && !wirings[i].outputs[0]->first) run.vector(wirings[i].outputs[0]);
-      }
-      for (size_t i = 0; i < tasks_.size(); ++i) {
-        for (size_t j = 0; j < wirings[i].outputs.size(); ++j) {
-          run.store(wirings[i].outputs[j], results[i][j], wirings[i].mask, tasks_[i].op);
-        }
-      }
-      return next;
+      return vectorAt(run, wirings, column, b_(trip) * lanes_, carried);
     });
+  }
+
+  /// Runs all tasks on the vector that is `start` elements into a run that begins at `column`.
+  Values vectorAt(Run& run, const std::vector<Wiring>& wirings, Value column, Value start, const Values& carried) {
+    const Expression offset = b_(start);
+    run.enter(offset);
+    for (size_t i = 0; i < predicted_.size(); ++i) {
+      b_.prefetch(b_.addPtr(predicted_[i].start, (offset + column) * predicted_[i].step, 1),
+                  prefetches_.streams[i].level);
+    }
+    Values next;
+    std::vector<Values> results;
+    for (size_t i = 0; i < tasks_.size(); ++i) {
+      results.push_back(perform(run, tasks_[i], wirings[i], offset + column, carried, next));
+      if (wirings[i].mask != nullptr) run.vector(wirings[i].mask);
+      if (is(tasks_[i], Opcode::Store) && !wirings[i].outputs[0]->first) run.vector(wirings[i].outputs[0]);
+    }
+    for (size_t i = 0; i < tasks_.size(); ++i) {
+      for (size_t j = 0; j < wirings[i].outputs.size(); ++j) {
+        run.store(wirings[i].outputs[j], results[i][j], wirings[i].mask, tasks_[i].op);
+      }
+    }
+    return next;
   }
 
   /// Gives the vectors for the task's outputs, and appends what it carries on to `next`.
@@ -265,10 +309,11 @@ class Nest {
 
     Values earlier;
     for (const Node* previous : wiring.previous) earlier.push_back(run.vector(previous));
+    if (startsFromIdentity(task)) return frame_.combine(op, earlier, values);
     if (!combinesLanes(task))
       return choose(b_(position_[op.attr(0)]).equals(0), values, frame_.combine(op, earlier, values));
     earlier.assign(carried.begin() + std::ssize(next), carried.begin() + std::ssize(next) + std::ssize(values));
-    if (op.code == Opcode::Scan) values = scanLanes(op, values);
+    if (op.code == Opcode::Scan) values = scanLanes(frame_, op, values);
     const Values combined = frame_.combine(op, earlier, values);
     values = identityOf(frame_.fn, op) ? combined : choose(b_(column).equals(0), values, combined);
     for (const Value value : values) {
@@ -284,34 +329,6 @@ class Nest {
     return whenTrue;
   }
 
-  /// In each round, the upper half of every block takes in the last lane of the lower half.
-  Values scanLanes(const Op& op, Values values) {
-    for (int half = 1; half < lanes_; half *= 2) {
-      Values earlier;
-      for (const Value value : values) {
-        earlier.push_back(b_.shuffle(value, value, lanes_, [&](int lane) { return (lane & -(2 * half)) + half - 1; }));
-      }
-      const Values combined = frame_.combine(op, earlier, values);
-      for (size_t i = 0; i < values.size(); ++i) {
-        values[i] = b_.shuffle(values[i], combined[i], lanes_,
-                               [&](int lane) { return (lane & half) != 0 ? lanes_ + lane : lane; });
-      }
-    }
-    return values;
-  }
-
-  Values reduceLanes(const Op& op, Values values) {
-    for (int half = lanes_ / 2; half > 0; half /= 2) {
-      Values upper;
-      for (Value& value : values) {
-        upper.push_back(b_.shuffle(value, value, half, [&](int lane) { return half + lane; }));
-        value = b_.shuffle(value, value, half, [](int lane) { return lane; });
-      }
-      values = frame_.combine(op, values, upper);
-    }
-    return values;
-  }
-
   void finishRow(const Values& carried) {
     auto own = carried.begin();
     for (const Task& task : tasks_) {
@@ -319,7 +336,7 @@ class Nest {
       const Values partial(own, own + std::ssize(task.op->operands));
       own += std::ssize(partial);
       if (!is(task, Opcode::Reduce)) continue;
-      const Values totals = reduceLanes(*task.op, partial);
+      const Values totals = reduceLanes(frame_, *task.op, partial);
       Run run(frame_, 1);
       Index index = indexAt(run, b_.i64(0));
       index.erase(index.begin() + inner_);
@@ -341,9 +358,9 @@ class Nest {
   Shape shape_;
   int inner_;
   int lanes_ = 1;
-  bool isPadded_ = false;
-  Values ends_;      ///< Of each axis; a whole number of vectors for the innermost.
-  Values position_;  ///< Of the current row.
+  Value endOfPadding_;  ///< Only if the rest of a row, from its end to here, is padding.
+  Values ends_;         ///< Of each axis; a whole number of vectors for the innermost.
+  Values position_;     ///< Of the current row.
 };
 
 }  // namespace

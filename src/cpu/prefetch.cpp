@@ -1,9 +1,9 @@
 #include "cpu/prefetch.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "cpu/abi.h"
-#include "cpu/run.h"
 #include "cpu/shapes.h"
 #include "cpu/strides.h"
 
@@ -14,6 +14,10 @@ using namespace ir;
 
 constexpr int kSmallestTileBytes = 512;
 constexpr int kBytesAhead = 16384;
+/// Gathered rows are fetched this far ahead, and their first lines three times as far, to have their pages looked up.
+constexpr int kGatheredBytesAhead = 2048;
+constexpr int kLargestPieceBytes = 256;
+constexpr int kMostPiecesInRow = 16;
 /// The processor's own prefetcher finds the rest of a longer row.
 constexpr int kLongestBurstBytes = 1024;
 /// A longer row would push the one in use out of the first-level cache.
@@ -22,7 +26,7 @@ constexpr int kNearRowBytes = 16384;
 constexpr int kArithmeticThatHides = 8;
 
 /// The i64 fields of a stream's record.
-enum Field : uint8_t { kNext, kLast, kLastMove, kEarlierMove, kFieldCount };
+enum Field : uint8_t { kNext, kLast, kLastMove, kEarlierMove, kSteadyMove, kFieldCount };
 
 Value fieldOf(VectorBuilder& b, Value record, Field field) { return b.offset(record, int64_t{8} * field); }
 
@@ -33,20 +37,17 @@ int rowBytesOf(const Function& fn, const Op& access) {
   return shape[innermostAxis(shape)] * elementBytesOf(fn, access);
 }
 
-/// None if the row turns out not to be contiguous.
-Value startOfRow(Frame& frame, const Op& access, Value row) {
-  const Shape& shape = frame.fn.shape(access.operands[0]);
-  Run run(frame, frame.b.isa.lanes, frame.b.i64(0));
-  Index index;
-  for (const int extent : shape) index.push_back(run.linear(extent > 1 ? row : frame.b.i64(0)));
-  index[innermostAxis(shape)] = run.linear(frame.b.i64(0), 1);
-  return run.at(access.operands[0], index)->first;
+int rowCountOf(const Function& fn, const Op& access) {
+  const Shape& shape = fn.shape(access.operands[0]);
+  return static_cast<int>(elementCount(shape) / shape[innermostAxis(shape)]);
 }
 
-void prefetchRow(Frame& frame, const Op& access, Value row) {
+int piecesInRow(const Function& fn, const Rows& rows) {
+  return std::min(rowBytesOf(fn, *rows.access) / rows.list->pieceBytes, kMostPiecesInRow);
+}
+
+void fetchRow(Frame& frame, const Op& access, Value start) {
   VectorBuilder& b = frame.b;
-  const Value start = startOfRow(frame, access, row);
-  if (!start) return;
   const int bytes = std::min(rowBytesOf(frame.fn, access), kLongestBurstBytes);
   const auto fetch = [&] {
     for (int at = 0; at < bytes; at += kCacheLineBytes) b.prefetch(b.offset(start, at), Cache::Second);
@@ -56,15 +57,70 @@ void prefetchRow(Frame& frame, const Op& access, Value row) {
   b.fn.constantBits(isCached) ? fetch() : b.ifThen(isCached, fetch);
 }
 
+void fetchGathered(Frame& frame, const Rows& rows, Value row) {
+  const int lead = std::max(1, kGatheredBytesAhead / std::max(rowBytesOf(frame.fn, *rows.access), kCacheLineBytes));
+  rows.lookahead->withLaterRow(frame, row, 3 * lead, [&](Value start) { frame.b.prefetch(start, Cache::Second); });
+  rows.lookahead->withLaterRow(frame, row, lead, [&](Value start) { fetchRow(frame, *rows.access, start); });
+}
+
+/// Lists a load's next tile, row by row.
+class Listing {
+ public:
+  /// Predicts the last move that was made twice in a row, which outlasts the jump to the next program.
+  Listing(Frame& frame, const Rows& rows, Value count) : frame_(frame), rows_(rows) {
+    VectorBuilder& b = frame.b;
+    const Value record = frame.addressOf(rows.record);
+    const auto get = [&](Field field) { return b(b.load(Scalar::I64, fieldOf(b, record, field))); };
+    const Value start = startOfRow(frame, *rows.access, b.i64(0));
+    const Expression here = start ? b(start).bits() : b(b.i64(0));
+    const Expression move = here - get(kLast);
+    const Expression steady = get(kSteadyMove);
+    wasFetched_ = move.equals(steady);
+    move_ = move.where(move.equals(get(kLastMove)), steady);
+    b.store(fieldOf(b, record, kLast), here);
+    b.store(fieldOf(b, record, kLastMove), move);
+    b.store(fieldOf(b, record, kSteadyMove), move_);
+
+    const Value list = frame.addressOf(rows.list->buffer);
+    const Value listed = rows.startsList ? b.i64(0) : b.load(Scalar::I64, list);
+    b.store(list, b(count) * piecesInRow(frame.fn, rows) + listed);
+    entries_ = b.addPtr(list, b(listed) + 1, 8);
+  }
+
+  Value wasFetched() const { return wasFetched_; }
+
+  void addRow(Value row) const {
+    VectorBuilder& b = frame_.b;
+    const int pieces = piecesInRow(frame_.fn, rows_);
+    const auto list = [&](Value start) {
+      // Of a row that starts within a line, that line is most likely there from the tile before.
+      for (int64_t i = 0; i < pieces; ++i) {
+        b.store(b.offset(b.addPtr(entries_, row, 8 * pieces), 8 * i),
+                b.offset(start, i * rows_.list->pieceBytes + kCacheLineBytes - 1));
+      }
+    };
+    if (rows_.lookahead) return rows_.lookahead->withLaterRow(frame_, row, rowCountOf(frame_.fn, *rows_.access), list);
+    if (const Value start = startOfRow(frame_, *rows_.access, row)) list(b.addPtr(start, move_, 1));
+  }
+
+ private:
+  Frame& frame_;
+  const Rows& rows_;
+  Value move_;
+  Value wasFetched_;
+  Value entries_;
+};
+
 class Planner {
  public:
-  Planner(const Function& fn, const Schedule& schedule, Scratch& scratch)
-      : fn_(fn), schedule_(schedule), scratch_(scratch), strides_(fn) {}
+  Planner(Frame& frame, const Schedule& schedule, Scratch& scratch)
+      : frame_(frame), fn_(frame.fn), schedule_(schedule), scratch_(scratch), strides_(frame.fn) {}
 
-  Table<OpId, Prefetches> run() {
+  std::map<OpId, Prefetches> run() {
     plan(Function::bodyId());
     walk(fn_, Function::bodyId(), [&](OpId id) {
       for (const RegionId region : fn_[id].regions) plan(region);
+      if (analysis::isLoop(fn_[id])) leaveToDots(schedule_.steps.get(fn_[id].regions.back()));
     });
     return std::move(plans_);
   }
@@ -98,9 +154,11 @@ class Planner {
     for (const Step& step : steps) {
       for (const Op* access : step.accesses) {
         if (step.kind != Step::Kind::Nest || !isWorthIt(*access, step)) continue;
-        const Shape& shape = shapeOf(step);
-        if (elementCount(shape) > shape[innermostAxis(shape)]) {
-          plans_[step.ops[0]].rows.push_back(access);
+        const Rows rows{access, Lookahead::find(frame_, *access, region)};
+        if (rowCountOf(fn_, *access) > 1) {
+          plans_[step.ops[0]].rows.push_back(rows);
+        } else if (rows.lookahead) {
+          plans_[step.ops[0]].soleRows.push_back(rows);
         } else if (!hasLoop || rowBytesOf(fn_, *access) <= kLongestBurstBytes) {
           // After a loop, a row may have left the cache again, so only a short one is risked.
           predict(*access, step, *busiestNest(steps, step));
@@ -117,11 +175,43 @@ class Planner {
     plans_[host.ops[0]].streams.push_back(stream);
   }
 
+  /// Each `dot` of a loop's body fetches for the loads since the one before it.
+  void leaveToDots(const std::vector<Step>& steps) {
+    std::vector<Rows*> waiting;
+    for (const Step& step : steps) {
+      if (step.kind == Step::Kind::Nest) {
+        for (Rows& rows : plans_[step.ops[0]].rows) {
+          if (rows.access->code == Opcode::Load) waiting.push_back(&rows);
+        }
+      } else if (step.kind == Step::Kind::Dot && !waiting.empty()) {
+        plans_[step.ops[0]].list = listFor(std::exchange(waiting, {}));
+      }
+    }
+  }
+
+  FetchList listFor(const std::vector<Rows*>& loads) {
+    int pieceBytes = kLargestPieceBytes;
+    int entries = 1;
+    for (const Rows* rows : loads) pieceBytes = std::min(pieceBytes, rowBytesOf(fn_, *rows->access));
+    for (Rows* rows : loads) {
+      rows->list = {{}, pieceBytes};
+      entries += rowCountOf(fn_, *rows->access) * piecesInRow(fn_, *rows);
+    }
+    const FetchList list{scratch_.acquire({Scalar::I64, {entries}}), pieceBytes};
+    for (Rows* rows : loads) {
+      rows->list = list;
+      rows->startsList = rows == loads[0];
+      rows->record = scratch_.acquire({Scalar::I64, {kFieldCount}});
+    }
+    return list;
+  }
+
+  Frame& frame_;
   const Function& fn_;
   const Schedule& schedule_;
   Scratch& scratch_;
   Strides strides_;
-  Table<OpId, Prefetches> plans_;
+  std::map<OpId, Prefetches> plans_;
 };
 
 }  // namespace
@@ -153,23 +243,43 @@ Stream::Prediction Stream::next(Frame& frame) const {
   return {b.select(bypasses, address, start), b.select(bypasses, b.i64(0), b.i64(elementBytes))};
 }
 
-Table<OpId, Prefetches> planPrefetches(const Function& fn, const Schedule& schedule, Scratch& scratch) {
-  return Planner(fn, schedule, scratch).run();
+void Prefetches::beforeNest(Frame& frame) const {
+  for (const Stream& stream : observed) stream.observe(frame);
+  for (const Rows& sole : soleRows) fetchGathered(frame, sole, frame.b.i64(0));
 }
 
-void prefetchingRows(Frame& frame, const std::vector<const Op*>& accesses, Value count,
-                     const std::function<void(Value)>& row) {
+std::map<OpId, Prefetches> planPrefetches(Frame& frame, const Schedule& schedule, Scratch& scratch) {
+  return Planner(frame, schedule, scratch).run();
+}
+
+void prefetchingRows(Frame& frame, const Prefetches& prefetches, Value count, const std::function<void(Value)>& row) {
   VectorBuilder& b = frame.b;
+  std::vector<Listing> listings;
+  std::vector<const Op*> plain;
   int bytes = 0;
-  for (const Op* access : accesses) bytes += std::max(rowBytesOf(frame.fn, *access), kCacheLineBytes);
-  const int lead = std::max(1, kBytesAhead / bytes);
+  Expression wereFetched = b(b.boolean(true));
+  for (const Rows& rows : prefetches.rows) {
+    if (rows.list) listings.emplace_back(frame, rows, count);
+    if (rows.lookahead) continue;
+    plain.push_back(rows.access);
+    bytes += std::max(rowBytesOf(frame.fn, *rows.access), kCacheLineBytes);
+    wereFetched = wereFetched & (rows.list ? listings.back().wasFetched() : b.boolean(false));
+  }
+  const int lead = std::max(1, kBytesAhead / std::max(bytes, 1));
+  const Expression toFetch = b(b.i64(0)).where(wereFetched, count);
   const auto fetch = [&](Value index) {
-    for (const Op* access : accesses) prefetchRow(frame, *access, index);
+    for (const Op* access : plain) {
+      if (const Value start = startOfRow(frame, *access, index)) fetchRow(frame, *access, start);
+    }
   };
-  b.times(b(count).apply(Opcode::MinS, lead), fetch);
+  if (!plain.empty()) b.times(toFetch.apply(Opcode::MinS, lead), fetch);
   b.times(count, [&](Value index) {
     const Expression ahead = b(index) + lead;
-    b.ifThen(ahead < b(count), [&] { fetch(ahead); });
+    if (!plain.empty()) b.ifThen(ahead < toFetch, [&] { fetch(ahead); });
+    for (const Listing& listing : listings) listing.addRow(index);
+    for (const Rows& rows : prefetches.rows) {
+      if (rows.lookahead && !rows.list) fetchGathered(frame, rows, index);
+    }
     row(index);
   });
 }

@@ -1,15 +1,18 @@
 // Keeps memory busy while a program computes.
 //
-// A program loads, computes and stores in turns, and the processor's own prefetcher stops at every page. So a nest over
-// several rows fetches them a few ahead, which also serves gathered rows. An access to a single row remembers where it
-// last was instead. Once it has moved twice by the same distance, from trip to trip or from program to program, the
-// nest with the most arithmetic fetches its next row as it goes.
+// A program loads, computes and stores in turns, and the processor's own prefetcher stops at every page.
+//   - A nest over several rows fetches them a few ahead. Gathered rows are found as lookahead.h describes.
+//   - An access to a single row remembers where it last was. Once it has moved twice by the same distance, from trip to
+//     trip or from program to program, the nest with the most arithmetic fetches its next row as it goes.
+//   - In a loop with a `dot`, loads predict their next tiles likewise, and list them for the `dot` to fetch.
 #pragma once
 
 #include <functional>
+#include <map>
 #include <vector>
 
-#include "cpu/frame.h"
+#include "cpu/blocks.h"
+#include "cpu/lookahead.h"
 #include "cpu/schedule.h"
 
 namespace tilework::cpu {
@@ -30,18 +33,31 @@ struct Stream {
   Prediction next(Frame& frame) const;
 };
 
-/// What one nest does about prefetching.
+/// An access whose rows are fetched by its own nest, or by a later `dot`.
+struct Rows {
+  const ir::Op* access = nullptr;
+  std::optional<Lookahead> lookahead;
+  std::optional<FetchList> list;  ///< Takes the next tile.
+  bool startsList = false;
+  Buffer record;  ///< With a list; as a Stream's.
+};
+
+/// What one step does about prefetching.
 struct Prefetches {
   std::vector<Stream> observed;
-  std::vector<Stream> streams;      ///< To fetch. Their rows are as long as the nest's.
-  std::vector<const ir::Op*> rows;  ///< The accesses whose rows it fetches ahead.
+  std::vector<Stream> streams;  ///< To fetch. Their rows are as long as the nest's.
+  std::vector<Rows> rows;
+  std::vector<Rows> soleRows;     ///< Gathered.
+  std::optional<FetchList> list;  ///< Of a `dot`.
+
+  void beforeNest(Frame& frame) const;
 };
 
 /// By each step's first op.
-ir::Table<ir::OpId, Prefetches> planPrefetches(const ir::Function& fn, const Schedule& schedule, Scratch& scratch);
+std::map<ir::OpId, Prefetches> planPrefetches(Frame& frame, const Schedule& schedule, Scratch& scratch);
 
-/// Loops over the first `count` rows of the accesses.
-void prefetchingRows(Frame& frame, const std::vector<const ir::Op*>& accesses, ir::Value count,
+/// Loops over the first `count` rows of a nest.
+void prefetchingRows(Frame& frame, const Prefetches& prefetches, ir::Value count,
                      const std::function<void(ir::Value)>& row);
 
 }  // namespace tilework::cpu

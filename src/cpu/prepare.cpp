@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "cpu/early_sums.h"
 #include "cpu/shapes.h"
 #include "cpu/strides.h"
 #include "ir/expression.h"
@@ -150,6 +151,7 @@ class Preparation : public opt::Rewriter {
 }  // namespace
 
 void prepare(Function& fn) {
+  reduceEarly(fn);
   Preparation(fn).run();
   opt::hoistInvariants(fn);
   opt::removeDeadCode(fn);

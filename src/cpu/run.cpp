@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "cpu/conversions.h"
 #include "support/error.h"
 
 namespace tilework::cpu {
@@ -231,6 +232,19 @@ const Node* Run::compute(const Op& op, Value result, const Index& index) {
     default: internalError("the CPU target cannot run {}", infoOf(op.code).name);
   }
   return at(op.operands[0], inner);
+}
+
+int Run::weight() const {
+  int total = 0;
+  for (const Node& node : nodes_) {
+    if (node.first || node.type == Scalar::I1) continue;
+    const bool isGather = node.code == Opcode::Load && std::abs(node.operands[0]->step) > bytesOf(node.type);
+    const bool isExpanded = isGather || node.type == Scalar::Ptr || node.code == Opcode::FRem ||
+                            (node.code >= Opcode::DivS && node.code <= Opcode::RemU) ||
+                            (node.code >= Opcode::Sqrt && node.code <= Opcode::Erf);
+    total += isExpanded ? 20 : isNarrowFloat(node.type) && node.code != Opcode::Load ? 8 : 1;
+  }
+  return total;
 }
 
 Value Run::vector(const Node* node) {

@@ -58,8 +58,14 @@ class Run {
   ir::Value isHopeless() const { return hopeless_; }
   bool assumesAnything() const { return assumesAnything_; }
 
-  /// Says at which i64 offset from the run's start the vectors are. A run has one loop, so this is called once.
-  void enter(ir::Value offset) { offset_ = offset; }
+  /// Roughly how many instructions a vector takes.
+  int weight() const;
+
+  /// Says at which i64 offset from the run's start the next vectors are.
+  void enter(ir::Value offset) {
+    offset_ = offset;
+    vectors_.clear();
+  }
   ir::Value vector(const Node* node);
   /// `op` is the kernel's store, or null for one to scratch.
   void store(const Node* pointer, ir::Value value, const Node* mask, const ir::Op* op);

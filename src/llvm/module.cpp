@@ -337,12 +337,19 @@ class FunctionPrinter {
     const Value index = body.args[0];
     const Value stop = op.operands[1];
     const Value step = op.operands[2];
-    const string entered = byDirection(
-        step, [&](bool up) { return let("icmp {} {}, {}", up ? "slt" : "sgt", typed(op.operands[0]), name(stop)); });
     const Edge entry{block_, Values(op.operands.begin() + 3, op.operands.end())};
     const string top = label();
     const string after = label();
-    line("br i1 {}, label %{}, label %{}", entered, top, after);
+    const auto first = fn_.constantInt(op.operands[0]);
+    const bool isEntered = first && fn_.constantInt(stop) > first && fn_.constantInt(step) > 0;
+    if (isEntered) {
+      line("br label %{}", top);
+    } else {
+      const auto starts = [&](bool up) {
+        return let("icmp {} {}, {}", up ? "slt" : "sgt", typed(op.operands[0]), name(stop));
+      };
+      line("br i1 {}, label %{}, label %{}", byDirection(step, starts), top, after);
+    }
     enter(top);
     const size_t head = out_.size();
     region(body);
@@ -360,7 +367,8 @@ class FunctionPrinter {
                            entry.block, next, back.block) +
                           phis(Values(body.args.begin() + 1, body.args.end()), entry, back));
     enter(after);
-    out_ += phis(op.results, entry, back);
+    if (!isEntered) out_ += phis(op.results, entry, back);
+    for (size_t i = 0; isEntered && i < op.results.size(); ++i) aliases_[op.results[i]] = name(body.yields[i]);
   }
 
   void whileLoop(const Op& op) {
