@@ -16,6 +16,9 @@ using namespace ir;
 constexpr int kPanelBytes = 16384;
 constexpr int kBandRows = 12;
 
+/// A `dot` without a list shares the code of one that has one.
+int pieceBytesOf(const Dot& dot) { return dot.list ? dot.list->pieceBytes : kLargestPieceBytes; }
+
 Expression wholeParts(Expression count, int part) { return (count + (part - 1)).apply(Opcode::DivU, part); }
 
 /// A pointer into a two-dimensional array.
@@ -42,9 +45,9 @@ Matrix matrixOf(VectorBuilder& b, Value pointer, const Buffer& buffer) {
 class Product {
  public:
   /// `dot` holds the values of the function that is being built.
-  Product(VectorBuilder& b, const Dot& dot, Value list) : b_(b), dot_(dot), list_(list) {
+  Product(VectorBuilder& b, const Dot& dot, Value list, Value listed) : b_(b), dot_(dot), list_(list), listed_(listed) {
     const Type& sums = dot.into.type;
-    const int depth = dot.a.type.shape[1];
+    const int depth = dot.b.type.shape[0];
     const int lanes = std::gcd(sums.shape[1], b.isa.vectorBytes / bytesOf(sums.element));
     vector_ = {sums.element, shapeOfLanes(lanes)};
     const bool isFlat = 4 * (sums.shape[0] + 1) + 2 <= b.isa.registers;
@@ -67,8 +70,8 @@ class Product {
     const Expression tallBlocks = bands * (kBandRows / tall);
     const Expression lowBlocks = (usedRows - bands * kBandRows).apply(Opcode::DivU, low);
     const Expression panels = wholeParts(b_(dot_.columns), width);
-    if (dot_.list) pace((tallBlocks + lowBlocks) * panels * trips_);
-    b_.repeat(panels, {b_.i64(0)}, [&](Value panel, const Values& tripsBefore) {
+    pace((tallBlocks + lowBlocks) * panels * trips_);
+    b_.repeat(panels, {b_.i64(1)}, [&](Value panel, const Values& tripsBefore) {
       const auto stack = [&](Value first, Value count, int height, const Values& tripsSoFar) {
         return b_.repeat(count, tripsSoFar, [&](Value index, const Values& done) {
           const auto lowered = [&](const Matrix& matrix) { return matrix.down(first, 1).down(index, height); };
@@ -86,7 +89,6 @@ class Product {
 
   /// Spreads the list's pieces over the trips, at a distance that is a power of two, so that branches are predicted.
   void pace(Expression trips) {
-    listed_ = b_.load(Scalar::I64, list_);
     const Value distance = trips.apply(Opcode::DivU, b_(listed_) + 1) | 1;
     const Value zeros =
         b_.instruction(Opcode::Compute, "@llvm.ctlz.i64", {distance, b_.boolean(true)}, {Scalar::I64})[0];
@@ -95,10 +97,9 @@ class Product {
 
   void fetchInTurn(Expression trip) {
     b_.ifThen((trip & ((trip.like(1) << distanceBits_) - 1)).equals(0), [&] {
-      const Value entry = ((trip >> distanceBits_) + 1).apply(Opcode::MinU, listed_);
+      const Value entry = (trip >> distanceBits_).apply(Opcode::MinU, listed_);
       const Value piece = b_.load(Scalar::Ptr, b_.addPtr(list_, entry, 8));
-      for (int at = 0; at < dot_.list->pieceBytes; at += kCacheLineBytes)
-        b_.prefetch(b_.offset(piece, at), Cache::Second);
+      for (int at = 0; at < pieceBytesOf(dot_); at += kCacheLineBytes) b_.prefetch(b_.offset(piece, at), Cache::Second);
     });
   }
 
@@ -116,7 +117,7 @@ class Product {
     const Values sums = b_.repeat(trips_, Values(count, b_.constant(vector_, 0)), [&](Value trip, Values now) {
       for (int k = 0; k < unrolled_; ++k)
         addOuterProduct(a.right(trip, unrolled_), panel.down(trip, unrolled_), k, now);
-      if (dot_.list) fetchInTurn(b_(tripsBefore) + trip);
+      fetchInTurn(b_(tripsBefore) + trip);
       return now;
     });
     for (int i = 0; i < count; ++i) {
@@ -149,11 +150,11 @@ class Product {
   VectorBuilder& b_;
   const Dot& dot_;
   Value list_;
+  Value listed_;
   Type vector_;
   int vectors_;   ///< Side by side in a block.
   int unrolled_;  ///< The depth of one trip.
   Value trips_;   ///< Of one block.
-  Value listed_;
   Value distanceBits_;
 };
 
@@ -187,24 +188,30 @@ void emitDot(Frame& frame, const Dot& dot) {
   const Type& sums = dot.into.type;
   const bool isWhole =
       frame.b.fn.constantInt(dot.rows) == sums.shape[0] && frame.b.fn.constantInt(dot.columns) == sums.shape[1];
-  const std::string name = strf("dot_{}_{}x{}{}{}{}_fetching{}", nameOf(sums.element), join(sums.shape, "x"),
-                                dot.a.type.shape[1], dot.multipliesPairs ? "_pairs" : "", dot.c ? "_plus" : "",
-                                isWhole ? "" : "_part", dot.list ? dot.list->pieceBytes : 0);
+  const std::string name =
+      strf("dot_{}_{}x{}{}{}{}{}_fetching{}", nameOf(sums.element), join(sums.shape, "x"), dot.b.type.shape[0],
+           dot.isTransposed ? "_transposed" : "", dot.multipliesPairs ? "_pairs" : "", dot.c ? "_plus" : "",
+           isWhole ? "" : "_part", pieceBytesOf(dot));
+  const Value list = frame.addressOf(dot.list ? dot.list->buffer : dot.into);
+  const Value listed = dot.list ? frame.b.load(Scalar::I64, list) : frame.b.i64(0);
   const Values arguments{frame.addressOf(dot.a),
                          frame.addressOf(dot.b),
                          frame.addressOf(dot.c.value_or(dot.into)),
                          frame.addressOf(dot.into),
-                         frame.addressOf(dot.list ? dot.list->buffer : dot.into),
+                         list,
                          dot.depth,
                          dot.rows,
-                         dot.columns};
+                         dot.columns,
+                         listed};
   frame.b.call(name, arguments, {}, [&](VectorBuilder& b, const Values& in) {
     Dot own = dot;
     own.depth = in[5];
     own.rows = isWhole ? b.i64(sums.shape[0]) : in[6];
     own.columns = isWhole ? b.i64(sums.shape[1]) : in[7];
     const auto c = dot.c ? std::optional(matrixOf(b, in[2], *dot.c)) : std::nullopt;
-    Product(b, own, in[4]).emit(matrixOf(b, in[0], dot.a), matrixOf(b, in[1], dot.b), c, matrixOf(b, in[3], dot.into));
+    Matrix left = matrixOf(b, in[0], dot.a);
+    if (dot.isTransposed) std::swap(left.rowBytes, left.columnBytes);
+    Product(b, own, in[4], in[8]).emit(left, matrixOf(b, in[1], dot.b), c, matrixOf(b, in[3], dot.into));
     return Values{};
   });
 }

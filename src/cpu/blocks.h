@@ -8,6 +8,8 @@
 
 namespace tilework::cpu {
 
+inline constexpr int kLargestPieceBytes = 256;
+
 /// Memory for a `dot` to fetch while it computes: a count, and that many addresses of pieces.
 struct FetchList {
   Buffer buffer;
@@ -16,6 +18,7 @@ struct FetchList {
 
 struct Dot {
   Buffer a;
+  bool isTransposed = false;  ///< Of `a`.
   Buffer b;
   std::optional<Buffer> c;  ///< Nothing stands for zeros.
   Buffer into;              ///< May be `c`.

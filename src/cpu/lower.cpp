@@ -67,7 +67,9 @@ class Lowering {
     const Value whole = b_.i64(fn_.shape(in[0])[1]);
     const auto zeros = startOfZeros(fn_, frame_.views, in[0], 1);
     const bool endsEarly = zeros && zeros == startOfZeros(fn_, frame_.views, in[1], 0);
-    const Dot dot{inMemory(in[0]),
+    const Op* transposition = frame_.homes.get(in[0]) ? nullptr : fn_.definer(in[0], Opcode::Transpose);
+    const Dot dot{inMemory(transposition != nullptr ? transposition->operands[0] : in[0]),
+                  transposition != nullptr,
                   inMemory(in[1]),
                   fn_.constantBits(in[2]) == 0U ? std::nullopt : std::optional(inMemory(in[2])),
                   bufferFor(op.result()),
@@ -137,7 +139,7 @@ class Lowering {
     }
     const Prefetches& prefetches = prefetches_[step.ops[0]];
     prefetches.beforeNest(frame_);
-    emitNest(frame_, tasks, prefetches);
+    emitNest(frame_, tasks, prefetches, step.arithmetic);
     for (const auto& [tile, buffer] : made) frame_.homes[tile] = buffer;
   }
 

@@ -14,7 +14,6 @@ namespace {
 
 using namespace ir;
 
-/// Rows up to this many vectors long, and this much code, get straight code for when nothing in them is masked.
 constexpr int kMostUnrolledVectors = 8;
 constexpr int kMostUnrolledWeight = 48;
 
@@ -28,7 +27,7 @@ struct Wiring {
 
 class Nest {
  public:
-  Nest(Frame& frame, const std::vector<Task>& tasks, const Prefetches& prefetches)
+  Nest(Frame& frame, const std::vector<Task>& tasks, const Prefetches& prefetches, int arithmetic)
       : frame_(frame),
         b_(frame.b),
         tasks_(tasks),
@@ -38,7 +37,7 @@ class Nest {
     const Op* first = tasks[0].op != nullptr ? tasks[0].op : frame.fn.definer(tasks[0].tile);
     const bool oneByOne =
         first != nullptr && has(first->code, kReads) && (first->code != Opcode::Load || first->attr(0) != 0);
-    lanes_ = oneByOne ? 1 : std::gcd(shape_[inner_], b_.isa.lanes);
+    lanes_ = oneByOne ? 1 : std::gcd(shape_[inner_], b_.isa.lanes * (waitsOnLatency(arithmetic) ? 2 : 1));
   }
 
   void emit() {
@@ -49,7 +48,10 @@ class Nest {
     }
     position_.assign(shape_.size(), b_.i64(0));
     for (const Stream& stream : prefetches_.streams) predicted_.push_back(stream.next(frame_));
+    unrollsRows_ = unrollsRows();
+    held_ = loadHeld();
     loopOver(0);
+    storeHeld();
   }
 
  private:
@@ -60,6 +62,13 @@ class Nest {
   bool combinesLanes(const Task& task) const { return combines(task) && task.op->attr(0) == inner_; }
   Type vectorOf(Value tile) const { return {frame_.fn.element(tile), shapeOfLanes(lanes_)}; }
 
+  /// Long chains of dependent instructions, within a vector or from one to the next, gain from more side by side.
+  bool waitsOnLatency(int arithmetic) const {
+    const int vectors = shape_[inner_] / b_.isa.lanes;
+    if (std::ranges::any_of(tasks_, [](const Task& task) { return is(task, Opcode::Scan); })) return false;
+    if (arithmetic >= kArithmeticOfMaths) return vectors >= 4;
+    return vectors >= 32 && std::ranges::any_of(tasks_, [&](const Task& task) { return combinesLanes(task); });
+  }
   bool startsFromIdentity(const Task& task) const {
     return is(task, Opcode::Reduce) && !combinesLanes(task) && identityOf(frame_.fn, *task.op);
   }
@@ -130,11 +139,52 @@ class Nest {
   void loopOver(size_t axis) {
     if (axis == shape_.size()) return row();
     if (static_cast<int>(axis) == inner_ || shape_[axis] == 1) return loopOver(axis + 1);
-    const auto rowAt = [&](Value index) {
+    const auto rowAt = [&](Value index, const Values& held) {
       position_[axis] = index;
+      held_ = held;
       loopOver(axis + 1);
+      return held_;
     };
-    prefetchingRows(frame_, prefetches_, ends_[axis], rowAt);
+    held_ = prefetchingRows(frame_, prefetches_, ends_[axis], held_, rowAt);
+  }
+
+  /// Short rows of light work get straight code for when nothing in them is masked.
+  bool unrollsRows() {
+    const auto combinesPlainly = [&](const Task& task) {
+      return !combines(task) || (is(task, Opcode::Reduce) && identityOf(frame_.fn, *task.op));
+    };
+    const int vectors = shape_[inner_] / lanes_;
+    if (lanes_ == 1 || vectors > kMostUnrolledVectors || !std::ranges::all_of(tasks_, combinesPlainly)) return false;
+    Run trial(frame_, lanes_, ends_[inner_]);
+    wire(trial, b_.i64(0));
+    return vectors * (trial.weight() + std::ssize(tasks_)) <= kMostUnrolledWeight;
+  }
+
+  /// Whether the straight code keeps the task's result in registers from row to row.
+  bool isHeld(const Task& task) const {
+    return unrollsRows_ && !endOfPadding_ && startsFromIdentity(task) &&
+           elementCount(shape_) == int64_t{shape_[inner_]} * shape_[task.op->attr(0)];
+  }
+
+  /// Visits the places of the held vectors in their order.
+  void forEachHeld(const std::function<void(const Type&, Value)>& visit) {
+    for (int column = 0; column < shape_[inner_]; column += lanes_) {
+      for (const Task& task : tasks_) {
+        if (!isHeld(task)) continue;
+        const Type type = vectorOf(task.tile);
+        visit(type, b_.offset(frame_.addressOf(task.into[0]), int64_t{column} * bytesOf(type.element)));
+      }
+    }
+  }
+
+  Values loadHeld() {
+    Values held;
+    forEachHeld([&](const Type& type, Value place) { held.push_back(b_.load(type, place)); });
+    return held;
+  }
+
+  void storeHeld() {
+    forEachHeld([&, next = held_.begin()](const Type&, Value place) mutable { b_.store(place, *next++); });
   }
 
   void row() {
@@ -158,21 +208,27 @@ class Nest {
     const auto anyRow = [&] {
       return whole.assumesAnything() ? sweepInParts(carried) : sweep(whole, wirings, zero, end, carried);
     };
-    const int vectors = shape_[inner_] / lanes_;
-    const bool onlyCombinesPlainly = std::none_of(tasks_.begin(), tasks_.end(), [&](const Task& task) {
-      return is(task, Opcode::Scan) || (combines(task) && !identityOf(frame_.fn, *task.op));
-    });
-    if (lanes_ == 1 || vectors > kMostUnrolledVectors || !onlyCombinesPlainly ||
-        vectors * (whole.weight() + std::ssize(tasks_)) > kMostUnrolledWeight) {
-      return anyRow();
-    }
+    if (!unrollsRows_) return anyRow();
+    const auto followedBy = [](Values first, const Values& second) {
+      first.insert(first.end(), second.begin(), second.end());
+      return first;
+    };
     const auto wholeRow = [&] {
       Values now = carried;
-      for (int64_t i = 0; i < vectors; ++i) now = vectorAt(whole, wirings, zero, b_.i64(i * lanes_), now);
-      return now;
+      Values held;
+      for (int column = 0; column < shape_[inner_]; column += lanes_)
+        now = vectorAt(whole, wirings, zero, b_.i64(column), now, &held);
+      return followedBy(now, held);
+    };
+    const auto otherRow = [&] {
+      storeHeld();
+      const Values now = anyRow();
+      return followedBy(now, loadHeld());
     };
     const Value isWhole = b_(whole.length()).equals(shape_[inner_]);
-    return b_.fn.constantBits(isWhole) == 1U ? wholeRow() : b_.ifElse(isWhole, wholeRow, anyRow);
+    const Values all = b_.fn.constantBits(isWhole) == 1U ? wholeRow() : b_.ifElse(isWhole, wholeRow, otherRow);
+    held_.assign(all.begin() + std::ssize(carried), all.end());
+    return {all.begin(), all.begin() + std::ssize(carried)};
   }
 
   Values sweepInParts(Values carried) {
@@ -272,23 +328,31 @@ class Nest {
     });
   }
 
-  /// Runs all tasks on the vector that is `start` elements into a run that begins at `column`.
-  Values vectorAt(Run& run, const std::vector<Wiring>& wirings, Value column, Value start, const Values& carried) {
+  /// Runs all tasks on the vector that is `start` elements into a run that begins at `column`. Straight code
+  /// passes `held`, to which the next held vectors are appended.
+  Values vectorAt(Run& run, const std::vector<Wiring>& wirings, Value column, Value start, const Values& carried,
+                  Values* held = nullptr) {
     const Expression offset = b_(start);
     run.enter(offset);
     for (size_t i = 0; i < predicted_.size(); ++i) {
-      b_.prefetch(b_.addPtr(predicted_[i].start, (offset + column) * predicted_[i].step, 1),
-                  prefetches_.streams[i].level);
+      const Stream& stream = prefetches_.streams[i];
+      for (int lane = 0; lane < lanes_; lane += kCacheLineBytes / stream.elementBytes)
+        b_.prefetch(b_.addPtr(predicted_[i].start, (offset + column + lane) * predicted_[i].step, 1), stream.level);
     }
     Values next;
     std::vector<Values> results;
     for (size_t i = 0; i < tasks_.size(); ++i) {
+      if (held != nullptr && isHeld(tasks_[i])) {
+        held->push_back(frame_.combine(*tasks_[i].op, {held_[held->size()]}, {run.vector(wirings[i].inputs[0])})[0]);
+        results.emplace_back();
+        continue;
+      }
       results.push_back(perform(run, tasks_[i], wirings[i], offset + column, carried, next));
       if (wirings[i].mask != nullptr) run.vector(wirings[i].mask);
       if (is(tasks_[i], Opcode::Store) && !wirings[i].outputs[0]->first) run.vector(wirings[i].outputs[0]);
     }
     for (size_t i = 0; i < tasks_.size(); ++i) {
-      for (size_t j = 0; j < wirings[i].outputs.size(); ++j) {
+      for (size_t j = 0; j < std::min(wirings[i].outputs.size(), results[i].size()); ++j) {
         run.store(wirings[i].outputs[j], results[i][j], wirings[i].mask, tasks_[i].op);
       }
     }
@@ -358,6 +422,8 @@ class Nest {
   Shape shape_;
   int inner_;
   int lanes_ = 1;
+  bool unrollsRows_ = false;
+  Values held_;
   Value endOfPadding_;  ///< Only if the rest of a row, from its end to here, is padding.
   Values ends_;         ///< Of each axis; a whole number of vectors for the innermost.
   Values position_;     ///< Of the current row.
@@ -365,8 +431,8 @@ class Nest {
 
 }  // namespace
 
-void emitNest(Frame& frame, const std::vector<Task>& tasks, const Prefetches& prefetches) {
-  if (!tasks.empty()) Nest(frame, tasks, prefetches).emit();
+void emitNest(Frame& frame, const std::vector<Task>& tasks, const Prefetches& prefetches, int arithmetic) {
+  if (!tasks.empty()) Nest(frame, tasks, prefetches, arithmetic).emit();
 }
 
 }  // namespace tilework::cpu

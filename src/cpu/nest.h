@@ -16,7 +16,8 @@ struct Task {
   std::vector<Buffer> into;
 };
 
-/// Every vector is read by all tasks before any writes it. Scalar results are recorded in the frame.
-void emitNest(Frame& frame, const std::vector<Task>& tasks, const Prefetches& prefetches = {});
+/// Every vector is read by all tasks before any writes it. Scalar results are recorded in the frame. `arithmetic` is
+/// the Step's.
+void emitNest(Frame& frame, const std::vector<Task>& tasks, const Prefetches& prefetches = {}, int arithmetic = 0);
 
 }  // namespace tilework::cpu

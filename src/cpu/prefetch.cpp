@@ -14,9 +14,8 @@ using namespace ir;
 
 constexpr int kSmallestTileBytes = 512;
 constexpr int kBytesAhead = 16384;
-/// Gathered rows are fetched this far ahead, and their first lines three times as far, to have their pages looked up.
+/// Gathered rows are fetched this far ahead, and their first lines twice as far, to have their pages looked up.
 constexpr int kGatheredBytesAhead = 2048;
-constexpr int kLargestPieceBytes = 256;
 constexpr int kMostPiecesInRow = 16;
 /// The processor's own prefetcher finds the rest of a longer row.
 constexpr int kLongestBurstBytes = 1024;
@@ -46,12 +45,18 @@ int piecesInRow(const Function& fn, const Rows& rows) {
   return std::min(rowBytesOf(fn, *rows.access) / rows.list->pieceBytes, kMostPiecesInRow);
 }
 
+/// Leaves out the first line if the row starts within it.
+void fetchAfter(VectorBuilder& b, Value start, int bytes) {
+  for (int at = 0; at < bytes; at += kCacheLineBytes)
+    b.prefetch(b.offset(start, at + kCacheLineBytes - 1), Cache::Second);
+}
+
 void fetchRow(Frame& frame, const Op& access, Value start) {
   VectorBuilder& b = frame.b;
   const int bytes = std::min(rowBytesOf(frame.fn, access), kLongestBurstBytes);
   const auto fetch = [&] {
-    for (int at = 0; at < bytes; at += kCacheLineBytes) b.prefetch(b.offset(start, at), Cache::Second);
-    b.prefetch(b.offset(start, bytes - 1), Cache::Second);  // A row that starts within a line ends in one more.
+    b.prefetch(start, Cache::Second);
+    fetchAfter(b, start, bytes);
   };
   const Expression isCached = b(frame.bypassesCache(access, start)) ^ 1;
   b.fn.constantBits(isCached) ? fetch() : b.ifThen(isCached, fetch);
@@ -59,8 +64,11 @@ void fetchRow(Frame& frame, const Op& access, Value start) {
 
 void fetchGathered(Frame& frame, const Rows& rows, Value row) {
   const int lead = std::max(1, kGatheredBytesAhead / std::max(rowBytesOf(frame.fn, *rows.access), kCacheLineBytes));
-  rows.lookahead->withLaterRow(frame, row, 3 * lead, [&](Value start) { frame.b.prefetch(start, Cache::Second); });
-  rows.lookahead->withLaterRow(frame, row, lead, [&](Value start) { fetchRow(frame, *rows.access, start); });
+  VectorBuilder& b = frame.b;
+  rows.lookahead->withLaterRow(frame, row, 2 * lead, [&](Value start) { b.prefetch(start, Cache::Second); });
+  rows.lookahead->withLaterRow(frame, row, lead, [&](Value start) {
+    fetchAfter(b, start, std::min(rowBytesOf(frame.fn, *rows.access), kLongestBurstBytes));
+  });
 }
 
 /// Lists a load's next tile, row by row.
@@ -154,7 +162,7 @@ class Planner {
     for (const Step& step : steps) {
       for (const Op* access : step.accesses) {
         if (step.kind != Step::Kind::Nest || !isWorthIt(*access, step)) continue;
-        const Rows rows{access, Lookahead::find(frame_, *access, region)};
+        const Rows rows{access, access->code == Opcode::Load ? Lookahead::find(frame_, *access, region) : std::nullopt};
         if (rowCountOf(fn_, *access) > 1) {
           plans_[step.ops[0]].rows.push_back(rows);
         } else if (rows.lookahead) {
@@ -252,7 +260,8 @@ std::map<OpId, Prefetches> planPrefetches(Frame& frame, const Schedule& schedule
   return Planner(frame, schedule, scratch).run();
 }
 
-void prefetchingRows(Frame& frame, const Prefetches& prefetches, Value count, const std::function<void(Value)>& row) {
+Values prefetchingRows(Frame& frame, const Prefetches& prefetches, Value count, const Values& initial,
+                       const VectorBuilder::Trip& row) {
   VectorBuilder& b = frame.b;
   std::vector<Listing> listings;
   std::vector<const Op*> plain;
@@ -273,14 +282,14 @@ void prefetchingRows(Frame& frame, const Prefetches& prefetches, Value count, co
     }
   };
   if (!plain.empty()) b.times(toFetch.apply(Opcode::MinS, lead), fetch);
-  b.times(count, [&](Value index) {
+  return b.repeat(count, initial, [&](Value index, const Values& carried) {
     const Expression ahead = b(index) + lead;
     if (!plain.empty()) b.ifThen(ahead < toFetch, [&] { fetch(ahead); });
     for (const Listing& listing : listings) listing.addRow(index);
     for (const Rows& rows : prefetches.rows) {
       if (rows.lookahead && !rows.list) fetchGathered(frame, rows, index);
     }
-    row(index);
+    return row(index, carried);
   });
 }
 

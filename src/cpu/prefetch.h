@@ -7,7 +7,6 @@
 //   - In a loop with a `dot`, loads predict their next tiles likewise, and list them for the `dot` to fetch.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <vector>
 
@@ -56,8 +55,8 @@ struct Prefetches {
 /// By each step's first op.
 std::map<ir::OpId, Prefetches> planPrefetches(Frame& frame, const Schedule& schedule, Scratch& scratch);
 
-/// Loops over the first `count` rows of a nest.
-void prefetchingRows(Frame& frame, const Prefetches& prefetches, ir::Value count,
-                     const std::function<void(ir::Value)>& row);
+/// Loops over the first `count` rows of a nest, and gives what the last carries on.
+ir::Values prefetchingRows(Frame& frame, const Prefetches& prefetches, ir::Value count, const ir::Values& initial,
+                           const VectorBuilder::Trip& row);
 
 }  // namespace tilework::cpu

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "cpu/early_sums.h"
+#include "cpu/orientation.h"
 #include "cpu/shapes.h"
 #include "cpu/strides.h"
 #include "ir/expression.h"
@@ -155,6 +156,7 @@ void prepare(Function& fn) {
   Preparation(fn).run();
   opt::hoistInvariants(fn);
   opt::removeDeadCode(fn);
+  chooseOrientation(fn);
 }
 
 }  // namespace tilework::cpu

@@ -27,7 +27,8 @@ struct Reads {
   }
   void note(const Op& op) {
     if (analysis::accessedPointer(op)) accesses.push_back(&op);
-    if (op.code == Opcode::Scan || (op.code >= Opcode::Sqrt && op.code <= Opcode::Erf)) arithmetic += 16;
+    if (op.code == Opcode::Scan || (op.code >= Opcode::Sqrt && op.code <= Opcode::Erf))
+      arithmetic += kArithmeticOfMaths;
     if (op.code == Opcode::Reduce || (op.code >= Opcode::FAdd && op.code <= Opcode::FMax)) ++arithmetic;
   }
 };

@@ -17,6 +17,9 @@
 
 namespace tilework::cpu {
 
+/// What a maths function counts for, in additions.
+inline constexpr int kArithmeticOfMaths = 16;
+
 struct Step {
   enum class Kind : uint8_t {
     Nest,       ///< Tasks that run together, a vector at a time.

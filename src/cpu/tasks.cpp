@@ -21,6 +21,7 @@ struct Demand {
   Consumer last;
   bool repeated = false;    ///< By several consumers, or each element several times.
   bool addressing = false;  ///< It is a part of an address or of an access's mask.
+  bool leftFactor = false;  ///< Only as the left factor of a `dot` in its own region, which reads it in any order.
 };
 
 bool movesElements(Opcode code) { return code >= Opcode::Iota && code <= Opcode::Gather; }
@@ -61,6 +62,7 @@ class Chooser {
     if (known) {
       demand.repeated |= known->repeated || known->last.moment != demand.last.moment;
       demand.addressing |= known->addressing;
+      demand.leftFactor &= known->leftFactor && known->last.region == demand.last.region;
       if (known->last.moment > demand.last.moment) demand.last = known->last;
     }
     known = demand;
@@ -92,8 +94,10 @@ class Chooser {
     demand.addressing &= movesElements(op.code) || isIndexArithmetic(fn_, op);
     for (size_t i = 0; i < op.operands.size(); ++i) {
       const bool locates = op.code == Opcode::Gather ? i == 1 : analysis::accessedPointer(op) && i < 2;
-      ask(op.operands[i], {demand.last, demand.repeated, demand.addressing || locates});
-      if (tasks_[id] == Kind::Dot || tasks_[id] == Kind::Transpose) wantedInMemory_[op.operands[i]] = true;
+      ask(op.operands[i],
+          {demand.last, demand.repeated, demand.addressing || locates, op.code == Opcode::Dot && i == 0});
+      if (op.code == Opcode::Dot || tasks_[id] == Kind::Transpose || isReadInPlace(op, demand))
+        wantedInMemory_[op.operands[i]] = true;
     }
   }
 
@@ -103,8 +107,15 @@ class Chooser {
       if (const auto demand = demands_.get(result)) ask(op.result(), *demand);
     }
     std::optional<Demand> demand = demands_.get(op.result());
-    if (demand) demand->repeated |= demand->last.region != region;
+    if (demand && demand->last.region != region) {
+      demand->repeated = true;
+      demand->leftFactor = false;
+    }
     return demand;
+  }
+
+  static bool isReadInPlace(const Op& op, const Demand& demand) {
+    return op.code == Opcode::Transpose && demand.leftFactor;
   }
 
   bool scattersElements(const Op& op) const {
@@ -119,7 +130,8 @@ class Chooser {
     const Values& telling = op.results.empty() ? op.operands : op.results;
     if (telling.empty() || !fn_.type(telling[0]).isTile()) return Kind::Scalar;
     if (has(op.code, kWrites) || has(op.code, kEffect) || analysis::synchronises(op)) return Kind::Nest;
-    if (op.code == Opcode::Transpose && !demand.addressing && needsShuffles(op)) return Kind::Transpose;
+    if (op.code == Opcode::Transpose && !demand.addressing && !isReadInPlace(op, demand) && needsShuffles(op))
+      return Kind::Transpose;
     if (movesElements(op.code) || (demand.addressing && isIndexArithmetic(fn_, op))) return std::nullopt;
     const bool stands = demand.repeated || wantedInMemory_.get(op.result()) ||
                         (op.code == Opcode::Load && mayChangeBy(op.operands[0], demand.last.moment));

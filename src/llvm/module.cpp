@@ -52,6 +52,12 @@ std::string_view counterpart(Opcode code) {
   }
 }
 
+string counting(int first, int count) {
+  string lanes;
+  for (int i = 0; i < count; ++i) append(lanes, "{}i32 {}", i > 0 ? ", " : "", first + i);
+  return '<' + lanes + '>';
+}
+
 struct Operand {
   string type;
   string text;
@@ -121,15 +127,8 @@ class FunctionPrinter {
     if (op.code == Opcode::Const || op.code == Opcode::Splat) return repeated(op.result());
     if (has(op.code, kElementwise)) return elementwise(op);
     switch (op.code) {
-      case Opcode::Iota: {
-        string lanes;
-        for (int i = 0; i < fn_.type(op.result()).size(); ++i) append(lanes, "{}i32 {}", i > 0 ? ", " : "", i);
-        return '<' + lanes + '>';
-      }
-      case Opcode::Reduce: {
-        const int64_t lanes = fn_.type(in[0]).size();
-        return let("icmp ne i{} {}, 0", lanes, let("bitcast {} to i{}", typed(in[0]), lanes));
-      }
+      case Opcode::Iota: return counting(0, static_cast<int>(fn_.type(op.result()).size()));
+      case Opcode::Reduce: return anyLane(in[0]);
       case Opcode::Load:
       case Opcode::Store: return access(op);
       case Opcode::Atomic:
@@ -139,6 +138,26 @@ class FunctionPrinter {
       case Opcode::Machine: return verbatim(op);
       default: internalError("vector IR has no {}", infoOf(op.code).name);
     }
+  }
+
+  /// LLVM would pack a long mask into bytes, which takes more than joining its halves.
+  string anyLane(Value mask) {
+    constexpr int kLongestPacked = 8;
+    auto lanes = static_cast<int>(fn_.type(mask).size());
+    string bits = name(mask);
+    if (lanes > kLongestPacked) {
+      string words = let("sext {} to <{} x i32>", typed(mask), lanes);
+      for (; lanes > kLongestPacked; lanes /= 2) {
+        const auto half = [&](int first) {
+          return let("shufflevector <{0} x i32> {1}, <{0} x i32> poison, <{2} x i32> {3}", lanes, words, lanes / 2,
+                     counting(first, lanes / 2));
+        };
+        const string low = half(0);
+        words = let("or <{} x i32> {}, {}", lanes / 2, low, half(lanes / 2));
+      }
+      bits = let("icmp slt <{} x i32> {}, zeroinitializer", lanes, words);
+    }
+    return let("icmp ne i{} {}, 0", lanes, let("bitcast <{0} x i1> {1} to i{0}", lanes, bits));
   }
 
   string repeated(Value value) {

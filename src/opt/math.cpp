@@ -5,6 +5,7 @@
 #include <limits>
 #include <numbers>
 #include <span>
+#include <vector>
 
 #include "ir/expression.h"
 #include "ir/scalar.h"
@@ -56,18 +57,6 @@ X polynomial(X x, Numbers coefficients) {
   return sum;
 }
 
-/// Takes the terms in pairs, which costs one more multiplication and halves the latency.
-X quickPolynomial(X x, Numbers coefficients) {
-  const X square = x * x;
-  const auto pairAt = [&](size_t i) {
-    return polynomial(x, coefficients.subspan(i, std::min<size_t>(2, coefficients.size() - i)));
-  };
-  size_t i = (coefficients.size() - 1) / 2 * 2;
-  X sum = pairAt(i);
-  while (i > 0) sum = sum.fma(square, pairAt(i -= 2));
-  return sum;
-}
-
 /// x + x^3 p(x^2)
 X oddPolynomial(X x, Numbers coefficients) {
   const X square = x * x;
@@ -80,25 +69,44 @@ X withSignOf(X magnitude, X x, const Format& f) {
   return (magnitude.bits() | sign).as(f.type);
 }
 
-/// e^x or 2^x, for x within twice the exponent's range. The power of two is applied in two halves, so that denormals
-/// and infinity come out by themselves.
-X boundedExponential(X x, bool natural, const Format& f) {
-  const double shifter = f.shifter() + 2 * f.bias;
+/// e^x or 2^x as a fraction times a power of two. The power is `lift` too high, and the fraction as much too low.
+struct Exponential {
+  X fraction;
+  X exponent;  ///< Biased, in the low bits.
+
+  X times(int doublings, const Format& f) const {
+    return fraction * ((exponent + doublings) << f.mantissaBits).as(f.type);
+  }
+};
+
+Exponential splitExponential(X x, bool natural, int lift, const Format& f) {
+  const double shifter = f.shifter() + f.bias + lift;
   const X shifted = natural ? x.fma(f.log2e[0], shifter) : x + shifter;
   const X whole = shifted - shifter;
   X rest = natural ? whole.fma(-f.ln2[0], x) : x - whole;
   if (natural) rest = whole.fma(-f.ln2[1], rest);
-  const X firstBits = (shifted.bits() << (f.mantissaBits - 1)) & (f.signMask() - 1 - f.mantissaMask());
-  const X secondHalf = ((shifted.bits() << f.mantissaBits) - firstBits).as(f.type);
-  const X firstHalf = firstBits.as(f.type);
-  const X scaledRest = rest * firstHalf;
-  return quickPolynomial(rest, natural ? f.exp : f.exp2).fma(scaledRest, firstHalf) * secondHalf;
+  std::vector<double> lowered;
+  for (const double coefficient : natural ? f.exp : f.exp2) lowered.push_back(std::ldexp(coefficient, -lift));
+  return {polynomial(rest, lowered).fma(rest, std::ldexp(1.0, -lift)), shifted.bits()};
 }
 
-X exponential(X x, bool natural, const Format& f) {
-  // At the lower limit both halves are zero. Masked lanes hold -inf, and some processors underflow slowly.
+/// For results that are normal numbers.
+X boundedExponential(X x, bool natural, const Format& f) { return splitExponential(x, natural, 0, f).times(0, f); }
+
+/// With the power lifted, one multiplication also gives denormals, and only results near overflow need more.
+X exponential(Builder& b, X x, bool natural, const Format& f) {
   const double unit = natural ? std::numbers::ln2 : 1;
-  return boundedExponential(x.atLeast(-2 * f.bias * unit).atMost((f.bias + 2) * unit), natural, f);
+  const int lift = f.mantissaBits + 2;
+  // At the lower limit the power is zero. Masked lanes hold -inf, and some processors underflow slowly.
+  const X limited = x.atLeast(-(f.bias + lift) * unit);
+  const double high = (f.bias - lift) * unit;
+  const auto usually = [&] { return Values{splitExponential(limited, natural, lift, f).times(0, f)}; };
+  const auto nearOverflow = [&] {
+    const Exponential parts = splitExponential(limited.atMost((f.bias + 2) * unit), natural, lift, f);
+    const X huge = parts.times(-2 * lift, f) * std::ldexp(1.0, 2 * lift);
+    return Values{huge.where(limited > high, parts.times(0, f))};
+  };
+  return {b, b.ifElse((limited > high).any(), nearOverflow, usually)[0]};
 }
 
 /// log(1 + x) - x
@@ -260,7 +268,7 @@ Value expandMath(Builder& builder, Opcode code, const Values& operands) {
   const Format& format = x.element() == Scalar::F32 ? kSingle : kDouble;
   switch (code) {
     case Opcode::Exp:
-    case Opcode::Exp2: return exponential(x, code == Opcode::Exp, format);
+    case Opcode::Exp2: return exponential(builder, x, code == Opcode::Exp, format);
     case Opcode::Log:
     case Opcode::Log2: return logarithm(x, code == Opcode::Log, format);
     case Opcode::Sin:

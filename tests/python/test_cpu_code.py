@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import re
 
 import ml_dtypes
 import numpy as np
@@ -230,3 +231,113 @@ def test_sigmoid_stays_within_its_bound(isa):
         np.testing.assert_array_equal(out[:3], [1, 0, np.nan])
         exact = 1 / (1 + np.exp(-x[3:].astype(np.longdouble)))
         assert (abs(out[3:] - exact) / np.spacing(exact.astype(dtype))).max() <= 3
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_exponentials_from_underflow_to_overflow(isa, dtype):
+    @tilework.jit
+    def powers(x, out, n):
+        at = tl.program_id(0) * 128 + tl.arange(0, 128)
+        tl.store(out + at, tl.exp2(tl.load(x + at)))
+        tl.store(out + n + at, tl.exp(tl.load(x + n + at)))
+
+    info = np.finfo(dtype)
+    exponents = np.linspace(info.minexp - info.nmant - 9, info.maxexp + 9, 8192)
+    exponents[[5, 4000, 8000]] = np.inf, np.nan, -np.inf
+    x, out = np.array([exponents, exponents * np.log(2)], dtype), np.zeros((2, 8192), dtype)
+    powers[(64,)](x, out, 8192)
+    with np.errstate(over="ignore"):
+        exact = np.array([np.exp2(x[0].astype(np.longdouble)), np.exp(x[1].astype(np.longdouble))])
+        rounded = exact.astype(dtype)
+    finite = np.isfinite(rounded)
+    np.testing.assert_array_equal(out[~finite], rounded[~finite])
+    assert (abs(out[finite] - exact[finite]) / np.spacing(rounded[finite])).max() <= 1.5
+
+
+@pytest.mark.parametrize(("axis", "width"), [(0, 32), (0, 256), (1, 256)])
+def test_a_loop_that_accumulates_for_a_reduction_reduces_early(isa, axis, width):
+    @tilework.jit
+    def summarise(x, sums, peaks, rows, columns, AXIS: tl.constexpr, WIDTH: tl.constexpr):
+        total, peak = tl.zeros([8, WIDTH], tl.float32), tl.full([8, WIDTH], -50.0, tl.float32)
+        for top in range(0, rows, 8):
+            r, c = top + tl.arange(0, 8)[:, None], tl.arange(0, WIDTH)[None, :]
+            total += tl.load(x + r * WIDTH + c, (r < rows) & (c < columns), 0.0)
+            peak = tl.maximum(peak, tl.load(x + r * WIDTH + c, (r < rows) & (c < columns), -60.0))
+        at = tl.arange(0, 8 if AXIS else WIDTH)
+        tl.store(sums + at, tl.sum(total, AXIS))
+        tl.store(peaks + at, tl.max(peak, AXIS))
+
+    x = np.random.default_rng(0).integers(-99, 0, (24, width)).astype(np.float32)
+    sums, peaks = np.ones((2, 8 if axis else width), np.float32)
+    for rows, columns in [(0, width), (3, width), (21, width - 3), (24, width)]:
+        compiled = summarise[(1,)](x, sums, peaks, rows, columns, axis, width)
+        inside = (np.arange(24)[:, None] < rows) & (np.arange(width) < columns)
+        want = np.where(inside, x, 0).reshape(3, 8, width).sum((0, 1 + axis))
+        np.testing.assert_array_equal(sums.view(np.int32), want.view(np.int32))
+        np.testing.assert_array_equal(
+            peaks, np.where(inside, x, -60).reshape(3, 8, width).max((0, 1 + axis), initial=-50)
+        )
+    assert int(re.search(r"(\d+) bytes of scratch", compiled.remarks[0])[1]) < x[:8].nbytes
+
+
+@pytest.mark.parametrize("rows", [1, 8])
+def test_indices_are_read_ahead_only_within_their_page(isa, rows):
+    @tilework.jit
+    def gather(table, ids, out, count, ROWS: tl.constexpr):
+        row, column = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None], tl.arange(0, 128)[None, :]
+        values = tl.load(table + tl.load(ids + row, row < count) * 128 + column, row < count, -1)
+        tl.store(out + row * 128 + column, values)
+
+    ids, table = between_guard_pages(np.int64)[3:], np.arange(50 * 128, dtype=np.int32).reshape(50, 128)
+    ids[:] = np.arange(len(ids)) * 7 % 50
+    out = np.zeros((len(ids) + 67, 128), np.int32)
+    gather[(len(out) // rows,)](table, ids, out, len(ids), rows)
+    np.testing.assert_array_equal(out, np.concatenate([table[ids], np.full((67, 128), -1)]))
+
+
+@pytest.mark.parametrize("order", ["CC", "CF", "FC", "FF"])
+@pytest.mark.parametrize("reads_padding", [False, True])
+def test_rows_and_columns_are_skipped_only_if_discarded(isa, order, reads_padding):
+    @tilework.jit
+    def edge(a, b, c, M, N, a_m, a_k, b_k, b_n, READS_PADDING: tl.constexpr):
+        m, n = tl.arange(0, 32)[:, None], tl.arange(0, 128)[None, :]
+        total = tl.zeros([32, 128], tl.float32)
+        for done in range(0, 128, 32):
+            k = done + tl.arange(0, 32)
+            total += tl.dot(tl.load(a + m * a_m + k[None, :] * a_k), tl.load(b + k[:, None] * b_k + n * b_n))
+        total -= tl.max(total, 1)[:, None] if READS_PADDING else 1
+        tl.store(c + m * 128 + n, total, (m < M) & (n < N))
+
+    rng = np.random.default_rng(0)
+    for rows, columns in [(32, 128), (1, 97), (13, 16), (27, 1), (0, 50)]:
+        a, b = (
+            rng.integers(-4, 5, size).astype(np.float32, o)
+            for size, o in zip([(32, 128), (128, 128)], order, strict=True)
+        )
+        c, want = np.zeros((2, 32, 128), np.float32)
+        edge[(1,)](a, b, c, rows, columns, *(stride // 4 for stride in a.strides + b.strides), reads_padding)
+        want[:rows, :columns] = (a @ b - ((a @ b).max(1, keepdims=True) if reads_padding else 1))[:rows, :columns]
+        np.testing.assert_array_equal(c, want)
+
+
+def test_a_loop_like_that_of_attention_runs_flipped(isa):
+    @tilework.jit
+    def attend(q, k, v, bias, out, length):
+        m, d = tl.arange(0, 16)[:, None], tl.arange(0, 64)[None, :]
+        queries, total, peak = tl.load(q + m * 64 + d), tl.zeros([16, 64], tl.float32), tl.zeros([16], tl.float32)
+        for done in range(0, length, 32):
+            n = done + tl.arange(0, 32)
+            scores = tl.dot(queries, tl.load(k + n[:, None] * 64 + d).T) + tl.load(bias + n)[None, :]
+            scores = tl.where(n[None, :] > 3 * m, scores, 0)
+            peak = tl.maximum(peak, tl.max(scores, 1))
+            total = tl.dot(scores - peak[:, None], tl.load(v + n[:, None] * 64 + d), total * 2)
+        tl.store(out + m * 64 + d, total + peak[:, None])
+
+    rng = np.random.default_rng(0)
+    inputs = [rng.integers(-2, 3, size).astype(np.float32) for size in [(16, 64), (128, 64), (128, 64), 128]]
+    got, want = np.zeros((2, 16, 64), np.float32)
+    text = attend[(1,)](*inputs, got, 128).asm["llvm"]
+    with tilework.use_target("interpreter"):
+        attend[(1,)](*inputs, want, 128)
+    np.testing.assert_array_equal(got, want)
+    assert "transpose_f32_16x64" in text and "transpose_f32_32x64" not in text
