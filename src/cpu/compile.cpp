@@ -21,8 +21,10 @@ Program compile(Function fn, const Isa& isa) {
 
   // Our builder has already folded and shared what it can, so LLVM only selects instructions and allocates registers.
   llvm::Module module(
-      kTriple, strf(R"(nounwind "target-cpu"="x86-64-v{0}" "min-legal-vector-width"="{1}" "prefer-vector-width"="{1}")",
-                    isa.level, 8 * isa.vectorBytes));
+      kTriple,
+      strf(R"(nounwind "target-cpu"="x86-64-v{0}" "min-legal-vector-width"="{1}" "prefer-vector-width"="{1}")",
+           isa.level, 8 * isa.vectorBytes),
+      isa.masksAccessesOf(1));
   VectorBuilder::define(module, isa, kEntryName, {Scalar::Ptr}, true, [&](VectorBuilder& b, const Values& context) {
     Frame frame(fn, b, context[0], program);
     program.scratchBytes = lower(frame, schedule);

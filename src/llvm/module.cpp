@@ -140,12 +140,12 @@ class FunctionPrinter {
     }
   }
 
-  /// LLVM would pack a long mask into bytes, which takes more than joining its halves.
+  /// Without mask registers, LLVM would pack a long mask into bytes, which takes more than joining its halves.
   string anyLane(Value mask) {
     constexpr int kLongestPacked = 8;
     auto lanes = static_cast<int>(fn_.type(mask).size());
     string bits = name(mask);
-    if (lanes > kLongestPacked) {
+    if (lanes > kLongestPacked && !module_.hasMaskRegisters()) {
       string words = let("sext {} to <{} x i32>", typed(mask), lanes);
       for (; lanes > kLongestPacked; lanes /= 2) {
         const auto half = [&](int first) {

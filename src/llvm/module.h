@@ -22,8 +22,10 @@ namespace tilework::llvm {
 class Module {
  public:
   /// `attributes` go on every function.
-  Module(std::string triple, std::string attributes) : triple_(std::move(triple)), attributes_(std::move(attributes)) {}
+  Module(std::string triple, std::string attributes, bool hasMaskRegisters = false)
+      : triple_(std::move(triple)), attributes_(std::move(attributes)), hasMaskRegisters_(hasMaskRegisters) {}
 
+  bool hasMaskRegisters() const { return hasMaskRegisters_; }
   void define(const ir::Function& fn, bool exported);
   bool defines(const std::string& name) const { return defined_.contains(name); }
   /// A function that is called but never defined is declared.
@@ -34,6 +36,7 @@ class Module {
  private:
   std::string triple_;
   std::string attributes_;
+  bool hasMaskRegisters_;
   std::string definitions_;
   std::set<std::string> defined_;
   std::map<std::string, std::string> called_;
