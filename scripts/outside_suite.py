@@ -1,6 +1,7 @@
 """A pytest plugin for running other projects' tests on Tilework; docs/compatibility.md has the commands."""
 
 import importlib.util
+import math
 import random
 import sys
 from collections import defaultdict
@@ -12,6 +13,7 @@ HELPERS = {"triton._internal_testing": "_internal_testing.py", "triton.tools.mxf
 
 def pytest_addoption(parser):
     parser.addoption("--sample", type=int, help="run a seeded sample of at most this many cases of each test")
+    parser.addoption("--size", type=float, help="leave out cases whose whole-number parameters multiply to more")
     parser.addoption("--triton-package", type=Path, help="the folder python/triton of Triton's checkout")
 
 
@@ -22,13 +24,19 @@ def pytest_configure(config):
         spec.loader.exec_module(sys.modules[name])
 
 
+def size_of(value):
+    if isinstance(value, tuple | list):
+        return math.prod(map(size_of, value))
+    return max(value, 1) if isinstance(value, int) else 1
+
+
 def pytest_collection_modifyitems(config, items):
-    if config.option.sample is None:
-        return
     cases = defaultdict(list)
     for item in items:
-        cases[item.nodeid.partition("[")[0]].append(item)
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if size_of(list(parameters)) <= (config.option.size or math.inf):
+            cases[item.nodeid.partition("[")[0]].append(item)
     chosen = set()
     for name, group in cases.items():
-        chosen.update(random.Random(name).sample(group, min(len(group), config.option.sample)))
+        chosen.update(random.Random(name).sample(group, min(len(group), config.option.sample or len(group))))
     items[:] = [item for item in items if item in chosen]

@@ -96,7 +96,8 @@ class PythonHost final : public frontend::Host {
       if (!value.is_valid()) {
         if (PyErr_ExceptionMatches(PyExc_AttributeError) == 0) nb::raise_python_error();
         PyErr_Clear();
-        return std::nullopt;
+        if (name != "type" || !object.isConstant()) return std::nullopt;
+        return fromPython(nb::module_::import_("tilework.language").attr("constexpr_type")(owner));
       }
       if (isUsersModule(owner)) remember({nb::borrow(PyModule_GetDict(owner.ptr())), key, value});
       return fromPython(value);

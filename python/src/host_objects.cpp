@@ -100,7 +100,9 @@ std::optional<Object> fromCallable(nb::handle value) {
   const std::string module = textOf(nb::getattr(value, "__module__", nb::none()));
   const std::string name = textOf(value.attr("__qualname__"));
   if (module == "builtins") return frontend::pythonBuiltin(name);
-  return module.starts_with("tilework.language.") ? frontend::languageMember(name) : std::nullopt;
+  // Standing in for Triton, they go by its modules' names.
+  const bool isOurs = module.starts_with("tilework.language.") || nb::hasattr(value, "_is_native");
+  return isOurs ? frontend::languageMember(name) : std::nullopt;
 }
 
 bool isJitFunction(nb::handle value) { return nb::isinstance<Source>(nb::getattr(value, "source", nb::none())); }

@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "analysis/usage.h"
 #include "bindings.h"
 #include "ir/printer.h"
 #include "launchable.h"
@@ -49,6 +50,16 @@ struct VariantView {
     return fields;
   }
 
+  std::vector<std::string> written() const {
+    const ir::Function function = kernel->specialized(variant->facts);
+    const analysis::Usage usage = analysis::usageOf(function);
+    std::vector<std::string> names;
+    for (size_t i = 0; i < usage.parameters.size(); ++i) {
+      if (usage.parameters[i].written || usage.hasForeignPointers) names.push_back(function.parameters[i].name);
+    }
+    return names;
+  }
+
   std::string tileIr() const { return ir::print(kernel->specialized(variant->facts)); }
 };
 
@@ -68,6 +79,7 @@ void bindVariant(nb::module_& module) {
   nb::class_<VariantView>(module, "Variant")
       .def("report", &VariantView::report)
       .def("assembly", &VariantView::assembly)
+      .def("written", &VariantView::written)
       .def("tile_ir", &VariantView::tileIr);
 }
 

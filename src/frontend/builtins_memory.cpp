@@ -53,7 +53,7 @@ Object load(const Call& call) {
   const std::optional<Tile> fill =
       window != nullptr ? lang::padding(call.b, *window, padsWithNan(call)) : call.optionalTile("other");
   // Of the cache modifiers only ".cv", which fetches again, changes what a kernel can observe.
-  const bool refetches = call.choice("cache_modifier", {".cv", ".ca", ".cg"}) == size_t{0};
+  const bool refetches = call.choice("cache_modifier", {".cv", ".ca", ".cg", ".cs", ".lu"}) == size_t{0};
   return lang::load(call.b, place, fill, {evictionOf(call), refetches || call.flag("volatile")});
 }
 

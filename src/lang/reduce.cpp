@@ -1,5 +1,8 @@
 #include "lang/reduce.h"
 
+#include <algorithm>
+#include <set>
+
 #include "lang/convert.h"
 #include "lang/shape.h"
 #include "support/error.h"
@@ -15,6 +18,22 @@ void checkOneShape(const Tiles& tiles) {
     if (tile.shape == tiles.front().shape) continue;
     userError("shape-mismatch", "tiles that are combined together need one shape, not {} and {}",
               toString(tiles.front().shape), toString(tile.shape));
+  }
+}
+
+/// A combiner may make a tile only to ask for its type.
+void dropUnusedOps(ir::Function& fn, ir::RegionId region, std::set<ir::Value>& used) {
+  used.insert(fn[region].yields.begin(), fn[region].yields.end());
+  std::vector<ir::OpId>& ops = fn[region].ops;
+  for (auto id = ops.end(); id != ops.begin();) {
+    const ir::Op& op = fn[*--id];
+    if (ir::has(op.code, ir::kPure) &&
+        std::ranges::none_of(op.results, [&](ir::Value v) { return used.contains(v); })) {
+      id = ops.erase(id);
+      continue;
+    }
+    used.insert(op.operands.begin(), op.operands.end());
+    for (const ir::RegionId inner : op.regions) dropUnusedOps(fn, inner, used);
   }
 }
 
@@ -51,6 +70,8 @@ ir::RegionId makeCombiner(ir::Builder& b, const Tiles& tiles, const Combiner& co
     }
     return yields;
   });
+  std::set<ir::Value> used;
+  dropUnusedOps(b.fn, region, used);
   checkCombinerOps(b.fn, region);
   return region;
 }

@@ -1,6 +1,9 @@
 """Standing in for Triton: `tilework run`, and the host API that projects use."""
 
+import importlib.util
 import os
+import pickle
+import runpy
 import subprocess
 import sys
 import textwrap
@@ -35,8 +38,8 @@ PROJECT = """
 """
 
 
-def python(*arguments):
-    settings = os.environ | {"PYTHONPATH": str(Path(tilework.__file__).parents[1])}
+def python(*arguments, **settings):
+    settings = os.environ | {"PYTHONPATH": str(Path(tilework.__file__).parents[1])} | settings
     return subprocess.run([sys.executable, *arguments], env=settings, capture_output=True, text=True)
 
 
@@ -77,12 +80,37 @@ def test_compiling_from_types():
     signature = {"x": "*fp32", "y": "*fp32", "out": "*fp32", "n": "i64", "BLOCK": "constexpr"}
     source = tilework.compiler.ASTSource(add, signature, {"BLOCK": 512}, {(3,): [["tt.divisibility", 16]]})
     for_gpu = tilework.compile(source, tilework.backends.GPUTarget("cuda", 90, 32), {"num_warps": 2})
+    assert "cubin" not in for_gpu.asm
     assert ".reqntid 64" in for_gpu.asm["ptx"]
     assert "ld.global.nc.v4" in for_gpu.asm["ptx"]
     x, out = np.arange(7, dtype=np.float32), np.zeros(7, np.float32)
     launched = tilework.compile(source)[(1,)](x, x, out, 7)
     assert 'i64 "n"' in launched.asm["tile"]
     assert out.tolist() == (2 * x).tolist()
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
+def test_torch_compile_generates_kernels_and_traces_a_users(tmp_path):
+    script = Path(__file__).with_name("inductor_project.py")
+    result = python(
+        "-m", "tilework", "run", script, TORCHINDUCTOR_CACHE_DIR=str(tmp_path), TORCHINDUCTOR_COMPILE_THREADS="1"
+    )
+    assert result.stdout.startswith("kernels:"), result.stderr
+    assert int(result.stdout.split()[1]) >= 2
+
+
+def test_a_compiled_kernel_survives_inductors_pickling(tmp_path):
+    script = tmp_path / "generated.py"
+    script.write_text("import tilework as t\n@lambda k: [k]\n@t.jit\ndef put(out, n): t.language.store(out, n)")
+    (kernel,) = runpy.run_path(script)["put"]
+    compiled = tilework.compile(tilework.compiler.ASTSource(kernel, {"out": "*i32", "n": "i32"}))
+    kernel.fn = None
+    revived = object.__new__(tilework.compiler.CompiledKernel)
+    vars(revived).update(pickle.loads(pickle.dumps(vars(compiled) | {"run": None})))
+    revived._init_handles()
+    out = np.zeros(1, np.int32)
+    revived.run(1, 1, 1, 0, None, revived.packed_metadata, None, None, None, out, 7)
+    assert (out[0], revived.hash) == (7, compiled.hash)
 
 
 def test_a_kernel_takes_another_body():

@@ -244,3 +244,16 @@ def test_the_assembler_takes_prints_and_inline_ptx():
 
     pytest.importorskip("triton")  # It carries ptxas.
     assert kernel.warmup(tl.float16, True, target="sm_90a").asm["cubin"].startswith(b"\x7fELF")
+
+
+def test_a_combiner_may_ask_a_tile_for_its_type():
+    scope = define("""
+        @jit
+        def larger(a, b):
+            return tl.where(a > b, a, b) if (a + tl.zeros((1,), tl.int1)).dtype.is_floating() else a
+        @jit
+        def f(x, N: tl.constexpr = 3):
+            tl.static_assert(N.type == tl.constexpr_type(3))
+            return tl.reduce(x, 0, larger)
+    """)
+    assert compute(scope["f"], F) == F.max()

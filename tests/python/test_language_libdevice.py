@@ -1,5 +1,6 @@
 """libdevice, against NumPy, Python's math, and integrals."""
 
+import inspect
 import math
 from statistics import NormalDist
 
@@ -7,6 +8,9 @@ import numpy as np
 import pytest
 from language_support import assert_same, compute
 from numpy import float32, float64, inf, int32, int64, nan, pi, uint32
+
+import tilework.language as tl
+from tilework.language.tensors import helper
 
 pytestmark = pytest.mark.usefixtures("target")
 
@@ -136,13 +140,10 @@ def test_bits(dtype):
 
 
 def test_every_name_compiles():
-    import tilework.language as tl
-    from tilework import JITFunction
-
     whole = {"popc", "clz", "ffs", "brev", "byte_perm", "mulhi", "mul24", "sad", "hadd", "rhadd", "hiloint2double"}
     for name, function in vars(tl.extra.libdevice).items():
-        if not isinstance(function, JITFunction) or name in FUNCTIONS.keys() | EXACT.keys():
+        if not isinstance(function, helper) or name in FUNCTIONS.keys() | EXACT.keys():
             continue
         dtype = int32 if name in whole else float64 if name.startswith(("double", "longlong")) else float32
-        arguments = ["y" if parameter == "exponent" else "x" for parameter in function.arg_names]
+        arguments = ["y" if parameter == "exponent" else "x" for parameter in inspect.signature(function.fn).parameters]
         assert compute(f"tl.extra.libdevice.{name}({', '.join(arguments)})", np.ones(2, dtype), uint32(1)).shape == (2,)

@@ -1,4 +1,4 @@
-"""Those of Triton's knobs that stand for an environment variable which Tilework reads."""
+"""Triton's knobs, as far as they stand for an environment variable."""
 
 import os
 from collections.abc import Iterator
@@ -20,7 +20,8 @@ class _Knobs:
         return os.environ[variable] == "1" if isinstance(default, bool) else os.environ[variable]
 
     def __setattr__(self, name: str, value: Any) -> None:
-        getattr(self, name)
+        if name not in self._variables:
+            raise AttributeError(f"there is no knob named {name!r} to set")
         variable = self._variables[name][0]
         if value is None:
             os.environ.pop(variable, None)
@@ -38,7 +39,13 @@ class _Knobs:
                 setattr(self, name, value)
 
 
+class _RuntimeKnobs(_Knobs):
+    # PyTorch reads these. They cannot be set.
+    launch_enter_hook = launch_exit_hook = None
+
+
 autotuning = _Knobs(print=("TRITON_PRINT_AUTOTUNING", False))
 cache = _Knobs(dir=("TRITON_CACHE_DIR", os.path.expanduser("~/.cache")))
 language = _Knobs(fp32_default=("TRITON_F32_DEFAULT", None))
-runtime = _Knobs(debug=("TRITON_DEBUG", False))
+nvidia = _Knobs(ptxas_path=("TRITON_PTXAS_PATH", None), libdevice_path=("TRITON_LIBDEVICE_PATH", None))
+runtime = _RuntimeKnobs(debug=("TRITON_DEBUG", False))

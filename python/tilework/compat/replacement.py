@@ -9,10 +9,11 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from tilework.errors import SetupError
+from tilework.language.tensors import helper
 
 _SITE = os.path.join(os.path.dirname(__file__), "site")
 
@@ -37,8 +38,10 @@ _ALIASES = {
 
 # Each of these has the attributes of several.
 _UNIONS = {
-    "backends": ["compat.backends"],
-    "backends.compiler": ["compat.backends"],
+    "_C": ["compat.pytorch"],
+    "_utils": ["compat.pytorch"],
+    "backends": ["compat.backends", "compat.compiler"],
+    "backends.compiler": ["compat.backends", "compat.compiler"],
     "backends.driver": ["compat.backends"],
     "compiler": ["compat.compiler"],
     "compiler.compiler": ["compat.compiler"],
@@ -46,8 +49,10 @@ _UNIONS = {
     "errors": ["compat.errors"],
     "runtime": ["runtime", "compat.errors", "compat.wrappers"],
     "runtime.autotuner": ["runtime.autotuner", "compat.errors"],
+    "runtime.cache": ["compat.compiler"],
+    "runtime.interpreter": ["compat.pytorch"],
     "runtime.errors": ["compat.errors"],
-    "runtime.jit": ["runtime.jit", "language.constants", "compat.wrappers"],
+    "runtime.jit": ["runtime.jit", "language.constants", "compat.wrappers", "compat.pytorch"],
     "tools": [],
 }
 
@@ -60,6 +65,14 @@ def find_attribute(module: str, sources: Sequence[str], name: str) -> Any:
         if hasattr(source, name):
             return getattr(source, name)
     raise AttributeError(f"Tilework has nothing for {module}.{name}")
+
+
+def _claim_functions(module: ModuleType, name: str) -> None:
+    """When Inductor copies a kernel's text, it imports the functions used there only if they say they are Triton's."""
+    for key, value in vars(module).items():
+        is_function = isinstance(value, helper) or (isinstance(value, FunctionType) and hasattr(value, "_is_native"))
+        if is_function and value.__module__.startswith("tilework"):
+            value.__module__, value.__name__ = name, key
 
 
 class Finder:
@@ -80,7 +93,9 @@ class Finder:
     def exec_module(module: ModuleType) -> None:
         path = module.__name__.removeprefix("triton.")
         if path in _ALIASES:
-            sys.modules[module.__name__] = import_module(f"tilework.{_ALIASES[path]}")
+            ours = sys.modules[module.__name__] = import_module(f"tilework.{_ALIASES[path]}")
+            if path.startswith("language"):
+                _claim_functions(ours, module.__name__)
         else:
             sources = [f"tilework.{source}" for source in _UNIONS[path]]
             vars(module)["__getattr__"] = lambda name: find_attribute(module.__name__, sources, name)

@@ -20,7 +20,7 @@ from tilework.language.arithmetic import (
     sub,
     where,
 )
-from tilework.language.constants import PropagateNan, constexpr, constexpr_function
+from tilework.language.constants import PropagateNan, constexpr, constexpr_function, constexpr_type
 from tilework.language.directives import (
     assume,
     condition,
@@ -196,6 +196,7 @@ __all__ = [
     "const",
     "constexpr",
     "constexpr_function",
+    "constexpr_type",
     "cos",
     "cumprod",
     "cumsum",

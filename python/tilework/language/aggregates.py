@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from types import FunctionType, MethodType
 from typing import Any, ClassVar, Self
 
-from tilework.language.constants import constexpr
+from tilework.language.constants import ConstexprFunction, constexpr
 from tilework.language.tensors import as_builtin, builtin
 
 
@@ -82,7 +82,7 @@ def aggregate(cls: type) -> Any:
         "_constants": frozenset(name for name, annotation in fields.items() if "constexpr" in str(annotation)),
     }
     for name, member in vars(cls).items():
-        if isinstance(plain := getattr(member, "__func__", member), FunctionType):
+        if isinstance(plain := getattr(member, "__func__", member), FunctionType | ConstexprFunction):
             builtin(plain)
         elif hasattr(member, "source"):
             members[name] = _JitMethod(member)

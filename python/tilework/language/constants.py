@@ -5,7 +5,11 @@ from __future__ import annotations
 import enum
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from functools import update_wrapper
+from types import MethodType
+from typing import Any, TypeVar, cast
+
+from tilework import _core
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -64,9 +68,40 @@ for _name in ("eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "invert", "getit
     _forward(_name)
 
 
+class constexpr_type:
+    """The `.type` of a constant."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = _unwrap(value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, constexpr_type) and self.value == other.value
+
+    def __hash__(self) -> int:
+        return hash(self.value)
+
+
+class ConstexprFunction:
+    """Marks a Python function that kernels call at compile time, as any function that takes only constants can be."""
+
+    def __init__(self, fn: Callable[..., Any]) -> None:
+        update_wrapper(self, fn)
+        self.fn = fn
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.fn(*args, **kwargs)
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    @property
+    def src(self) -> str:
+        return _core.Source(self.fn).text
+
+
 def constexpr_function(fn: _Function) -> _Function:
-    """Marks a Python function that kernels call at compile time. Any function that takes only constants can be."""
-    return fn
+    """See `ConstexprFunction`."""
+    return cast(_Function, ConstexprFunction(fn))
 
 
 def must_use_result(fn: Any, advice: str | bool = True) -> Any:

@@ -39,7 +39,20 @@ def native(declaration: _Function) -> _Function:
     def call(*args: Any, _semantic: Any = None, _generator: Any = None, **kwargs: Any) -> Any:
         return _core.call_in_kernel(call, *args, **kwargs)
 
+    call._is_native = True  # type: ignore[attr-defined]
     return cast(_Function, update_wrapper(call, declaration))
+
+
+class helper:
+    """A function of ours that is written in the language. Unlike a jit function, it cannot be launched."""
+
+    def __init__(self, fn: Callable[..., Any]) -> None:
+        update_wrapper(self, fn)
+        self.fn = fn
+        self.source = _core.Source(fn)
+
+    def __call__(self, *args: Any, _semantic: Any = None, **kwargs: Any) -> Any:
+        return _core.call_in_kernel(self, *args, **kwargs)
 
 
 def builtin(fn: _Function) -> _Function:

@@ -67,6 +67,7 @@ class _Decorator(KernelInterface):
         if not isinstance(fn, KernelInterface):
             raise kernel_error("bad-kernel", f"{self._stage} goes above @jit, and {fn!r} is no jit function")
         self.fn = fn
+        self.base_fn: Any = getattr(fn, "base_fn", None) or fn.fn  # type: ignore[attr-defined]
         self.arg_names = fn.arg_names
         self.__name__: str = fn.__name__  # type: ignore[attr-defined]
 
@@ -116,6 +117,8 @@ class Autotuner(_Decorator):
         self.restore_value = list(restore_value or ())
         self.pre_hook = pre_hook
         self.post_hook = post_hook
+        self.user_defined_pre_hook, self.user_defined_post_hook = bool(pre_hook), bool(post_hook)
+        self.use_cuda_graph = use_cuda_graph
         self.do_bench = do_bench
         pruning = prune_configs_by or {}
         self.early_config_prune = pruning.get("early_config_prune")

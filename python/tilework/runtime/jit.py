@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property, update_wrapper
+from operator import attrgetter
 from types import FunctionType
 from typing import Any, overload
 
@@ -38,6 +39,8 @@ class JITFunction(KernelInterface):
     _stage = "kernel"
     __name__: str
     __qualname__: str
+    __wrapped__: FunctionType
+    used_global_vals: Any = None
 
     def __init__(
         self,
@@ -58,12 +61,14 @@ class JITFunction(KernelInterface):
         update_wrapper(self, fn, updated=())
         code = fn.__code__
         self.fn = fn
+        self.__globals__ = fn.__globals__
         self.source = _core.Source(fn)
         self.arg_names = list(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
         self.do_not_specialize = list(do_not_specialize or ())
         self.do_not_specialize_on_alignment = list(do_not_specialize_on_alignment or ())
         self.debug = debug
         self.noinline = noinline
+        self.repr = repr or attrgetter("__name__")
         self._is_variadic = bool(code.co_flags & _TAKES_STAR_ARGUMENTS)
 
     @cached_property
@@ -96,8 +101,12 @@ class JITFunction(KernelInterface):
         name = self.__name__
         raise kernel_error("missing-grid", f"{name} is a jit function: launch it as {name}[grid](...)")
 
-    def __reduce__(self) -> str:
-        return self.__qualname__
+    def __reduce__(self) -> Any:
+        if self.fn is not None:
+            return self.__qualname__
+        from tilework.compat.pytorch import reload_kernel
+
+        return reload_kernel, (self.__wrapped__.__code__.co_filename, self.__name__)
 
     def __repr__(self) -> str:
         return f"JITFunction({self.__module__}:{self.__qualname__})"

@@ -3,16 +3,15 @@
 from typing import Any
 
 import tilework.language as tl
-from tilework.language.tensors import Tile
-from tilework.runtime.jit import jit
+from tilework.language.tensors import Tile, helper
 
 
-@jit
+@helper
 def _bits(x: Tile) -> Tile:
     return tl.cast(x, tl.get_int_dtype(tl.to_tensor(x).dtype.primitive_bitwidth, True), bitcast=True)
 
 
-@jit
+@helper
 def _single(x: Tile) -> Tile:
     """Narrow floats become fp32."""
     x = tl.to_tensor(x)
@@ -20,17 +19,17 @@ def _single(x: Tile) -> Tile:
     return x if x.dtype == tl.float64 else x.to(tl.float32)
 
 
-@jit
+@helper
 def _double(x: Tile) -> Tile:
     return _single(x).to(tl.float64)
 
 
-@jit
+@helper
 def _like(result: Tile, x: Tile) -> Tile:
     return result.to(tl.to_tensor(x).dtype)
 
 
-@jit
+@helper
 def _unary(instruction: Tile, x: Tile) -> Tile:
     """One instruction on 32 or 64 bits, whose name has {0} for the width."""
     if tl.to_tensor(x).dtype.primitive_bitwidth == 64:
@@ -38,38 +37,38 @@ def _unary(instruction: Tile, x: Tile) -> Tile:
     return tl.inline_asm_elementwise(instruction.format(32) + " $0, $1;", "=r,r", [x], tl.to_tensor(x).dtype, True, 1)
 
 
-@jit
+@helper
 def _count(instruction: Tile, x: Tile) -> Tile:
     if tl.to_tensor(x).dtype.primitive_bitwidth == 64:
         return tl.inline_asm_elementwise(instruction + ".b64 $0, $1;", "=r,l", [x], tl.int32, True, 1)
     return tl.inline_asm_elementwise(instruction + ".b32 $0, $1;", "=r,r", [tl.cast(x, tl.int32)], tl.int32, True, 1)
 
 
-@jit
+@helper
 def popc(x: Tile) -> Tile:
     """The number of bits that are set."""
     return _count("popc", x)
 
 
-@jit
+@helper
 def clz(x: Tile) -> Tile:
     """The number of zeros before the highest bit that is set."""
     return _count("clz", x)
 
 
-@jit
+@helper
 def ffs(x: Tile) -> Tile:
     """The position of the lowest bit that is set, counted from 1; 0 for 0."""
     return tl.where(x == 0, 0, popc(x ^ (x - 1)))
 
 
-@jit
+@helper
 def brev(x: Tile) -> Tile:
     """The bits in reverse order."""
     return _unary("brev.b{0}", x)
 
 
-@jit
+@helper
 def byte_perm(x: Tile, y: Tile, selector: Tile) -> Tile:
     """Four of the eight bytes of `x` and `y`, each chosen by a hexadecimal digit."""
     return tl.inline_asm_elementwise(
@@ -77,50 +76,50 @@ def byte_perm(x: Tile, y: Tile, selector: Tile) -> Tile:
     )
 
 
-@jit
+@helper
 def mulhi(x: Tile, y: Tile) -> Tile:
     """The high half of the product."""
     high = tl.umulhi(x, y)
     return high - tl.where(x < 0, y, 0) - tl.where(y < 0, x, 0) if high.dtype.is_int_signed() else high
 
 
-@jit
+@helper
 def mul24(x: Tile, y: Tile) -> Tile:
     """The product of the low 24 bits."""
     return (x << 8 >> 8) * (y << 8 >> 8)
 
 
-@jit
+@helper
 def sad(x: Tile, y: Tile, z: Tile) -> Tile:
     """`abs(x - y) + z`."""
     return _like(tl.maximum(x, y) - tl.minimum(x, y) + z, x)
 
 
-@jit
+@helper
 def hadd(x: Tile, y: Tile) -> Tile:
     """The mean, rounded down, with no overflow."""
     return (x & y) + ((x ^ y) >> 1)
 
 
-@jit
+@helper
 def rhadd(x: Tile, y: Tile) -> Tile:
     """The mean, rounded up, with no overflow."""
     return (x | y) - ((x ^ y) >> 1)
 
 
-@jit
+@helper
 def isnan(x: Tile) -> Tile:
     """Whether it is NaN."""
     return x != x
 
 
-@jit
+@helper
 def isinf(x: Tile) -> Tile:
     """Whether it is infinite."""
     return tl.abs(x) == float("inf")
 
 
-@jit
+@helper
 def finitef(x: Tile) -> Tile:
     """Whether it is neither infinite nor NaN."""
     return tl.abs(x) < float("inf")
@@ -129,19 +128,19 @@ def finitef(x: Tile) -> Tile:
 isfinited = finitef
 
 
-@jit
+@helper
 def signbit(x: Tile) -> Tile:
     """1 if the sign is negative, also that of a zero, and else 0."""
     return (_bits(x) < 0).to(tl.int32)
 
 
-@jit
+@helper
 def copysign(x: Tile, y: Tile) -> Tile:
     """`x` with the sign of `y`."""
     return tl.where(_bits(y) < 0, -tl.abs(x), tl.abs(x))
 
 
-@jit
+@helper
 def nextafter(x: Tile, y: Tile) -> Tile:
     """The neighbour of `x` on the side of `y`."""
     bits = _bits(x)
@@ -152,12 +151,12 @@ def nextafter(x: Tile, y: Tile) -> Tile:
     return tl.where(isnan(x) | isnan(y), float("nan"), moved)
 
 
-@jit
+@helper
 def _power_of_two(exponent: Tile) -> Tile:
     return ((exponent + 1023).to(tl.int64) << 52).to(tl.float64, bitcast=True)
 
 
-@jit
+@helper
 def ldexp(x: Tile, exponent: Tile) -> Tile:
     """`x * 2 ** exponent`."""
     # Only the last factor can make the product subnormal, so it is rounded once.
@@ -170,7 +169,7 @@ def ldexp(x: Tile, exponent: Tile) -> Tile:
 scalbn = ldexp
 
 
-@jit
+@helper
 def logb(x: Tile) -> Tile:
     """The exponent in base 2, as a float."""
     size = tl.abs(_double(x))
@@ -179,19 +178,19 @@ def logb(x: Tile) -> Tile:
     return _like(tl.where(size == 0, float("-inf"), tl.where(finitef(size), exponent.to(tl.float64), size)), x)
 
 
-@jit
+@helper
 def ilogb(x: Tile) -> Tile:
     """The exponent in base 2; the least int32 for zero and NaN, and the greatest for an infinity."""
     return tl.where(isnan(x), -(2**31), logb(_single(x)).to(tl.int32))
 
 
-@jit
+@helper
 def trunc(x: Tile) -> Tile:
     """Rounds toward zero."""
     return copysign(tl.floor(tl.abs(x)), x)
 
 
-@jit
+@helper
 def rint(x: Tile) -> Tile:
     """Rounds to the nearest whole number, and halves to an even one."""
     return _like(_unary("cvt.rni.f{0}.f{0}", _single(x)), x)
@@ -200,44 +199,44 @@ def rint(x: Tile) -> Tile:
 nearbyint = rint
 
 
-@jit
+@helper
 def round(x: Tile) -> Tile:
     """Rounds to the nearest whole number, and halves away from zero."""
     whole = tl.floor(tl.abs(x))
     return copysign(tl.where(tl.abs(x) - whole >= 0.5, whole + 1, whole), x)
 
 
-@jit
+@helper
 def llrint(x: Tile) -> Tile:
     """`rint` as an int64."""
     return rint(x).to(tl.int64)
 
 
-@jit
+@helper
 def llround(x: Tile) -> Tile:
     """`round` as an int64."""
     return round(x).to(tl.int64)
 
 
-@jit
+@helper
 def saturatef(x: Tile) -> Tile:
     """Limits to the range from 0 to 1; NaN gives 0."""
     return _like(tl.clamp(x, 0.0, 1.0), x)
 
 
-@jit
+@helper
 def fdim(x: Tile, y: Tile) -> Tile:
     """`x - y` if that is positive, and else 0."""
     return tl.where(x <= y, 0.0, x - y)
 
 
-@jit
+@helper
 def fmod(x: Tile, y: Tile) -> Tile:
     """The remainder that has the sign of `x`."""
     return tl.to_tensor(x) % y
 
 
-@jit
+@helper
 def remainder(x: Tile, y: Tile) -> Tile:
     """`x` less the nearest multiple of `y`, or the even one of two."""
     size = tl.abs(y)
@@ -247,56 +246,56 @@ def remainder(x: Tile, y: Tile) -> Tile:
     return tl.where(_bits(x) < 0, -rest, rest)
 
 
-@jit
+@helper
 def add_rn(x: Tile, y: Tile) -> Tile:
     """`x + y`, never fused with a multiplication."""
     return tl.fma(x, _like(tl.to_tensor(1), x), y)
 
 
-@jit
+@helper
 def sub_rn(x: Tile, y: Tile) -> Tile:
     """`x - y`, never fused with a multiplication."""
     return add_rn(x, -y)
 
 
-@jit
+@helper
 def mul_rn(x: Tile, y: Tile) -> Tile:
     """`x * y`, never fused with an addition."""
     return tl.fma(x, y, _like(tl.to_tensor(-0.0), x))
 
 
-@jit
+@helper
 def rcp_rn(x: Tile) -> Tile:
     """`1 / x`, correctly rounded."""
     return tl.div_rn(_like(tl.to_tensor(1), x), x)
 
 
-@jit
+@helper
 def fast_dividef(x: Tile, y: Tile) -> Tile:
     """`x / y`, to two units in the last place."""
     return tl.to_tensor(x) / y
 
 
-@jit
+@helper
 def hiloint2double(high: Tile, low: Tile) -> Tile:
     """The fp64 with these two halves."""
     return (tl.cast(high, tl.int64) << 32 | tl.cast(low, tl.uint32).to(tl.int64)).to(tl.float64, bitcast=True)
 
 
-@jit
+@helper
 def double2hiint(x: Tile) -> Tile:
     """The upper 32 bits."""
     return (_bits(x) >> 32).to(tl.int32)
 
 
-@jit
+@helper
 def double2loint(x: Tile) -> Tile:
     """The lower 32 bits."""
     return _bits(x).to(tl.int32)
 
 
 def _conversion(dtype: tl.dtype, rounding: Any = None, bitcast: bool = False) -> Any:
-    @jit
+    @helper
     def convert(x: Tile) -> Tile:
         return tl.cast(x if rounding is None else rounding(x), dtype, bitcast=bitcast)
 

@@ -2,8 +2,7 @@
 
 import tilework.language as tl
 from tilework.language.extra import libdevice
-from tilework.language.tensors import Tile, native
-from tilework.runtime.jit import jit
+from tilework.language.tensors import Tile, helper, native
 
 __all__ = ["gdc_launch_dependents", "gdc_wait", "globaltimer", "libdevice", "num_threads", "num_warps", "smid"]
 
@@ -20,23 +19,23 @@ def num_threads() -> int:
     return 32 * num_warps()
 
 
-@jit
+@helper
 def globaltimer() -> Tile:
     """The GPU's clock, in nanoseconds."""
     return tl.inline_asm_elementwise("mov.u64 $0, %globaltimer;", "=l", [], tl.int64, is_pure=False, pack=1)
 
 
-@jit
+@helper
 def smid() -> Tile:
     """The number of the multiprocessor that runs this program."""
     return tl.inline_asm_elementwise("mov.u32 $0, %smid;", "=r", [], tl.int32, is_pure=True, pack=1)
 
 
-@jit
+@helper
 def gdc_wait() -> None:
     """Waits for the launch before this one. That has always finished, since Tilework never overlaps launches."""
 
 
-@jit
+@helper
 def gdc_launch_dependents() -> None:
     """Allows the next launch to start early, which Tilework does not make use of."""

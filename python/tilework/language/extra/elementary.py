@@ -17,11 +17,10 @@ from tilework.language.extra.bits import (
     signbit,
     trunc,
 )
-from tilework.language.tensors import Tile
-from tilework.runtime.jit import jit
+from tilework.language.tensors import Tile, helper
 
 
-@jit
+@helper
 def expm1(x: Tile) -> Tile:
     """`exp(x) - 1`, also where that is tiny."""
     v = _single(x)
@@ -31,7 +30,7 @@ def expm1(x: Tile) -> Tile:
     return _like(tl.where(tl.abs(v) < 1, small, grown - 1), x)
 
 
-@jit
+@helper
 def log1p(x: Tile) -> Tile:
     """`log(1 + x)`, also where `x` is tiny."""
     v = _single(x)
@@ -39,7 +38,7 @@ def log1p(x: Tile) -> Tile:
     return _like(tl.where((total == 1) | (v == float("inf")), v, tl.log(total) * tl.div_rn(v, total - 1)), x)
 
 
-@jit
+@helper
 def log10(x: Tile) -> Tile:
     """The logarithm to base 10."""
     wide = _double(x)
@@ -48,13 +47,13 @@ def log10(x: Tile) -> Tile:
     return _like(tl.where(exp10(nearest) == wide, nearest, rough), x)
 
 
-@jit
+@helper
 def exp10(x: Tile) -> Tile:
     """10 to the power `x`."""
     return _like(pow(_like(tl.to_tensor(10), _single(x)), x), x)
 
 
-@jit
+@helper
 def pow(x: Tile, y: Tile) -> Tile:
     """`x` to the power `y`, which may be an integer."""
     base, power = tl.broadcast(_double(x), tl.cast(y, tl.float64))
@@ -70,7 +69,7 @@ def pow(x: Tile, y: Tile) -> Tile:
     return _like(tl.where((base < 0) & finitef(base) & ~is_whole, float("nan"), signed), x)
 
 
-@jit
+@helper
 def _positive_power(base: Tile, power: Tile) -> Tile:
     # Only the fraction of the power goes through a logarithm, and of the base only its mantissa.
     whole = trunc(power)
@@ -87,7 +86,7 @@ def _positive_power(base: Tile, power: Tile) -> Tile:
     return tl.where(is_usable, exact, tl.exp2(power * tl.log2(base)))
 
 
-@jit
+@helper
 def cbrt(x: Tile) -> Tile:
     """The cube root."""
     size = tl.abs(_double(x))
@@ -96,13 +95,13 @@ def cbrt(x: Tile) -> Tile:
     return _like(copysign(tl.where(finitef(refined), refined, size), x), x)
 
 
-@jit
+@helper
 def rcbrt(x: Tile) -> Tile:
     """`1 / cbrt(x)`."""
     return _like(1 / cbrt(_double(x)), x)
 
 
-@jit
+@helper
 def hypot(x: Tile, y: Tile) -> Tile:
     """`sqrt(x * x + y * y)`, with no overflow on the way."""
     a, b = tl.abs(_double(x)), tl.abs(_double(y))
@@ -112,43 +111,43 @@ def hypot(x: Tile, y: Tile) -> Tile:
     return _like(tl.where(isinf(larger), larger, tl.sqrt_rn(a * a + b * b) * _power_of_two(-shift)), x)
 
 
-@jit
+@helper
 def rhypot(x: Tile, y: Tile) -> Tile:
     """`1 / hypot(x, y)`."""
     return _like(1 / hypot(_double(x), y), x)
 
 
-@jit
+@helper
 def norm3d(x: Tile, y: Tile, z: Tile) -> Tile:
     """The length of a vector."""
     return _like(hypot(hypot(_double(x), y), z), x)
 
 
-@jit
+@helper
 def rnorm3d(x: Tile, y: Tile, z: Tile) -> Tile:
     """`1 / norm3d(x, y, z)`."""
     return _like(1 / norm3d(_double(x), y, z), x)
 
 
-@jit
+@helper
 def norm4d(x: Tile, y: Tile, z: Tile, w: Tile) -> Tile:
     """The length of a vector."""
     return _like(hypot(norm3d(_double(x), y, z), w), x)
 
 
-@jit
+@helper
 def rnorm4d(x: Tile, y: Tile, z: Tile, w: Tile) -> Tile:
     """`1 / norm4d(x, y, z, w)`."""
     return _like(1 / norm4d(_double(x), y, z, w), x)
 
 
-@jit
+@helper
 def tan(x: Tile) -> Tile:
     """The tangent of an angle in radians."""
     return _like(tl.div_rn(tl.sin(_single(x)), tl.cos(_single(x))), x)
 
 
-@jit
+@helper
 def _half_turns(x: Tile) -> Tile:
     """The whole number nearest to `x`, as the sign that it gives a sine or cosine, and what is left."""
     wide = _double(x)
@@ -156,21 +155,21 @@ def _half_turns(x: Tile) -> Tile:
     return tl.where(tl.floor(whole * 0.5) == whole * 0.5, 1.0, -1.0), wide - whole
 
 
-@jit
+@helper
 def sinpi(x: Tile) -> Tile:
     """`sin(pi * x)`."""
     sign, rest = _half_turns(x)
     return _like(tl.where(rest == 0, _double(x) * 0, sign * tl.sin(rest * math.pi)), x)
 
 
-@jit
+@helper
 def cospi(x: Tile) -> Tile:
     """`cos(pi * x)`."""
     sign, rest = _half_turns(x)
     return _like(sign * tl.sin((0.5 - tl.abs(rest)) * math.pi) + 0.0, x)
 
 
-@jit
+@helper
 def atan2(y: Tile, x: Tile) -> Tile:
     """The angle of the point (x, y)."""
     up, across = tl.abs(_double(y)), tl.abs(_double(x))
@@ -186,34 +185,34 @@ def atan2(y: Tile, x: Tile) -> Tile:
     return _like(copysign(tl.where(signbit(x), math.pi - angle, angle), y), y)
 
 
-@jit
+@helper
 def atan(x: Tile) -> Tile:
     """The inverse of `tan`."""
     return atan2(x, 1.0)
 
 
-@jit
+@helper
 def asin(x: Tile) -> Tile:
     """The inverse of `sin`."""
     wide = _double(x)
     return atan2(x, tl.sqrt_rn((1 - wide) * (1 + wide)))
 
 
-@jit
+@helper
 def acos(x: Tile) -> Tile:
     """The inverse of `cos`."""
     wide = _double(x)
     return _like(atan2(tl.sqrt_rn((1 - wide) * (1 + wide)), wide), x)
 
 
-@jit
+@helper
 def cosh(x: Tile) -> Tile:
     """The hyperbolic cosine."""
     root = tl.exp(0.5 * tl.abs(_double(x)))
     return _like(0.5 * root * root + 0.5 / (root * root), x)
 
 
-@jit
+@helper
 def sinh(x: Tile) -> Tile:
     """The hyperbolic sine."""
     size = tl.abs(_double(x))
@@ -221,7 +220,7 @@ def sinh(x: Tile) -> Tile:
     return _like(copysign(tl.where(size < 20, 0.5 * (grown + grown / (grown + 1)), cosh(size)), x), x)
 
 
-@jit
+@helper
 def asinh(x: Tile) -> Tile:
     """The inverse of `sinh`."""
     size = tl.abs(_double(x))
@@ -229,7 +228,7 @@ def asinh(x: Tile) -> Tile:
     return _like(copysign(tl.where(size > 2.0**30, tl.log(size) + math.log(2), usual), x), x)
 
 
-@jit
+@helper
 def acosh(x: Tile) -> Tile:
     """The inverse of `cosh`."""
     wide = _double(x)
@@ -237,14 +236,14 @@ def acosh(x: Tile) -> Tile:
     return _like(tl.where(wide > 2.0**30, tl.log(wide) + math.log(2), usual), x)
 
 
-@jit
+@helper
 def atanh(x: Tile) -> Tile:
     """The inverse of `tanh`."""
     size = tl.abs(_double(x))
     return _like(copysign(0.5 * log1p(2 * size / (1 - size)), x), x)
 
 
-@jit
+@helper
 def rsqrt_rn(x: Tile) -> Tile:
     """`1 / sqrt(x)`, correctly rounded for fp32."""
     return _like(1 / tl.sqrt_rn(_double(x)), x)

@@ -5,21 +5,20 @@ import math
 import tilework.language as tl
 from tilework.language.extra.bits import _double, _like, copysign, isinf, rint
 from tilework.language.extra.elementary import sinpi
-from tilework.language.tensors import Tile
-from tilework.runtime.jit import jit
+from tilework.language.tensors import Tile, helper
 
 _ROOT_PI = math.sqrt(math.pi)
 _EULER = 0.5772156649015329
 
 
-@jit
+@helper
 def _gaussian(x: Tile, sign: Tile) -> Tile:
     """`exp(sign * x * x)`, without the error of the square."""
     square = x * x
     return tl.exp(sign * square) * (1 + sign * tl.where(square < 1000, tl.fma(x, x, -square), 0.0))
 
 
-@jit
+@helper
 def erfcx(x: Tile) -> Tile:
     """`exp(x * x) * erfc(x)`, which does not underflow."""
     wide = _double(x)
@@ -29,20 +28,20 @@ def erfcx(x: Tile) -> Tile:
     return _like(tl.where(wide < 1.5, _gaussian(wide, 1) * (1 - tl.erf(wide)), (1 / _ROOT_PI) / fraction), x)
 
 
-@jit
+@helper
 def erfc(x: Tile) -> Tile:
     """`1 - erf(x)`, also where that is tiny."""
     wide = _double(x)
     return _like(tl.where(wide < 1.5, 1 - tl.erf(wide), _gaussian(wide, -1) * erfcx(wide)), x)
 
 
-@jit
+@helper
 def normcdf(x: Tile) -> Tile:
     """The standard normal distribution's mass below `x`."""
     return _like(0.5 * erfc(_double(x) * -math.sqrt(0.5)), x)
 
 
-@jit
+@helper
 def _invert_erf(value: Tile, complement: Tile) -> Tile:
     """Takes both of `erf(x)` and `erfc(x)`, of which the smaller has the digits. Newton's method does the rest."""
     logarithm = tl.log(complement)
@@ -54,27 +53,27 @@ def _invert_erf(value: Tile, complement: Tile) -> Tile:
     return tl.where(complement == 0, float("inf"), root)
 
 
-@jit
+@helper
 def erfinv(x: Tile) -> Tile:
     """The inverse of `erf`."""
     size = tl.abs(_double(x))
     return _like(copysign(_invert_erf(size, 1 - size), x), x)
 
 
-@jit
+@helper
 def erfcinv(x: Tile) -> Tile:
     """The inverse of `erfc`."""
     wide = _double(x)
     return _like(copysign(_invert_erf(tl.abs(1 - wide), tl.where(wide > 1, 2 - wide, wide)), 1 - wide), x)
 
 
-@jit
+@helper
 def normcdfinv(x: Tile) -> Tile:
     """The inverse of `normcdf`."""
     return _like(erfcinv(2 * _double(x)) * -math.sqrt(2), x)
 
 
-@jit
+@helper
 def lgamma(x: Tile) -> Tile:
     """The logarithm of the gamma function's magnitude."""
     wide = _double(x)
@@ -92,7 +91,7 @@ def lgamma(x: Tile) -> Tile:
     return _like(tl.where(isinf(wide), float("inf"), result), x)
 
 
-@jit
+@helper
 def tgamma(x: Tile) -> Tile:
     """The gamma function."""
     wide = _double(x)
@@ -104,7 +103,7 @@ def tgamma(x: Tile) -> Tile:
     )
 
 
-@jit
+@helper
 def _power_series(x: Tile, order: Tile, sign: Tile) -> Tile:
     """The series of J for a `sign` of -1, or of I for 1; and the same with the weights that Y needs."""
     term = 0.5 * x if order else tl.full(x.shape, 1.0, tl.float64)
@@ -117,7 +116,7 @@ def _power_series(x: Tile, order: Tile, sign: Tile) -> Tile:
     return plain, weighted
 
 
-@jit
+@helper
 def _hankel_series(x: Tile, order: Tile, sign: Tile) -> Tile:
     """The sums of the even and the odd terms of the expansion for large arguments."""
     term = tl.full(x.shape, 1.0, tl.float64)
@@ -130,7 +129,7 @@ def _hankel_series(x: Tile, order: Tile, sign: Tile) -> Tile:
     return even, odd
 
 
-@jit
+@helper
 def _bessel(x: Tile, order: Tile) -> Tile:
     """J and Y, for an `x` that is not negative."""
     j, weighted = _power_series(x, order, -1)
@@ -144,7 +143,7 @@ def _bessel(x: Tile, order: Tile) -> Tile:
     return j, tl.where(x == 0, float("-inf"), y)
 
 
-@jit
+@helper
 def _modified_bessel(x: Tile, order: Tile) -> Tile:
     even, odd = _hankel_series(x, order, 1)
     root = tl.exp(0.5 * x)
@@ -152,37 +151,37 @@ def _modified_bessel(x: Tile, order: Tile) -> Tile:
     return tl.where(x < 20, _power_series(x, order, 1)[0], large)
 
 
-@jit
+@helper
 def j0(x: Tile) -> Tile:
     """The Bessel function of the first kind and order 0."""
     return _like(_bessel(tl.abs(_double(x)), 0)[0], x)
 
 
-@jit
+@helper
 def j1(x: Tile) -> Tile:
     """The Bessel function of the first kind and order 1."""
     return _like(_bessel(tl.abs(_double(x)), 1)[0] * copysign(1.0, x), x)
 
 
-@jit
+@helper
 def y0(x: Tile) -> Tile:
     """The Bessel function of the second kind and order 0."""
     return _like(_bessel(_double(x), 0)[1], x)
 
 
-@jit
+@helper
 def y1(x: Tile) -> Tile:
     """The Bessel function of the second kind and order 1."""
     return _like(_bessel(_double(x), 1)[1], x)
 
 
-@jit
+@helper
 def cyl_bessel_i0(x: Tile) -> Tile:
     """The modified Bessel function of the first kind and order 0."""
     return _like(_modified_bessel(tl.abs(_double(x)), 0), x)
 
 
-@jit
+@helper
 def cyl_bessel_i1(x: Tile) -> Tile:
     """The modified Bessel function of the first kind and order 1."""
     return _like(copysign(_modified_bessel(tl.abs(_double(x)), 1), x), x)
