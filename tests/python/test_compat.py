@@ -156,3 +156,18 @@ def test_a_report_fills_its_table(tmp_path, capsys):
     report.run(print_data=True, save_path=tmp_path, save_precision=1)
     assert (tmp_path / "area.csv").read_text().split() == ["m,n,one,ten", "2,2,4.5,40.5", "3,4,12.5,120.5"]
     assert capsys.readouterr().out.splitlines()[-1] == "3  4  12.5  120.5"
+
+
+def test_an_autotuner_is_subclassed_as_in_triton():
+    class Counting(tilework.runtime.Autotuner):
+        launches = 0
+
+        def run(self, *args, **kwargs):
+            self.launches += 1
+            return super().run(*args, **kwargs)
+
+    configs = [tilework.Config({"BLOCK": block}, ir_override=None) for block in (8, 16)]
+    kernel = Counting(add, add.arg_names, configs, ["n"], ["out"], None, prune_configs_by=None)
+    x, out = np.ones(8, np.float32), np.ones(8, np.float32)
+    kernel[(1,)](x, x, out, 8)
+    assert (kernel.launches, kernel.base_fn, out.tolist()) == (1, add.fn, [2] * 8)

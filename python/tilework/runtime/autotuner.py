@@ -27,6 +27,7 @@ class Config:
         num_ctas: int | None = 1,
         maxnreg: int | None = None,
         pre_hook: Callable[[Arguments], object] | None = None,
+        ir_override: None = None,
         *,
         schedule: str | None = None,
     ) -> None:
@@ -80,7 +81,7 @@ class Heuristics(_Decorator):
 
     _stage = "heuristics"
 
-    def __init__(self, fn: KernelInterface, values: Mapping[str, Callable[[Arguments], Any]]) -> None:
+    def __init__(self, fn: KernelInterface, arg_names: object, values: Mapping[str, Callable[[Arguments], Any]]) -> None:
         super().__init__(fn)
         self.values = dict(values)
 
@@ -93,13 +94,14 @@ class Autotuner(_Decorator):
     def __init__(
         self,
         fn: KernelInterface,
+        arg_names: object,
         configs: Iterable[Config],
         key: Iterable[str],
-        prune_configs_by: Mapping[str, Any] | None = None,
         reset_to_zero: Iterable[str] | None = None,
         restore_value: Iterable[str] | None = None,
         pre_hook: Callable[..., object] | None = None,
         post_hook: Callable[..., object] | None = None,
+        prune_configs_by: Mapping[str, Any] | None = None,
         warmup: int | None = None,
         rep: int | None = None,
         use_cuda_graph: bool = False,
@@ -108,7 +110,8 @@ class Autotuner(_Decorator):
     ) -> None:
         """Whatever the kernel writes is restored after tuning, so `restore_value` is never needed.
 
-        `warmup`, `rep`, `use_cuda_graph` and `cache_results` are accepted as in Triton, and have no effect.
+        `warmup`, `rep`, `use_cuda_graph` and `cache_results` are accepted as in Triton, and have no effect. Nor has
+        `arg_names`; projects subclass this, so the parameters are in Triton's order.
         """
         super().__init__(fn)
         self.configs = list(configs) or [Config({})]
@@ -194,11 +197,14 @@ class Autotuner(_Decorator):
             print(f"Tilework tuned {self.__name__} for {key} in {took:.2f} s and chose {best}")
 
 
-def autotune(configs: Iterable[Config], key: Iterable[str], *args: Any, **options: Any) -> Callable[[Any], Autotuner]:
+def autotune(
+    configs: Iterable[Config], key: Iterable[str], prune_configs_by: Any = None, *args: Any, **options: Any
+) -> Callable[[Any], Autotuner]:
     """Times `configs` whenever the arguments named in `key` take new values. The options are `Autotuner`'s."""
-    return lambda fn: Autotuner(fn, configs, key, *args, **options)
+    options["prune_configs_by"] = prune_configs_by
+    return lambda fn: Autotuner(fn, None, configs, key, *args, **options)
 
 
 def heuristics(values: Mapping[str, Callable[[Arguments], Any]]) -> Callable[[Any], Heuristics]:
     """Computes arguments or launch options, each by a function of the arguments by name."""
-    return lambda fn: Heuristics(fn, values)
+    return lambda fn: Heuristics(fn, None, values)
