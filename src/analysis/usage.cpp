@@ -202,6 +202,11 @@ Usage usageOf(const Function& fn) {
     used.written = is(kWritten);
   }
   for (const int parameter : scaleParameters(fn)) usage.parameters[parameter].signMatters = true;
+  walk(fn, Function::bodyId(), [&](OpId id) {
+    usage.hasProducts |= fn[id].code == Opcode::Dot;
+    if (fn[id].code != Opcode::For) return;
+    for (const OpId inner : fn[fn[id].regions[0]].ops) usage.loadsInLoop |= fn[inner].code == Opcode::Load;
+  });
   return usage;
 }
 

@@ -25,6 +25,8 @@ struct Usage {
   /// The largest constant that scales a program id on its way to an address or a mask, for judging whether a grid
   /// can overflow 32-bit offsets.
   int64_t programScale = 1;
+  bool hasProducts = false;
+  bool loadsInLoop = false;
 };
 
 /// Works on the front end's output, with no optimisation needed first.

@@ -50,15 +50,16 @@ class Lookahead : public opt::Rewriter {
   std::vector<OpId> loadsToAdvance(OpId id) {
     constexpr int kMostRegisters = 32;
     const Op& loop = fn[id];
-    if (loop.code != Opcode::For || fn.constantInt(loop.operands[2]).value_or(0) <= 0) return {};
+    if (loop.code != Opcode::For || loop.attr(0) == kShortLoop || fn.constantInt(loop.operands[2]).value_or(0) <= 0)
+      return {};
     std::vector<OpId> loads;
     int64_t bytes = 0;
-    bool meets = false;
+
     for (int at = nesting_.position(id) + 1; at <= nesting_.end(id); ++at) {
       const OpId inner = nesting_.ops()[at];
       const Op& op = fn[inner];
       if (analysis::isLoop(op) || analysis::synchronises(op)) return {};
-      meets |= op.code == Opcode::Reduce || op.code == Opcode::Scan;
+
       if (op.code != Opcode::Load || nesting_.parentOf(inner) != id || aliases_.mayBeWritten(op.operands[0])) continue;
       // What was assumed of a value in a cycle holds only for one question.
       foreseeable_.clear();
@@ -67,7 +68,9 @@ class Lookahead : public opt::Rewriter {
       bytes += fn.type(op.result()).size() * bytesOf(fn.element(op.result()));
     }
     const bool fits = bytes <= 4 * kMostRegisters * schedule_.roles[0].team.threads();
-    return !loads.empty() && fits && schedule_.chooses(Transformation::Lookahead, meets) ? loads : std::vector<OpId>{};
+    // On a full device the registers are better spent on more warps.
+    const bool pays = schedule_.options.hints.hasFewPrograms;
+    return !loads.empty() && fits && schedule_.chooses(Transformation::Lookahead, pays) ? loads : std::vector<OpId>{};
   }
 
   Values startLoads(OpId loop, const std::vector<OpId>& loads, Known known, Value runs) {

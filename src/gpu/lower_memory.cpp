@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/views.h"
 #include "gpu/access_layout.h"
 #include "gpu/lowering.h"
 #include "gpu/scratch.h"
@@ -146,6 +147,18 @@ std::vector<Values> Lowering::exchange(OpId id, std::vector<Values> tilesToMove)
   return moved;
 }
 
+/// Such as a list of indices, whose every piece would otherwise be a separate wait for memory.
+bool Lowering::creeps(const Op& load) const {
+  constexpr int kLineBytes = 128;
+  const int64_t bytes = tiles.type(load.operands[2]).size() * bytesOf(tiles.element(load.operands[2]));
+  const auto view =
+      loop_ != nullptr && bytes <= kLineBytes ? analysis::Views(tiles).viewOf(load.operands[0]) : std::nullopt;
+  if (!view) return false;
+  const auto term = view->offset.origin.terms().find({tiles[loop_->regions[0]].args[0]});
+  return term != view->offset.origin.terms().end() &&
+         term->second * tiles.constantInt(loop_->operands[2]).value_or(0) == bytes;
+}
+
 Values Lowering::loadTile(const Op& op, const Layout& layout, Value predicate) {
   const Values pointers = valuesOf(op.operands[0]);
   const Values masks = valuesOf(op.operands[1]);
@@ -154,6 +167,7 @@ Values Lowering::loadTile(const Op& op, const Layout& layout, Value predicate) {
   GlobalAccess access;
   if (op.code == Opcode::Load) access = {{}, {}, op.attr<Eviction>(1), op.attr<bool>(0)};
   access.isReadOnly = isReadOnly(op);
+  access.creeps = creeps(op);
   forEachSubset(layout.registers & ~unionOf(vector), [&](Bits first) {
     const std::vector<int> numbers = registersAt(layout, first, vector);
     access.address = pointers[numbers[0]];

@@ -96,7 +96,12 @@ void Lowering::lower(OpId id) {
   const Layout layout = schedule.opLayouts.get(id);
   b.location = op.location;
   switch (op.code) {
-    case Opcode::For: lowerFor(op); break;
+    case Opcode::For: {
+      const Op* outer = std::exchange(loop_, &op);
+      lowerFor(op);
+      loop_ = outer;
+      break;
+    }
     case Opcode::While: lowerWhile(op); break;
     case Opcode::If: {
       const auto branch = [&](size_t side) { return [&, side] { return lowerRegion(op.regions[side], {}); }; };
@@ -145,6 +150,7 @@ void Lowering::lowerPure(const Op& op, const Layout& layout) {
   } else if (has(op.code, kElementwise) || op.operands.empty()) {
     std::vector<Values> sources;
     for (const Value operand : op.operands) sources.push_back(valuesOf(operand));
+    if (auto results = takeShortcut(op, sources)) return define(op.result(), std::move(*results));
     for (int i = 0; i < layout.registerCount(); ++i) {
       Values operands;
       for (const Values& source : sources) operands.push_back(source[i]);

@@ -18,6 +18,7 @@ struct GlobalAccess {
   ir::Eviction eviction = ir::Eviction::Normal;
   bool isVolatile = false;
   bool isReadOnly = false;  ///< Nothing writes this memory while the kernel runs.
+  bool creeps = false;      ///< Later trips will want the bytes that follow.
 };
 
 /// A tile's place in shared memory. An element's address is `base` plus its offset, XORed with `flip` if there is one.
@@ -52,6 +53,8 @@ class Lowering {
   virtual void copyToShared(ir::Value address, const GlobalAccess& from, int bytes) = 0;
   /// The i32 of the lane whose number differs from this one's in `laneBits`.
   virtual ir::Value shuffleWord(ir::Value word, uint32_t laneBits) = 0;
+  /// Scales an f32 accumulator in place, behind a branch.
+  virtual ir::Values multiplyUnless(ir::Value skips, const ir::Values& sums, const ir::Values& factors) = 0;
   /// Shows this thread's stores to shared memory to the tensor cores and the copy engine.
   virtual void publishShared() = 0;
   virtual void syncWarp() = 0;
@@ -106,6 +109,7 @@ class Lowering {
 
   ir::Value sharedAddress(const SharedTile& tile, const std::vector<Bits>& threads, Bits index);
   ir::Values loadTile(const ir::Op& op, const Layout& layout, ir::Value predicate);
+  bool creeps(const ir::Op& load) const;
   void lowerLoad(ir::OpId id, const Layout& layout);
   void lowerStore(const ir::Op& op, const Layout& layout);
   void lowerAtomic(ir::OpId id, const Layout& layout);
@@ -118,6 +122,10 @@ class Lowering {
   /// Passes tiles through the op's scratch, if it has one.
   std::vector<ir::Values> exchange(ir::OpId id, std::vector<ir::Values> tilesToMove);
   void lowerScalarProduct(const ir::Op& op);
+
+  bool isDecay(ir::Value factor, bool mayBeCarried = true) const;
+  /// The registers of an elementwise op's result, if lower_shortcuts.cpp has a cheaper way to them.
+  std::optional<ir::Values> takeShortcut(const ir::Op& op, const std::vector<ir::Values>& sources);
 
   // ---- lower_reduce.cpp: an Item holds one element of each operand. ----
   using Item = ir::Values;
@@ -148,6 +156,7 @@ class Lowering {
   analysis::Alignments alignments_;
   analysis::Aliases aliases_;
   bool synchronises_ = false;
+  const ir::Op* loop_ = nullptr;  ///< The innermost `for` around the current op.
   ir::Table<ir::Value, ir::Values> values_;
   /// Tiles made from indices and scalars alone are computed where they are used, and so occupy no registers before.
   ir::Table<ir::Value, bool> isDeferred_;

@@ -11,20 +11,10 @@ using namespace ir;
 
 namespace {
 
-/// The tensor cores' time for a product, in units in which the L2 cache can comfortably deliver one byte.
-int64_t coveredBytes(const Product& product) {
-  constexpr int kProductBytesPerLoadedByte = 100;
-  if (product.unit != Product::WarpGroup) return INT32_MAX;
-  return int64_t{product.m} * product.n * product.k * bytesOf(product.a.element) / kProductBytesPerLoadedByte;
-}
-
-bool isBoundByLoads(const Schedule& schedule) {
-  int64_t spare = 0;
-  for (const Product& product : schedule.products) spare += coveredBytes(product);
-  for (const Buffer& buffer : schedule.buffers) {
-    if (buffer.ring >= 0 && schedule.rings[buffer.ring].isInLoop) spare -= buffer.panels.bytes();
-  }
-  return spare < 0;
+/// Waiting for a neighbour costs a few percent. That pays when the copy engine cannot keep up, as happens once every
+/// row takes it two requests.
+bool isBoundByRequests(const Schedule& schedule) {
+  return schedule.options.hints.rowsStraddleLines && schedule.products.size() == 1 && schedule.products[0].isLarge();
 }
 
 /// The access's scalars that differ between programs, if a block can compute them for its neighbour.
@@ -49,7 +39,7 @@ void planMulticast(Schedule& schedule, const analysis::Nesting& nesting, Pipelin
     if (!ring.isInLoop || ring.threadsCopy) continue;
     for (PipelinePlan::Stream& stream : batch.streams) {
       const auto scalars = stream.access ? distinguishingScalars(schedule.fn, nesting, *stream.access) : std::nullopt;
-      if (!scalars || !schedule.chooses(Transformation::Multicast, isBoundByLoads(schedule))) continue;
+      if (!scalars || !schedule.chooses(Transformation::Multicast, isBoundByRequests(schedule))) continue;
       stream.sharedIfEqual = scalars;
       ring.isPaired = true;
       schedule.remark(schedule.fn[stream.load].location, "load multicast where neighbouring programs share the tile");

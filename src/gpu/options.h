@@ -5,12 +5,21 @@
 
 namespace tilework::gpu {
 
+/// What the launcher has seen of a launch, beyond the facts in the IR. It only steers estimates.
+struct Hints {
+  bool hasFewPrograms = false;     ///< Their threads would leave half of the device empty.
+  bool rowsStraddleLines = false;  ///< A product's strides are not all multiples of a cache line.
+
+  bool operator==(const Hints&) const = default;
+};
+
 struct Options {
   int numWarps = 4;  ///< A power of two up to 32.
   int numStages = 3;
   int maxRegisters = 0;  ///< For each thread; 0 leaves it to the compiler.
   bool fuseMultiplyAdd = true;
   Overrides overrides;
+  Hints hints;
 
   bool allows(Transformation transformation) const { return overrides.allows(transformation); }
 };

@@ -16,11 +16,14 @@ void legalizeProducts(ir::Function& fn);
 /// Computes a product as its transpose, if only that is tall enough for a warp group, or has the computed operand left.
 void swapOperands(Schedule& schedule, const ProductChooser& choose);
 
-/// Runs the trips in which a mask on a product's result is all true in a loop without that mask.
+/// Runs the trips in which a mask is all true in a loop without that mask.
 void splitUnmaskedTrips(Schedule& schedule);
 
 /// Picks the consumer's number of warps: the user's, unless the accumulators would not fit their registers.
 void chooseWarps(Schedule& schedule);
+
+/// Lets each lane carry its own part of a running row sum.
+void deferRowSums(Schedule& schedule);
 
 /// Keeps a row that two loops read in shared memory, and sets eviction priorities so that the rest stays cached.
 void keepRereadRows(Schedule& schedule);

@@ -107,8 +107,7 @@ void swapOperands(Schedule& schedule, const ProductChooser& choose) {
     if (!isSkinny && (isComputed(fn, fn[id].operands[0]) || !isComputed(fn, fn[id].operands[1]))) return true;
     const Values operands = SwappedProducts::swappedOperands(trial, fn[id].operands);
     const Op& swapped = *fn.definer(trial.emit(Opcode::Dot, fn.type(operands[2]), operands, fn[id].attrs));
-    return choose(fn, swapped, team).unit != Product::WarpGroup ||
-           !schedule.chooses(Transformation::Swap, isSkinny && !isChained);
+    return choose(fn, swapped, team).unit != Product::WarpGroup || !schedule.chooses(Transformation::Swap, !isChained);
   });
   if (dots.empty()) return;
   for (const OpId id : dots) schedule.remark(fn[id].location, "operands swapped");

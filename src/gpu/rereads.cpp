@@ -112,6 +112,8 @@ int spareSharedBytes(const Schedule& schedule) {
 
 void keepInSharedMemory(Schedule& schedule, const analysis::Nesting& nesting, std::vector<Walk> walks) {
   Function& fn = schedule.fn;
+  // A row that a smaller share would hold stays in the L1 cache anyway.
+  constexpr int kLeastWorthKeeping = 32 << 10;
   const Walk first = walks[0];
   std::erase_if(walks, [&](const Walk& walk) {
     return walk.load != first.load && (walk.loop == first.loop || !repeats(fn, nesting, first, walk));
@@ -124,7 +126,7 @@ void keepInSharedMemory(Schedule& schedule, const analysis::Nesting& nesting, st
                          std::ranges::any_of(nesting.ops(), [&](OpId id) { return analysis::synchronises(fn[id]); });
   if (walks.size() < 2 || mayChange || tile.innerAxis == type.rank() || slots == 0 ||
       tile.bytes() < schedule.threads() * kVectorBytes || fn.constantInt(fn[first.loop].operands[2]).value_or(0) <= 0 ||
-      !schedule.chooses(Transformation::Keep, true)) {
+      !schedule.chooses(Transformation::Keep, slots * tile.bytes() >= kLeastWorthKeeping)) {
     return schedule.remark(fn[first.load].location, "the row is not kept in shared memory");
   }
   schedule.buffers.push_back({.panels = tile, .keptTiles = slots});

@@ -158,9 +158,8 @@ class Allocator {
 
   /// A lone warp group leaves the tensor cores idle whenever it does anything else, which deep rings cannot mend.
   int makeRoomForSecondBlock(int slots) {
-    const auto isLarge = [](const Product& product) { return product.unit == Product::WarpGroup && product.n >= 64; };
     if (schedule_.roles[0].team.warps != schedule_.chip.warpsPerGroup ||
-        !std::ranges::all_of(schedule_.products, isLarge))
+        !std::ranges::all_of(schedule_.products, &Product::isLarge))
       return slots;
     for (int fewer = slots; fewer >= (schedule_.products.size() > 1 ? 2 : 3); --fewer) {
       setLoopSlots(fewer);
@@ -176,8 +175,12 @@ class Allocator {
       const int before = std::exchange(count, larger);
       if (layOut() > budget) count = before;
     };
+    // Where memory is the limit, more requests in flight only disturb each other.
+    const bool deepens = schedule_.options.allows(Transformation::Deepen) &&
+                         (std::ranges::any_of(schedule_.products, &Product::isLarge) ||
+                          schedule_.chooses(Transformation::Deepen, false));
     const auto addLoopSlots = [&](int most) {
-      for (; slots < most && schedule_.options.allows(Transformation::Deepen); ++slots) {
+      for (; slots < most && deepens; ++slots) {
         setLoopSlots(slots + 1);
         if (layOut() > budget) break;
       }

@@ -89,6 +89,10 @@ class Roles : public opt::Rewriter {
     for (const PipelinePlan::Batch& batch : plan_.batches) {
       if (batch.streams.back().load != id) continue;
       const Value use = nextUse(batch.ring);
+      // The time from a slot's release to its refill bounds the pipeline, so nothing is left to compute in between.
+      for (const PipelinePlan::Stream& stream : batch.streams) {
+        if (stream.access) stream.access->emitCoordinates(b, renamer());
+      }
       b.create(Opcode::RingWait, {use}, {}, attributes(batch.ring, Signal::Empty));
       for (const PipelinePlan::Stream& stream : batch.streams) fill(stream, use);
       b.create(Opcode::RingCommit, {use}, {}, {batch.ring});

@@ -72,6 +72,9 @@ struct Product {
   Operand a, b;
   Layout layout;                 ///< Of the accumulator.
   int instructionRegisters = 0;  ///< What a thread must have to issue one instruction.
+
+  /// Whether it can keep the tensor cores busy. A smaller one waits for memory.
+  bool isLarge() const { return unit == WarpGroup && n >= 64; }
 };
 
 struct Role {

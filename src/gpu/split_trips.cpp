@@ -1,5 +1,6 @@
 // A loop that masks its products' results, as attention does at the diagonal or at the end of a sequence, mostly masks
 // nothing. Its first trips, in which a comparison is sure to hold for the whole tile, become a loop without it.
+// In a kernel with no products, the same is done for the masks of loads.
 #include <algorithm>
 #include <map>
 
@@ -83,6 +84,7 @@ class SplitTrips : public opt::Rewriter {
     for (const OpId id : ops) {
       const Op& op = fn[id];
       if (analysis::isLoop(op)) return {};
+      if (op.code == Opcode::Load && schedule_.consumerRegisters == 0) findComparisons(loop, op.operands[1], found);
       if (op.code != Opcode::Select) continue;
       // A mask may also arrive as a bias of zeros and infinities.
       const auto meetsProduct = [&](OpId user) { return nesting_.dependsOn(fn[user].operands, isOwnProduct); };
@@ -171,7 +173,6 @@ class SplitTrips : public opt::Rewriter {
 }  // namespace
 
 void splitUnmaskedTrips(Schedule& schedule) {
-  if (schedule.consumerRegisters == 0) return;
   SplitTrips pass(schedule);
   pass.run();
   opt::removeDeadCode(schedule.fn);

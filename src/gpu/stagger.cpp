@@ -189,10 +189,24 @@ class Stagger : public opt::Rewriter {
     return schedule_.consumerRegisters <= (groups > 2 ? 112 : 232);
   }
 
+  const Product& lastProduct(const Parts& parts) const {
+    return productOf(*std::find_if(parts.tail.rbegin(), parts.tail.rend(), [&](OpId op) { return isAsync(op); }));
+  }
+
+  /// Whether a trip's products take longer than the work on each element of the last one's left operand.
+  bool productsDominate(const Parts& parts) const {
+    constexpr int64_t kTermsPerElement = 192;
+    int64_t terms = 0;
+    for (const auto* ops : {&parts.lead, &parts.rest, &parts.tail}) {
+      for (const OpId id : *ops)
+        terms += isAsync(id) ? int64_t{productOf(id).m} * productOf(id).n * productOf(id).k : 0;
+    }
+    return terms >= kTermsPerElement * lastProduct(parts).m * lastProduct(parts).k;
+  }
+
   /// Staggering keeps a left operand beside the next scores. If a further block fits without that, its warps hide more.
   bool choosesToStagger(const Parts& parts) {
-    const Product& last =
-        productOf(*std::find_if(parts.tail.rbegin(), parts.tail.rend(), [&](OpId op) { return isAsync(op); }));
+    const Product& last = lastProduct(parts);
     const int lean =
         staggeredRegisters_ - last.m * last.k * bytesOf(last.a.element) / 4 / schedule_.roles[0].team.threads();
     int bytes = 0;
@@ -201,10 +215,11 @@ class Stagger : public opt::Rewriter {
       bytes += buffer.slotBytes() * (isInLoop ? std::max(schedule_.options.numStages, 2) : 2);
     }
     const Occupancy occupancy(schedule_);
-    const bool pays = occupancy.blocksFor(lean, bytes) == occupancy.blocksFor(staggeredRegisters_, bytes);
-    if (schedule_.chooses(Transformation::Stagger, pays)) return true;
+    const int blocks = occupancy.blocksFor(staggeredRegisters_, bytes);
+    const bool crowdsOut = occupancy.blocksFor(lean, bytes) > blocks;
+    if (schedule_.chooses(Transformation::Stagger, !crowdsOut && (blocks == 1 || productsDominate(parts)))) return true;
     schedule_.consumerRegisters = lean;
-    schedule_.savesRegisters = !pays;
+    schedule_.savesRegisters = crowdsOut;
     return false;
   }
 
@@ -226,12 +241,12 @@ class Stagger : public opt::Rewriter {
     const auto parts =
         ascends && loop.attr(0) != kShortLoop && hasRoomToStagger() ? divide(loop, ops, leadSize) : std::nullopt;
     if (!parts || !choosesToStagger(*parts)) {
-      if (parts) schedule_.remark(loop.location, "trips not staggered, so that more blocks may fit");
+      if (parts) schedule_.remark(loop.location, "trips not staggered: other blocks fill the gaps");
       if (schedule_.options.allows(Transformation::FrontLoad)) fn[loop.regions[0]].ops = ops;
       return copy(id);
     }
-    schedule_.takesTurns =
-        schedule_.roles[0].team.warps > schedule_.chip.warpsPerGroup && schedule_.options.allows(Transformation::Turns);
+    schedule_.takesTurns = schedule_.roles[0].team.warps > schedule_.chip.warpsPerGroup &&
+                           schedule_.chooses(Transformation::Turns, productsDominate(*parts));
     schedule_.remark(loop.location, "the last product of each trip overlaps the next trip");
     bind(loop.results,
          b.ifElse(

@@ -23,6 +23,8 @@ enum class Transformation : uint8_t {
   FrontLoad,
   Stagger,
   Turns,
+  Shortcuts,
+  DeferSums,
   Realign,
   Rereads,
   Keep,

@@ -38,7 +38,7 @@ struct Plan {
 bool ignoresPlaces(const Function& fn, const Op& op, const Shape& shape) {
   const auto fits = [&](Value value) { return !fn.type(value).isTile() || fn.shape(value) == shape; };
   const auto isScalar = [&](Value value) { return !fn.type(value).isTile(); };
-  
+
   if (std::ranges::all_of(op.operands, isScalar) && std::ranges::all_of(op.results, isScalar)) return true;
   const bool isSymmetric = has(op.code, kElementwise) || has(op.code, kControl) || op.code == Opcode::Iota ||
                            op.code == Opcode::Splat || op.code == Opcode::Load || op.code == Opcode::Store ||
@@ -74,8 +74,13 @@ class Planner {
       if (!analysis::accessedPointer(op) || !fn_.type(op.operands[0]).isTile()) continue;
       const auto row = rowOf(op, team);
       const Type& type = fn_.type(op.operands[2]);
-      const bool isOwn = op.code != Opcode::Load || nesting_.dependsOn({op.operands[0]}, [&](OpId input) { return fn_[input].code == Opcode::ProgramId; });
-      const auto agrees = [&] { return row->misalignment == plan.misalignment() && type.shape == plan.tile.shape && bytesOf(type.element) == bytesOf(plan.tile.element); };
+      const bool isOwn = op.code != Opcode::Load || nesting_.dependsOn({op.operands[0]}, [&](OpId input) {
+        return fn_[input].code == Opcode::ProgramId;
+      });
+      const auto agrees = [&] {
+        return row->misalignment == plan.misalignment() && type.shape == plan.tile.shape &&
+               bytesOf(type.element) == bytesOf(plan.tile.element);
+      };
       if (row && (plan.accesses.empty() ? isOwn : agrees())) {
         plan.tile = type;
         plan.accesses[id] = *row;
@@ -83,7 +88,8 @@ class Planner {
         return {};
       }
     }
-    return !plan.accesses.empty() && (plan.misalignment().isZero() || mayRotate(plan)) ? std::optional(plan) : std::nullopt;
+    return !plan.accesses.empty() && (plan.misalignment().isZero() || mayRotate(plan)) ? std::optional(plan)
+                                                                                       : std::nullopt;
   }
 
  private:
@@ -91,7 +97,8 @@ class Planner {
     const Type& type = fn_.type(op.operands[2]);
     const int bytes = bytesOf(type.element);
     // Reading around the wanted elements would race with the programs that write them.
-    const bool isPlain = op.code == Opcode::Store || (op.code == Opcode::Load && !aliases_.mayBeWritten(op.operands[0]));
+    const bool isPlain =
+        op.code == Opcode::Store || (op.code == Opcode::Load && !aliases_.mayBeWritten(op.operands[0]));
     if (!isPlain || type.rank() != 1 || type.size() * bytes < team.threads() * kVectorBytes || bytes > 4 ||
         alignments_.vectorWidth(op.operands[0], op.operands[1], 0, bytes) * bytes > 4)
       return {};
@@ -106,10 +113,12 @@ class Planner {
   bool mayRotate(const Plan& plan) const {
     const auto isOpaque = [&](OpId id) {
       const Op& op = fn_[id];
-      return !has(op.code, kPure) || !op.regions.empty() || !op.text.empty() || op.results.size() != 1 || fn_.type(op.result()).isTile();
+      return !has(op.code, kPure) || !op.regions.empty() || !op.text.empty() || op.results.size() != 1 ||
+             fn_.type(op.result()).isTile();
     };
     return std::ranges::all_of(nesting_.ops(), [&](OpId id) { return ignoresPlaces(fn_, fn_[id], plan.tile.shape); }) &&
-           std::ranges::none_of(plan.misalignment().terms(), [&](const auto& term) { return nesting_.dependsOn(term.first, isOpaque); });
+           std::ranges::none_of(plan.misalignment().terms(),
+                                [&](const auto& term) { return nesting_.dependsOn(term.first, isOpaque); });
   }
 
   const Function& fn_;
@@ -121,7 +130,8 @@ class Planner {
 
 class Widen : public opt::Rewriter {
  public:
-  Widen(Function& function, const Plan& plan) : Rewriter(function), plan_(plan), bytes_(bytesOf(plan.tile.element)), size_(plan.tile.shape[0]) {}
+  Widen(Function& function, const Plan& plan)
+      : Rewriter(function), plan_(plan), bytes_(bytesOf(plan.tile.element)), size_(plan.tile.shape[0]) {}
 
  private:
   Value spread(Value scalar) { return b.splat(scalar, plan_.tile.shape); }
@@ -129,7 +139,8 @@ class Widen : public opt::Rewriter {
 
   void rewriteBody(RegionId old) override {
     std::map<Value, Value> known;
-    const Value offset = plan_.misalignment().emit(b, Scalar::I32, [&](Value scalar) { return opt::recompute(b, scalar, known); });
+    const Value offset =
+        plan_.misalignment().emit(b, Scalar::I32, [&](Value scalar) { return opt::recompute(b, scalar, known); });
     skipped_ = b.withConstant(Opcode::ShrU, b.withConstant(Opcode::And, offset, kVectorBytes - 1), log2Of(bytes_));
     places_ = b.emit(Opcode::Iota, plan_.tile.with(Scalar::I32), {});
     isWrapped_ = isBelow(places_, skipped_);
@@ -148,13 +159,16 @@ class Widen : public opt::Rewriter {
     const auto rename = [&](Value scalar) { return current(scalar); };
     const Value count = analysis::emitValidCount(b, box, 0, size_, rename);
     const Value first = b.addPtr(current(view.base), view.offset.origin.emit(b, Scalar::I64, rename), 1);
-    const Value below = b.apply(Opcode::Hint, {b.addPtr(first, b.sub(b.i32(0), skipped_), bytes_)}, {0, kVectorBytes, 1, 1});
-    op.code == Opcode::Load ? load(op, below, count, b.region != Function::bodyId()) : store(op, below, count);
+    const Value below =
+        b.apply(Opcode::Hint, {b.addPtr(first, b.sub(b.i32(0), skipped_), bytes_)}, {0, kVectorBytes, 1, 1});
+    op.code == Opcode::Load ? load(op, below, count) : store(op, below, count);
   }
 
-  Value pointersFrom(Value below, int first) { return b.addPtr(spread(below), b.withConstant(Opcode::Add, places_, first), bytes_); }
+  Value pointersFrom(Value below, int first) {
+    return b.addPtr(spread(below), b.withConstant(Opcode::Add, places_, first), bytes_);
+  }
 
-  void load(const Op& op, Value below, Value count, bool isInLoop) {
+  void load(const Op& op, Value below, Value count) {
     const Type& type = fn.type(op.result());
     const int perVector = kVectorBytes / bytes_;
     const Value end = b.select(b.compare(Predicate::Eq, count, b.i32(0)), count, b.add(count, skipped_));
@@ -165,19 +179,18 @@ class Widen : public opt::Rewriter {
     };
     Value tile = vectors(0);
     if (!plan_.misalignment().isZero()) tile = b.select(isWrapped_, vectors(size_), tile);
-    const auto withOthers = [&] {
-      const Value isWanted = b.select(isWrapped_, isBelow(places_, b.withConstant(Opcode::Sub, end, size_)), isBelow(places_, end));
-      return Values{b.select(isWanted, tile, current(op.operands[2]))};
-    };
-    const Value isWhole = b.compare(Predicate::Eq, count, b.i32(size_));
-    const auto asLoaded = [&] { return Values{tile}; };
-    // In a loop most tiles are whole.
-    bind(op.results, fn.constantBits(isWhole) == 1U ? asLoaded() : isInLoop ? b.ifElse(isWhole, asLoaded, withOthers) : withOthers());
+    if (fn.constantInt(count) != size_) {
+      const Value isWanted =
+          b.select(isWrapped_, isBelow(places_, b.withConstant(Opcode::Sub, end, size_)), isBelow(places_, end));
+      tile = b.select(isWanted, tile, current(op.operands[2]));
+    }
+    bind(op.result(), tile);
   }
 
   void store(const Op& op, Value below, Value count) {
     const Value end = b.add(count, skipped_);
-    const Value body = b.apply(Opcode::And, {b.compare(Predicate::Ge, places_, spread(skipped_)), isBelow(places_, end)});
+    const Value body =
+        b.apply(Opcode::And, {b.compare(Predicate::Ge, places_, spread(skipped_)), isBelow(places_, end)});
     b.create(Opcode::Store, {pointersFrom(below, 0), body, current(op.operands[2])}, {}, op.attrs);
     if (plan_.misalignment().isZero()) return;
     b.ifThen(b.compare(Predicate::Gt, end, b.i32(size_)), [&] {
@@ -198,12 +211,17 @@ class Widen : public opt::Rewriter {
 
 void widenUnalignedRows(Schedule& schedule) {
   if (schedule.consumerRegisters > 0) return;
-  const auto plan = Planner(schedule.fn).plan(schedule.roles[0].team);
-  if (!plan || !schedule.chooses(Transformation::Realign, true)) return;
+  const auto makePlan = [&] { return Planner(schedule.fn).plan(schedule.roles[0].team); };
+  if (!makePlan() || !schedule.chooses(Transformation::Realign, true)) return;
+  splitUnmaskedTrips(schedule);
+  const auto plan = makePlan();
+  if (!plan) return;
   Widen(schedule.fn, *plan).run();
   opt::removeDeadCode(schedule.fn);
   schedule.readsWholeVectors = true;
-  schedule.remark(schedule.fn[plan->accesses.begin()->first].location, plan->misalignment().isZero() ? "a row of any length is accessed in vectors" : "tiles rotated to access an unaligned row in vectors");
+  schedule.remark(schedule.fn[plan->accesses.begin()->first].location,
+                  plan->misalignment().isZero() ? "a row of any length is accessed in vectors"
+                                                : "tiles rotated to access an unaligned row in vectors");
 }
 
 }  // namespace tilework::gpu

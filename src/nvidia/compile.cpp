@@ -14,7 +14,7 @@ namespace {
 
 constexpr gpu::Chip kHopper{
     .threadsPerBlock = 1024,
-    .threadsPerMultiprocessor = 2048,
+    .threadsPerMultiprocessor = 32 * kWarpsPerMultiprocessor,
     .sharedBytesPerBlock = 227 << 10,
     .sharedBytesPerMultiprocessor = 228 << 10,
     .sharedBytesBesideLoads = 196 << 10,
@@ -63,7 +63,8 @@ bool tryToSchedule(gpu::Schedule& schedule, bool pipeline, const StageObserver& 
   pipeline &= !schedule.isPinned;
   gpu::swapOperands(schedule, choose);
   gpu::chooseWarps(schedule);
-  gpu::splitUnmaskedTrips(schedule);
+  if (schedule.consumerRegisters > 0) gpu::splitUnmaskedTrips(schedule);
+  gpu::deferRowSums(schedule);
   gpu::keepRereadRows(schedule);
   gpu::widenUnalignedRows(schedule);
   gpu::loadAhead(schedule);

@@ -12,6 +12,8 @@
 
 namespace tilework::nvidia {
 
+inline constexpr int kWarpsPerMultiprocessor = 64;
+
 struct Program {
   std::string entry;  ///< The kernel's name in the PTX.
   std::string ptx;

@@ -38,6 +38,8 @@ class HopperLowering : public gpu::Lowering {
   ir::Value isFirstLane();
   void arrive(ir::Value signal, ir::Value predicate);
   void waitForRing(const ir::Op& op);
+  void expectBytes(std::string_view instruction, ir::Value signal, int bytes);
+  void commitSlot(const ir::Op& op);
   /// The op's coordinates, moved to the box that starts at the i32 `index` of the tile.
   ir::Values coordinatesAt(const ir::Op& op, const gpu::TensorMap& map, ir::Value index);
   /// Fetches the boxes whose index is `firstIndex` varied in the bits `boxes`.
@@ -54,6 +56,7 @@ class HopperLowering : public gpu::Lowering {
   void multiplyInWarpGroups(const ir::Op& op);
   void multiplyInWarps(const ir::Op& op);
   void waitForProducts(const ir::Op& op);
+  ir::Values multiplyUnless(ir::Value skips, const ir::Values& sums, const ir::Values& factors) override;
 
   PtxBuilder& ptx_;
   ir::Value warpInBlock_;

@@ -60,9 +60,9 @@ Value HopperLowering::sharedMemory() {
 Values HopperLowering::loadGlobal(const GlobalAccess& access, const Values& fill) {
   const bool isMasked = b.fn.constantBits(access.predicate) != 1U;
   MachineOp load = isMasked ? MachineOp(ptx_, fill) : MachineOp(ptx_, b.typesOf(fill));
-  const std::string kind = access.isVolatile
-                               ? ".volatile.global"
-                               : strf(".global{}{}", access.isReadOnly ? ".nc" : "", evictionSuffix(access.eviction));
+  const std::string kind = access.isVolatile ? ".volatile.global"
+                                             : strf(".global{}{}{}", access.isReadOnly ? ".nc" : "",
+                                                    evictionSuffix(access.eviction), access.creeps ? ".L2::256B" : "");
   const std::string guard = load.guard(access.predicate);
   const std::string policy = evictionPolicy(ptx_, load, access.isVolatile ? Eviction::Normal : access.eviction);
   return load.emit(strf("{}ld{}{} {}, {}{};", guard, kind, dataSuffix(b.fn.element(fill[0]), fill.size()),

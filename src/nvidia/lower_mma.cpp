@@ -82,22 +82,21 @@ Value HopperLowering::descriptorOf(const Op& op, int side, Bits index) {
   const Product& product = schedule.products[op.attr(0)];
   const Product::Operand& operand = side == 0 ? product.a : product.b;
   const SharedLayout placement = operand.panels.layout();
-  std::vector<Bits> groupOffsets(operand.layout.warps.size());
-  for (size_t bit = log2Of(schedule.chip.warpsPerGroup); bit < groupOffsets.size(); ++bit) {
-    groupOffsets[bit] = placement.offsetOf(operand.layout.warps[bit]);
-  }
-  const Value address =
-      b.add(slotAddress(schedule.buffers[operand.buffer], scalarOf(op.operands[side])), b.spread(warp, groupOffsets));
-  const auto [base, offset] = b.splitConstant(address);
-
   // Its fields count units of 16 bytes: the address; the step between panels; the step between groups of eight rows.
   constexpr int kUnitShift = 4;
   constexpr int kFieldMask = 0x3FFF;
+  std::vector<Bits> groupOffsets(operand.layout.warps.size());
+  for (size_t bit = log2Of(schedule.chip.warpsPerGroup); bit < groupOffsets.size(); ++bit) {
+    groupOffsets[bit] = placement.offsetOf(operand.layout.warps[bit]) >> kUnitShift;
+  }
+  const Buffer& buffer = schedule.buffers[operand.buffer];
+  const Value base = b.withConstant(Opcode::And, b.withConstant(Opcode::ShrU, sharedMemory(), kUnitShift), kFieldMask);
+  const Value slot =
+      b.withConstant(Opcode::Mul, slotOf(buffer.ring, scalarOf(op.operands[side])), buffer.slotBytes() >> kUnitShift);
   const int swizzle = operand.panels.swizzleBytes();
   const int64_t panelStep = operand.panels.panelBytes() >> kUnitShift & kFieldMask;
-  const Value start = b.withConstant(Opcode::And, b.withConstant(Opcode::ShrU, base, kUnitShift), kFieldMask);
-  const Value low =
-      b.withConstant(Opcode::Add, start, ((offset + placement.offsetOf(index)) >> kUnitShift) + (panelStep << 16));
+  const Value low = b.withConstant(Opcode::Add, b.add(b.add(base, b.spread(warp, groupOffsets)), slot),
+                                   ((buffer.offset + placement.offsetOf(index)) >> kUnitShift) + (panelStep << 16));
   const uint32_t mode = swizzle == 128 ? 1 : swizzle == 64 ? 2 : 3;
   return b.emit(Opcode::Pack, Scalar::I64, {low, b.i32(8 * swizzle >> kUnitShift | mode << 30)});
 }
@@ -145,6 +144,14 @@ void HopperLowering::multiplyInWarpGroups(const Op& op) {
   }
   ptx_.machine("wgmma.commit_group.sync.aligned;");
   define(op.result(), std::move(sums));
+}
+
+// One piece of text, since the assembler would keep the copies with which an `if` hands over its results.
+Values HopperLowering::multiplyUnless(Value skips, const Values& sums, const Values& factors) {
+  MachineOp scale(ptx_, sums);
+  std::string text = strf("{{ @{} bra done;", scale.operand(skips));
+  for (size_t i = 0; i < sums.size(); ++i) append(text, " mul.f32 ${0}, ${0}, {1};", i, scale.operand(factors[i]));
+  return scale.emit(text + " done: }");
 }
 
 void HopperLowering::waitForProducts(const Op& op) {

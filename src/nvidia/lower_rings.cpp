@@ -159,6 +159,25 @@ Values HopperLowering::coordinatesAt(const Op& op, const TensorMap& map, Value i
   return coordinates;
 }
 
+void HopperLowering::expectBytes(std::string_view instruction, Value signal, int bytes) {
+  MachineOp expect(ptx_);
+  expect.emit(strf("mbarrier.{} {}, {};", instruction, expect.address(signal), bytes));
+}
+
+void HopperLowering::commitSlot(const Op& op) {
+  const Value full = signalAddress(op.attr(0), Signal::Full, scalarOf(op.operands[0]));
+  if (role().oneThread) {
+    int bytes = 0;
+    for (const Buffer& buffer : schedule.buffers) bytes += buffer.ring == op.attr(0) ? buffer.panels.bytes() : 0;
+    return expectBytes("arrive.expect_tx.shared::cta.b64 _,", full, bytes);
+  }
+  if (schedule.rings[op.attr(0)].threadsCopy) {
+    MachineOp later(ptx_);
+    later.emit(strf("cp.async.mbarrier.arrive.shared::cta.b64 {};", later.address(full)));
+  }
+  arrive(full, b.boolean(true));
+}
+
 void HopperLowering::loadBoxes(const Op& op, Bits boxes, Value firstIndex, bool toBothBlocks) {
   const Buffer& buffer = schedule.buffers[op.attr(0)];
   const TensorMap& map = schedule.tensorMaps[op.attr(1)];
@@ -202,9 +221,9 @@ void HopperLowering::loadTensor(const Op& op) {
     return Values{};
   };
   const auto issue = [&] {
-    MachineOp expect(ptx_);
-    expect.emit(strf("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 {}, {};",
-                     expect.address(signalAddress(buffer.ring, Signal::Full, use)), buffer.panels.bytes()));
+    if (!role().oneThread)
+      expectBytes("expect_tx.relaxed.cta.shared::cta.b64", signalAddress(buffer.ring, Signal::Full, use),
+                  buffer.panels.bytes());
     const Value isShared = scalarOf(op.operands[1]);
     b.fn.constantBits(isShared) == 0U ? alone() : b.ifElse(isShared, together, alone);
   };
@@ -255,14 +274,7 @@ void HopperLowering::lowerForTarget(const Op& op, const Layout& layout) {
       return withMobility(schedule.rings[op.attr(0)].isInLoop ? Mobility::Fixed : Mobility::Passable,
                           [&] { waitForRing(op); });
     case Opcode::RingRelease: return releaseSlot(op);
-    case Opcode::RingCommit: {
-      const Value full = signalAddress(op.attr(0), Signal::Full, scalarOf(op.operands[0]));
-      if (schedule.rings[op.attr(0)].threadsCopy) {
-        MachineOp later(ptx_);
-        later.emit(strf("cp.async.mbarrier.arrive.shared::cta.b64 {};", later.address(full)));
-      }
-      return arrive(full, b.boolean(true));
-    }
+    case Opcode::RingCommit: return commitSlot(op);
     case Opcode::TensorLoad: return loadTensor(op);
     case Opcode::TensorStore: return withMobility(Mobility::Passable, [&] { storeTensor(op, layout); });
     case Opcode::SharedStore: {

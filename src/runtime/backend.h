@@ -81,6 +81,8 @@ class Backend {
   virtual std::unique_ptr<Workbench> workbench(void* /*stream*/) const { return std::make_unique<Workbench>(); }
   virtual bool reachesHostAddress(uint64_t /*address*/) const { return true; }
 
+  int residentWarps = 0;  ///< How many a GPU holds at once; 0 for other targets.
+
  private:
   std::string name_;
 };

@@ -124,6 +124,7 @@ class CudaWorkbench final : public Workbench {
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(int ordinal) : Backend(strf("cuda:{}", ordinal)), device_(ordinal) {
+    residentWarps = device_.attribute(cuda::kMultiprocessorCount) * nvidia::kWarpsPerMultiprocessor;
     const int capability = device_.capability();
     machine_ = strf("sm_{}{}", capability, capability >= 90 ? "a" : "");
     const std::string wanted = environmentVariable("TILEWORK_TARGET");

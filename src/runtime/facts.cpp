@@ -68,6 +68,23 @@ FactKey FactFinder::find(const Launch& launch) const {
   return key;
 }
 
+gpu::Hints FactFinder::hintsFor(const Launch& launch, int residentPrograms) const {
+  constexpr uint64_t kVectorsPerLine = 8;
+  gpu::Hints hints;
+  if (!usage_.hasProducts) {
+    hints.hasFewPrograms =
+        usage_.loadsInLoop && 2.0 * launch.grid[0] * launch.grid[1] * launch.grid[2] <= residentPrograms;
+    return hints;
+  }
+  for (size_t i = 0; i < types_.size(); ++i) {
+    const analysis::ParameterUsage& use = usage_.parameters[i];
+    const uint64_t line = kVectorsPerLine * use.divisor;
+    hints.rowsStraddleLines |= use.isStride && use.divisor > 1 && launch.arguments[i].bits > line &&
+                               (launch.arguments[i].bits & (line - 1)) != 0;
+  }
+  return hints;
+}
+
 void FactFinder::checkPointer(int index, const Argument& argument) const {
   if (argument.bits & (argument.elementBytes - 1)) {
     userError("misaligned-pointer", "the address of '{}' is not a multiple of its element's {} bytes", names_[index],

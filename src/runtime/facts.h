@@ -6,6 +6,7 @@
 
 #include "analysis/signs.h"
 #include "analysis/usage.h"
+#include "gpu/options.h"
 #include "opt/specialize.h"
 #include "runtime/launch.h"
 
@@ -23,6 +24,7 @@ struct FactKey {
   };
   InlineVector<Entry, kUsualArguments> arguments;
   bool offsetsFit32Bits = false;
+  gpu::Hints hints;
   uint32_t provenSigns = 0;
 
   bool operator==(const FactKey&) const = default;
@@ -39,6 +41,8 @@ class FactFinder {
 
   /// Also checks the arguments: throws "argument-count", "misaligned-pointer" and "read-only".
   FactKey find(const Launch& launch) const;
+  /// For a GPU that holds `residentPrograms` of the kernel's programs at once, going by their threads.
+  gpu::Hints hintsFor(const Launch& launch, int residentPrograms) const;
   /// Whether the arguments' extents cover all the memory that the kernel may touch.
   bool isBounded(const Launch& launch) const;
   const analysis::Usage& usage() const { return usage_; }

@@ -22,9 +22,10 @@ void checkOptions(const gpu::Options& options) {
 
 std::string describe(const gpu::Options& options) {
   // The bindings stop compiling when an option is added, which must then join the key.
-  const auto& [warps, stages, registers, fuses, overrides] = options;
-  return strf("warps {} stages {} registers {} fusing {} overrides [{}]", warps, stages, registers, fuses,
-              join(overrides.items(), " "));
+  const auto& [warps, stages, registers, fuses, overrides, hints] = options;
+  const auto& [hasFewPrograms, rowsStraddleLines] = hints;
+  return strf("warps {} stages {} registers {} fusing {} overrides [{}] few programs {} straddling rows {}", warps,
+              stages, registers, fuses, join(overrides.items(), " "), hasFewPrograms, rowsStraddleLines);
 }
 
 }  // namespace
@@ -40,7 +41,11 @@ Kernel::Kernel(ir::Function function, const Backend& backend, gpu::Options optio
   options_.overrides = options_.overrides | settings_.overrides;
 }
 
-const Variant& Kernel::compile(const Launch& launch) { return variantFor(finder_.find(launch), true); }
+const Variant& Kernel::compile(const Launch& launch) {
+  FactKey facts = finder_.find(launch);
+  if (backend_.residentWarps > 0) facts.hints = finder_.hintsFor(launch, backend_.residentWarps / options_.numWarps);
+  return variantFor(facts, true);
+}
 
 const Variant& Kernel::launch(Launch& launch) {
   const Variant& variant = compile(launch);
@@ -69,6 +74,7 @@ const Variant& Kernel::variantFor(const FactKey& facts, bool allowsTensorMaps) {
 
 CompileJob Kernel::jobFor(const FactKey& facts, bool allowsTensorMaps) const {
   CompileJob job{specialized(facts), options_, settings_};
+  job.options.hints = facts.hints;
   if (!allowsTensorMaps) job.options.overrides.disabled |= gpu::Overrides::bitOf(gpu::Transformation::Tma);
   const std::string source = strf("{}\n{}", describe(job.options), ir::print(job.function, {.locations = true}));
   job.identity = strf("build {}\n{}", buildIdentity(), source);

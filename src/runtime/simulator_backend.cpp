@@ -95,7 +95,9 @@ class Simulated final : public Executable {
 
 class SimulatorBackend final : public Backend {
  public:
-  using Backend::Backend;
+  explicit SimulatorBackend(std::string architecture) : Backend(std::move(architecture)) {
+    residentWarps = sim::kMultiprocessors * nvidia::kWarpsPerMultiprocessor;
+  }
 
   std::unique_ptr<Executable> compile(CompileJob job) const override {
     return std::make_unique<Simulated>(std::move(job), name());
