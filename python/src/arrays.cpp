@@ -154,8 +154,8 @@ void readView(const nb::dlpack::dltensor& view, Array& array) {
 bool readTorch(nb::handle object, Array& array) {
   TorchInterface::Tensor tensor;
   // An empty view of a storage gives no address, and neither does a tensor on the meta device.
-  if (!torch->read(object, tensor) || !tensor.view.data) return false;
-  readView(tensor.view, array);
+  if (!torch->read(object, tensor) || !tensor.data) return false;
+  readView({.data = tensor.data, .device = tensor.device, .dtype = tensor.type}, array);
   runtime::Argument& memory = array.memory;
   memory.begin = memory.bits - tensor.storageOffset * memory.elementBytes;
   memory.end = memory.begin + tensor.storageBytes;

@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <string>
+
 namespace tilework::python {
 
 /// DLPackExchangeAPI, major version 1.
@@ -29,24 +32,42 @@ std::optional<TorchInterface> TorchInterface::find(nb::handle tensor) {
 
   TorchInterface torch;
   torch.exchange_ = static_cast<const ExchangeTable*>(PyCapsule_GetPointer(capsule.ptr(), kCapsuleName));
-  torch.storageOffset_ = reinterpret_cast<Query>(dlsym(library, "aoti_torch_get_storage_offset"));
-  torch.storageBytes_ = reinterpret_cast<Query>(dlsym(library, "aoti_torch_get_storage_size"));
-  if (torch.exchange_->major != 1 || !torch.exchange_->describe || !torch.storageOffset_ || !torch.storageBytes_) {
-    return std::nullopt;
-  }
+  bool isComplete = torch.exchange_->major == 1 && torch.exchange_->describe;
+  const auto load = [&]<typename Result>(Query<Result>& query, const std::string& name) {
+    query = reinterpret_cast<Query<Result>>(dlsym(library, ("aoti_torch_get_" + name).c_str()));
+    isComplete &= query != nullptr;
+  };
+  auto* kindQuery = torch.kindQueries_.begin();
+  for (const char* name : {"layout", "dtype", "device_type", "device_index"}) load(*kindQuery++, name);
+  load(torch.data_, "data_ptr");
+  load(torch.storageOffset_, "storage_offset");
+  load(torch.storageBytes_, "storage_size");
+  if (!isComplete) return std::nullopt;
   // Where the Python object keeps that pointer is no promise of PyTorch's, so it is checked.
   const nb::object implementation = nb::getattr(tensor, "_cdata", nb::int_(0));
   if (PyLong_AsVoidPtr(implementation.ptr()) != *handleOf(tensor)) return std::nullopt;
   return torch;
 }
 
-bool TorchInterface::read(nb::handle object, Tensor& tensor) const {
-  if (exchange_->describe(object.ptr(), &tensor.view) != 0) {
-    PyErr_Clear();
-    return false;
+bool TorchInterface::read(nb::handle object, Tensor& tensor) {
+  void* const handle = handleOf(object);
+  Kind kind{};
+  for (size_t i = 0; i < kind.size(); ++i) {
+    if (kindQueries_[i](handle, &kind[i]) != 0) return false;
   }
-  return storageOffset_(handleOf(object), &tensor.storageOffset) == 0 &&
-         storageBytes_(handleOf(object), &tensor.storageBytes) == 0;
+  auto known = std::ranges::find(known_, kind, &KnownKind::kind);
+  if (known == known_.end()) {
+    nb::dlpack::dltensor view;
+    if (exchange_->describe(object.ptr(), &view) != 0) {
+      PyErr_Clear();
+      return false;
+    }
+    known = known_.insert(known_.end(), {kind, view.dtype, view.device});
+  }
+  tensor.type = known->type;
+  tensor.device = known->device;
+  return data_(handle, &tensor.data) == 0 && storageOffset_(handle, &tensor.storageOffset) == 0 &&
+         storageBytes_(handle, &tensor.storageBytes) == 0;
 }
 
 void* TorchInterface::currentStream(int cudaDevice) const {

@@ -3,8 +3,10 @@
 
 #include <nanobind/ndarray.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 namespace tilework::python {
 
@@ -16,22 +18,35 @@ class TorchInterface {
   static std::optional<TorchInterface> find(nb::handle tensor);
 
   struct Tensor {
-    nb::dlpack::dltensor view;
+    void* data = nullptr;
+    nb::dlpack::dtype type;
+    nb::dlpack::device device;
     int64_t storageOffset = 0;  ///< In elements.
     int64_t storageBytes = 0;
   };
 
   /// False for a tensor without plain memory, such as a sparse one.
-  bool read(nb::handle object, Tensor& tensor) const;
+  bool read(nb::handle object, Tensor& tensor);
   void* currentStream(int cudaDevice) const;
 
  private:
   struct ExchangeTable;
-  using Query = int32_t (*)(void* handle, int64_t* result);
+  template <typename Result>
+  using Query = int32_t (*)(void* handle, Result* result);
+  /// PyTorch's numbers for a layout, an element type, a kind of device and its index.
+  using Kind = std::array<int32_t, 4>;
+  struct KnownKind {
+    Kind kind;
+    nb::dlpack::dtype type;
+    nb::dlpack::device device;
+  };
 
   const ExchangeTable* exchange_ = nullptr;
-  Query storageOffset_ = nullptr;
-  Query storageBytes_ = nullptr;
+  std::array<Query<int32_t>, std::tuple_size_v<Kind>> kindQueries_{};
+  Query<void*> data_ = nullptr;
+  Query<int64_t> storageOffset_ = nullptr;
+  Query<int64_t> storageBytes_ = nullptr;
+  std::vector<KnownKind> known_;  ///< DLPack describes a tensor several times as slowly, so it is asked once for each.
 };
 
 }  // namespace tilework::python

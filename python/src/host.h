@@ -24,7 +24,7 @@ struct Binding {
   /// Whether the name still refers to the same object.
   bool holds() const {
     PyObject* owner = holder.ptr();
-    return (PyCell_Check(owner) ? PyCell_GET(owner) : PyDict_GetItem(owner, name.ptr())) == value.ptr();
+    return (PyCell_Check(owner) ? PyCell_GET(owner) : PyDict_GetItemWithError(owner, name.ptr())) == value.ptr();
   }
 };
 

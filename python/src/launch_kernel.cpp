@@ -116,13 +116,19 @@ class KernelStage final : public Stage {
     key.add(reinterpret_cast<uintptr_t>(&backend));
     prepared.launch.grid = readGrid(call);
 
-    const auto known = instances_.find(key.bytes());
-    if (known != instances_.end() && isCurrent(*known->second)) {
-      prepared.instance = known->second;
-    } else {
-      prepared.instance = instantiate(self, call, backend, options);
-      instances_[std::string(key.bytes())] = prepared.instance;
+    auto* entry = latest_;
+    if (entry == nullptr || entry->first != key.bytes()) {
+      const auto known = instances_.find(key.bytes());
+      entry = known == instances_.end() ? nullptr : &*known;
     }
+    if (entry == nullptr || !isCurrent(*entry->second)) {
+      prepared.instance = instantiate(self, call, backend, options);
+      // The instance that this replaces may run Python as it goes, and so launch again.
+      const auto replaced = std::exchange(instances_[std::string(key.bytes())], prepared.instance);
+      return;
+    }
+    latest_ = entry;
+    prepared.instance = entry->second;
   }
 
   int traverse(visitproc visit, void* arg) const override {
@@ -137,7 +143,10 @@ class KernelStage final : public Stage {
     return 0;
   }
 
-  void forgetInstances() override { std::exchange(instances_, {}); }
+  void forgetInstances() override {
+    latest_ = nullptr;
+    std::exchange(instances_, {});
+  }
 
  private:
   static bool isCurrent(const Instance& instance) {
@@ -169,6 +178,7 @@ class KernelStage final : public Stage {
   ParameterList parameters_;
   nb::dict constants_;
   std::unordered_map<std::string, std::shared_ptr<Instance>, Hash, std::equal_to<>> instances_;
+  decltype(instances_)::value_type* latest_ = nullptr;
 };
 
 }  // namespace

@@ -154,3 +154,32 @@ def test_heuristics_inside_and_outside_of_autotune(target):
     compiled = kernel[(1,)](out)
     block = kernel.fn.best_config.kwargs["BLOCK"]
     assert (out.tolist(), compiled.metadata.num_warps) == ([0, 0, 2 * block], block // 8)
+
+
+@tilework.jit
+def add_up(x, out, n, BLOCK: tl.constexpr):
+    total = tl.zeros([BLOCK], tl.int32)
+    for first in range(0, n, BLOCK):
+        total += tl.load(x + first + tl.arange(0, BLOCK))
+    tl.store(out, tl.load(out) + tl.sum(total))
+
+
+@pytest.mark.targets("sm_90a", "cuda")
+def test_the_winner_is_also_tried_with_the_other_schedules(target, tmp_path, monkeypatch):
+    monkeypatch.setenv("TILEWORK_DUMP_DIR", str(tmp_path))
+    add_up.clear_cache()
+    tuned, out = tilework.autotune(blocks(128, 256), [])(add_up), np.zeros(1, np.int32)
+    tuned[(1,)](np.ones(1024, np.int32), out, 1024)
+    assert out == 1024
+    assert sorted("-lookahead" in path.read_text() for path in tmp_path.glob("*/options.txt")) == [False, False, True]
+    assert tuned.best_config in tuned.configs
+
+
+@pytest.mark.targets("sm_90a", "cuda")
+@pytest.mark.parametrize("schedule", ["+lookahead", "-lookahead"])
+def test_a_config_can_name_its_schedule(target, schedule):
+    tuned = tilework.autotune(blocks(128, schedule=schedule), [])(add_up)
+    remarks = tuned[(1,)](np.ones(256, np.int32), np.zeros(1, np.int32), 256).remarks
+    assert any("one trip ahead" in remark for remark in remarks) == (schedule == "+lookahead")
+    with fails("bad-option"):
+        tilework.autotune(blocks(128, schedule=schedule[1:]), [])(add_up)[(1,)](*np.ones((2, 128), np.int32), 128)

@@ -128,3 +128,24 @@ def test_division_by_an_argument_needs_no_divide(target, dtype):
         assert quotients.tolist() == expected
         assert remainders.tolist() == [n - q * divisor for n, q in zip(x.tolist(), expected, strict=True)]
         assert " div." not in compiled.asm["ptx"]
+
+
+@pytest.mark.parametrize("programs, starts_ahead", [(1, True), (5000, False)])
+def test_only_a_small_grid_starts_its_loads_ahead(programs, starts_ahead):
+    table, picks, out = np.zeros(1, np.int32), np.zeros(32, np.int32), np.zeros(32, np.int32)
+    compiled = sum_picked.warmup(table, picks, out, 0, 1, grid=(programs,), target="sm_90a")
+    assert says(compiled, "one trip ahead") == starts_ahead
+
+
+@tilework.jit
+def scale_down(x, divisor):
+    at = x + tl.arange(0, 512)
+    tl.store(at, tl.load(at) / tl.load(divisor))
+
+
+@pytest.mark.parametrize("exponent", [-140, -126, 0, 126, 127])
+def test_dividing_a_tile_by_one_number_of_any_size(target, exponent):
+    quotients = numbers(512, dtype=np.float32) / 8
+    x = np.ldexp(quotients, exponent)
+    scale_down[(1,)](x, np.ldexp(np.float32([1]), exponent), num_warps=1)
+    np.testing.assert_array_equal(x, quotients)

@@ -306,3 +306,45 @@ def test_a_maximum_moves_before_a_scale_only_if_that_is_positive(target, scale):
 def test_neighbours_share_whichever_operand_they_can(target, rows, cols):
     with overriding(matmul, force="multicast"):
         assert says(multiply(small(64 * rows, 168), small(168, 128 * cols), (64, 128, 32)), "multicast")
+
+
+@pytest.mark.parametrize("cols, multicasts", [(256, False), (264, True)])
+def test_rows_that_straddle_cache_lines_are_multicast(target, cols, multicasts):
+    compiled = multiply(small(200, 128), small(128, cols), (128, 128, 64), num_warps=8)
+    assert says(compiled, "multicast") == multicasts
+
+
+@tilework.jit
+def running_softmax(q, k, v, out, totals, length, top, BN: tl.constexpr):
+    """Its weights are powers of two, and so are summed exactly."""
+    rows, dims = tl.arange(0, 128), tl.arange(0, 64)
+    query = tl.load(q + rows[:, None] * 64 + dims)
+    acc, peak, total = tl.zeros([128, 64], tl.float32), tl.zeros([128], tl.float32), tl.full([128], 1, tl.float32)
+    for first in range(0, length, BN):
+        keys = first + tl.arange(0, BN)
+        scores = tl.dot(query, tl.load(k + keys[:, None] * 64 + dims).T)
+        scores = tl.where(keys[None, :] <= top + rows[:, None], scores, float("-inf"))
+        higher = tl.maximum(peak, tl.max(scores, 1))
+        weights, decay = tl.exp2(scores - higher[:, None]), tl.exp2(peak - higher)
+        acc = tl.dot(weights.to(tl.float16), tl.load(v + keys[:, None] * 64 + dims), acc * decay[:, None])
+        peak, total = higher, total * decay + tl.sum(weights, 1)
+    tl.store(out + rows[:, None] * 64 + dims, acc)
+    tl.store(totals + rows, total)
+
+
+@pytest.mark.parametrize("force", ["", "stagger"])
+@pytest.mark.parametrize("length, top", [(0, 0), (320, -200), (320, 63), (320, 126), (320, 999), (320, 2**31 - 99)])
+def test_a_running_softmax_masks_only_where_it_must(target, force, length, top):
+    q, k, v = small(128, 64), small(320, 64), small(320, 64, seed=1)
+    q[:, 3:], k[:] = 0, k.clip(-1, 1)
+    out, totals = np.zeros((128, 64), np.float32), np.zeros(128, np.float32)
+    with overriding(running_softmax, force=force):
+        compiled = running_softmax[(1,)](q, k, v, out, totals, length, top, 64, num_warps=8)
+    is_seen = np.arange(length) <= (top + np.arange(128)).astype(np.int32)[:, None]
+    scores = np.where(is_seen, product(q, k[:length].T), -np.inf)
+    peak = scores.max(1, initial=0)
+    weights = np.exp2(scores - peak[:, None])
+    np.testing.assert_array_equal(out, weights @ v[:length])
+    np.testing.assert_array_equal(totals, weights.sum(1) + np.exp2(-peak))
+    assert says(compiled, "trips that mask nothing")
+    assert "bra done" in compiled.asm["ptx"]

@@ -59,5 +59,5 @@ def test_the_core_knows_no_python():
     assert not {name for name in names if re.match("Python.h|nanobind", name)}
 
 
-def test_the_launch_recipe_depends_on_nothing_of_ours():
-    assert [name for quote, name in INCLUDES["gpu/recipe.h"] if quote == '"'] == []
+def test_the_launch_recipe_knows_only_the_names_of_ops_and_types():
+    assert [name for quote, name in INCLUDES["gpu/recipe.h"] if quote == '"'] == ["ir/op.h", "ir/type.h"]

@@ -78,12 +78,15 @@ TEST(DiskCache, AFolderThatCannotBeWrittenKeepsNothing) {
 
 TEST(Record, KeepsAProgramAndRefusesAnyPartOfOne) {
   const gpu::LaunchFormula formula{{{-3, {1, 2}}, {int64_t{1} << 40, {}}}};
-  const gpu::TensorMapRecipe map{2, -16, 2, 128, {{formula, {}, 64}, {{}, formula, 8}}};
-  const nvidia::Program program{"entry", "text", {384, 1024, true, {map}}, {"one", "two"}};
+  const gpu::TensorMapRecipe map{2, 2, 128, {{formula, {}, 64}, {{}, formula, 8}}};
+  const gpu::LaunchStep step{ir::Opcode::Select, ir::Scalar::I64, ir::Scalar::I32, -5, {1, 2, 3}};
+  const nvidia::Program program{
+      "entry", "text", {384, 1024, true, {map}, 2, true, {step}, {0}}, {"one", "two"}, {"+keep"}};
   const std::string bytes = encode(program);
   nvidia::Program copy;
   ASSERT_TRUE(decode(bytes, copy));
   EXPECT_EQ(copy.remarks, program.remarks);
+  EXPECT_TRUE(copy.alternatives == program.alternatives && copy.recipe.steps == program.recipe.steps);
   EXPECT_TRUE(copy.recipe.persistent && copy.recipe.tensorMaps == program.recipe.tensorMaps);
   for (size_t size = 0; size < bytes.size(); ++size) EXPECT_FALSE(decode(bytes.substr(0, size), copy));
   EXPECT_EQ(encode(copy), bytes);
