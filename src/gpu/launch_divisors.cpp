@@ -53,6 +53,8 @@ Value LaunchDivisors::divide(opt::Simplifier& b, Opcode code, const Values& oper
     entry->second.first = b.fn.addParameter({strf("factor{}", divisors.size())}, type);
     entry->second.second = b.fn.addParameter({strf("shift{}", divisors.size())}, type);
     divisors.push_back(*step);
+    // The launcher finds these last, so no other divisor can follow from them.
+    known_[entry->second.first] = known_[entry->second.second] = std::nullopt;
   }
   return opt::divideByReciprocal(b, code, operands, entry->second.first, entry->second.second,
                                  b.ranges[operands[0]].nonNegative());

@@ -238,3 +238,14 @@ def test_random_floats():
     np.testing.assert_allclose(compute("tl.randn4x(7, x)", positions), gaussian, atol=1e-5)
     np.testing.assert_allclose(compute("tl.randn(7, x)", positions), gaussian[0], atol=1e-5)
     assert compute("tl.uint_to_uniform_float(x)", uint32(2**31 - 1)) < 1
+
+
+def test_a_divisor_that_is_itself_a_quotient_of_arguments():
+    @tilework.jit
+    def kernel(out, total, parts):
+        at = tl.arange(0, 64)
+        tl.store(out + at, at % (total // parts) + 100 * (at // (total % parts)))
+
+    out = np.zeros(64, np.int32)
+    kernel[(1,)](out, 259, 32)
+    assert out.tolist() == [i % 8 + 100 * (i // 3) for i in range(64)]
