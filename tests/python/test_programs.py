@@ -20,7 +20,7 @@ def run(script, *arguments, **settings):
     return result.stdout
 
 
-@pytest.mark.parametrize("name", ["vector_add", "fused_softmax", "matmul"])
+@pytest.mark.parametrize("name", ["vector_add", "fused_softmax", "matmul", "attention"])
 def test_example(name):
     assert "right" in run(ROOT / "examples" / f"{name}.py")
 
