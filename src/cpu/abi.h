@@ -22,7 +22,8 @@ struct Context {
   /// Kernels with such loops clear the first when they enter one, and set the second when they may have changed memory.
   int32_t polls = 0;
   int32_t changedMemory = 0;
-  bool bypassesCache = false;  ///< See streaming.h.
+  bool bypassesCache = false;   ///< See streaming.h.
+  int64_t streamableBytes = 0;  ///< Each store that could bypass the cache adds the size of its tile.
 };
 
 /// Runs one program. Gives one of these, or the number of the Site of the assertion that failed.

@@ -40,7 +40,8 @@ class Frame {
   ir::Value atomic(const ir::Op& op, const ir::Values& operands);
   /// Whether the access is a store that bypasses the cache for a row that starts here.
   ir::Value bypassesCache(const ir::Op& access, ir::Value start);
-  void noteStore();
+  void noteStore(const ir::Op& store);
+  bool programsWait() const { return program_.waits; }
   void enterLoop(const ir::Op& loop);
   void finishTrip(const ir::Op& loop);
 

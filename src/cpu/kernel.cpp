@@ -82,6 +82,7 @@ class Launch {
   struct Worker : Context {
     Launch* launch = nullptr;
     bool isCaller = false;
+    bool hasRun = false;
     uint64_t lastRound = 0;
   };
 
@@ -98,7 +99,7 @@ class Launch {
     try {
       const BorrowedScratch scratch(program_.scratchBytes);
       Worker worker{{arguments_, scratch.data(), {}, grid_, kWorkPerCheckIn, checkIn, wait, print}, this, isCaller};
-      worker.bypassesCache = outgrowsCache(static_cast<double>(program_.streamableBytes) * static_cast<double>(total_));
+      chooseStores(worker, program_.streamableBytes);
       while (!stopped_ && runChunk(worker)) {
       }
     } catch (...) {
@@ -106,6 +107,11 @@ class Launch {
     }
     if (program_.streamableBytes > 0) drainStores();
     --active_;
+  }
+
+  /// How often loops store is only known once a program has run.
+  void chooseStores(Worker& worker, int64_t bytesOfOne) const {
+    worker.bypassesCache = outgrowsCache(static_cast<double>(bytesOfOne) * static_cast<double>(total_));
   }
 
   bool runChunk(Worker& worker) {
@@ -122,6 +128,7 @@ class Launch {
     const int64_t workOfOne = program_.work.once;
     for (int64_t left = std::min(wanted, total_ - first); left > 0; --left) {
       const int32_t status = entry(&worker);
+      if (!std::exchange(worker.hasRun, true)) chooseStores(worker, worker.streamableBytes);
       if (status >= 0) throw failedAssertion(status, worker);
       if (status == kStopped || ((worker.budget -= workOfOne) < 0 && !checkIn(&worker))) return false;
       if (++x < grid_[0]) continue;

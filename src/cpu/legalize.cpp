@@ -77,19 +77,19 @@ Value VectorBuilder::divide(Opcode code, X a, X b) {
   const auto known = fn.constantInt(b);
   if (known && *known != 0 && *known != -1) return {};
 
-  const X traps = isSigned ? (b + 1).compare(Predicate::LeU, 1) : b.equals(0);
-  const X divisor = b.unless(traps, 1);
+  // Dividing by 1 apart also keeps every other quotient below the sign bit.
+  const X isTrivial = (isSigned ? b + 1 : b).compare(Predicate::LeU, isSigned ? 2 : 1);
+  const X divisor = b.unless(isTrivial, 2);
   const auto safely = [&] {
     if (!type.isTile() || type.element == Scalar::I64) return unguarded(code, type, {a, divisor});
     // There is no vector division of integers, but that of doubles is exact enough.
     const Opcode widen = isSigned ? Opcode::SToF : Opcode::UToF;
-    const X dividend = a.cast(widen, Scalar::F64);
-    const X ratio = dividend.apply(Opcode::FDiv, divisor.cast(widen, Scalar::F64), {1});
-    const X quotient = unguarded(isSigned ? Opcode::FToS : Opcode::FToU, type, {ratio});
+    const X ratio = a.cast(widen, Scalar::F64).apply(Opcode::FDiv, divisor.cast(widen, Scalar::F64), {1});
+    const X quotient = unguarded(Opcode::FToS, type, {ratio});
     return isQuotient ? quotient : a - quotient * divisor;
   };
   const X result = safely();
-  return isQuotient ? result.unless(traps, a * b) : result;
+  return result.unless(isTrivial, isQuotient ? a * b : a.like(0));
 }
 
 Value VectorBuilder::toInteger(Opcode code, const Type& type, X x) {

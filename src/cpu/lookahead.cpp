@@ -80,8 +80,7 @@ std::optional<Lookahead> Lookahead::find(Frame& frame, const Op& access, RegionI
   if (!view || !view->offset.unwrapped.empty() || !frame.views.boxOf(indices.operands[1]) || indices.attr(0) != 0)
     return std::nullopt;
 
-  const Shape& shape = fn.shape(access.operands[0]);
-  const int rows = static_cast<int>(elementCount(shape) / shape[innermostAxis(shape)]);
+  const int rows = rowCountOf(fn, access);
   const int bytes = bytesOf(type.element);
   const bool fits = type.size() == 1 ? advancesByOne(fn, *view, region, bytes)
                                      : sameButForUnitAxes(type.shape, {rows}) &&

@@ -135,7 +135,7 @@ class Lowering {
       for (const Value result : op.results) {
         if (isTile(result)) made.emplace_back(result, task.into.emplace_back(bufferFor(result)));
       }
-      if (op.code == Opcode::Store) frame_.noteStore();
+      if (op.code == Opcode::Store) frame_.noteStore(op);
     }
     const Prefetches& prefetches = prefetches_[step.ops[0]];
     prefetches.beforeNest(frame_);
@@ -148,7 +148,7 @@ class Lowering {
     const auto gives = [&](Value value) { frame_.scalars[op.result()] = value; };
     switch (op.code) {
       case Opcode::Load: return gives(b_.load(fn_.type(op.result()), in[0], in[1], in[2], op.attr(0) != 0));
-      case Opcode::Store: frame_.noteStore(); return b_.store(in[0], in[2], in[1]);
+      case Opcode::Store: frame_.noteStore(op); return b_.store(in[0], in[2], in[1]);
       case Opcode::Atomic:
       case Opcode::AtomicCas: return gives(frame_.atomic(op, in));
       case Opcode::Assert: return frame_.check(op, in[0]);

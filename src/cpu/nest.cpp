@@ -23,6 +23,7 @@ struct Wiring {
   std::vector<const Node*> outputs;   ///< Pointers.
   std::vector<const Node*> previous;  ///< What a combination across rows has so far.
   const Node* mask = nullptr;
+  const Node* updated = nullptr;  ///< The pointer of an atomic op.
 };
 
 class Nest {
@@ -34,10 +35,7 @@ class Nest {
         prefetches_(prefetches),
         shape_(frame.fn.shape(tasks[0].tile)),
         inner_(innermostAxis(shape_)) {
-    const Op* first = tasks[0].op != nullptr ? tasks[0].op : frame.fn.definer(tasks[0].tile);
-    const bool oneByOne =
-        first != nullptr && has(first->code, kReads) && (first->code != Opcode::Load || first->attr(0) != 0);
-    lanes_ = oneByOne ? 1 : std::gcd(shape_[inner_], b_.isa.lanes * (waitsOnLatency(arithmetic) ? 2 : 1));
+    lanes_ = std::gcd(shape_[inner_], mostLanes(arithmetic));
   }
 
   void emit() {
@@ -62,6 +60,13 @@ class Nest {
   bool combinesLanes(const Task& task) const { return combines(task) && task.op->attr(0) == inner_; }
   Type vectorOf(Value tile) const { return {frame_.fn.element(tile), shapeOfLanes(lanes_)}; }
 
+  int mostLanes(int arithmetic) const {
+    const Op* first = tasks_[0].op != nullptr ? tasks_[0].op : frame_.fn.definer(tasks_[0].tile);
+    if (first == nullptr || !has(first->code, kReads) || (first->code == Opcode::Load && first->attr(0) == 0))
+      return b_.isa.lanes * (waitsOnLatency(arithmetic) ? 2 : 1);
+    const bool addsFloats = first->code == Opcode::Atomic && frame_.fn.element(first->result()) == Scalar::F32;
+    return addsFloats && !frame_.programsWait() && shape_[inner_] % kFloatsExchanged == 0 ? kFloatsExchanged : 1;
+  }
   /// Long chains of dependent instructions, within a vector or from one to the next, gain from more side by side.
   bool waitsOnLatency(int arithmetic) const {
     const int vectors = shape_[inner_] / b_.isa.lanes;
@@ -145,13 +150,14 @@ class Nest {
       loopOver(axis + 1);
       return held_;
     };
-    held_ = prefetchingRows(frame_, prefetches_, ends_[axis], held_, rowAt);
+    held_ = prefetchingRows(frame_, prefetches_.rows, ends_[axis], held_, rowAt);
   }
 
   /// Short rows of light work get straight code for when nothing in them is masked.
   bool unrollsRows() {
     const auto combinesPlainly = [&](const Task& task) {
-      return !combines(task) || (is(task, Opcode::Reduce) && identityOf(frame_.fn, *task.op));
+      return (!combines(task) && !is(task, Opcode::Atomic)) ||
+             (is(task, Opcode::Reduce) && identityOf(frame_.fn, *task.op));
     };
     const int vectors = shape_[inner_] / lanes_;
     if (lanes_ == 1 || vectors > kMostUnrolledVectors || !std::ranges::all_of(tasks_, combinesPlainly)) return false;
@@ -281,7 +287,13 @@ class Nest {
         wiring = {{run.at(task.op->operands[2], index)}, {run.at(task.op->operands[0], index)}};
         wiring.mask = run.assume(run.at(task.op->operands[1], index));
       } else {
-        for (const Value input : inputsOf(task)) wiring.inputs.push_back(run.at(input, source));
+        Values inputs = inputsOf(task);
+        if (is(task, Opcode::Atomic) || is(task, Opcode::AtomicCas)) {
+          wiring.updated = run.at(inputs[0], index);
+          wiring.mask = run.assume(run.at(inputs[1], index));
+          inputs.erase(inputs.begin(), inputs.begin() + 2);
+        }
+        for (const Value input : inputs) wiring.inputs.push_back(run.at(input, source));
         for (const Buffer& buffer : task.into) wiring.outputs.push_back(run.place(buffer, index));
       }
     }
@@ -353,7 +365,8 @@ class Nest {
     }
     for (size_t i = 0; i < tasks_.size(); ++i) {
       for (size_t j = 0; j < std::min(wirings[i].outputs.size(), results[i].size()); ++j) {
-        run.store(wirings[i].outputs[j], results[i][j], wirings[i].mask, tasks_[i].op);
+        const bool isStore = is(tasks_[i], Opcode::Store);
+        run.store(wirings[i].outputs[j], results[i][j], isStore ? wirings[i].mask : nullptr, tasks_[i].op);
       }
     }
     return next;
@@ -369,7 +382,7 @@ class Nest {
       frame_.check(op, (b_(values[0]) ^ 1).any() ^ 1);
       return {};
     }
-    if (!combines(task)) return {frame_.atomic(op, values)};
+    if (!combines(task)) return {run.update(op, wiring.updated, wiring.mask, values)};
 
     Values earlier;
     for (const Node* previous : wiring.previous) earlier.push_back(run.vector(previous));

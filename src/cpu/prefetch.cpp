@@ -13,111 +13,17 @@ namespace {
 using namespace ir;
 
 constexpr int kSmallestTileBytes = 512;
-constexpr int kBytesAhead = 16384;
-/// Gathered rows are fetched this far ahead, and their first lines twice as far, to have their pages looked up.
-constexpr int kGatheredBytesAhead = 2048;
-constexpr int kMostPiecesInRow = 16;
-/// The processor's own prefetcher finds the rest of a longer row.
-constexpr int kLongestBurstBytes = 1024;
 /// A longer row would push the one in use out of the first-level cache.
 constexpr int kNearRowBytes = 16384;
 /// A step with less arithmetic is better left to fetch its own accesses.
 constexpr int kArithmeticThatHides = 8;
 
 /// The i64 fields of a stream's record.
-enum Field : uint8_t { kNext, kLast, kLastMove, kEarlierMove, kSteadyMove, kFieldCount };
+enum Field : uint8_t { kNext, kLast, kLastMove, kEarlierMove, kFieldCount };
 
 Value fieldOf(VectorBuilder& b, Value record, Field field) { return b.offset(record, int64_t{8} * field); }
 
 int elementBytesOf(const Function& fn, const Op& access) { return bytesOf(fn.element(access.operands[2])); }
-
-int rowBytesOf(const Function& fn, const Op& access) {
-  const Shape& shape = fn.shape(access.operands[0]);
-  return shape[innermostAxis(shape)] * elementBytesOf(fn, access);
-}
-
-int rowCountOf(const Function& fn, const Op& access) {
-  const Shape& shape = fn.shape(access.operands[0]);
-  return static_cast<int>(elementCount(shape) / shape[innermostAxis(shape)]);
-}
-
-int piecesInRow(const Function& fn, const Rows& rows) {
-  return std::min(rowBytesOf(fn, *rows.access) / rows.list->pieceBytes, kMostPiecesInRow);
-}
-
-/// Leaves out the first line if the row starts within it.
-void fetchAfter(VectorBuilder& b, Value start, int bytes) {
-  for (int at = 0; at < bytes; at += kCacheLineBytes)
-    b.prefetch(b.offset(start, at + kCacheLineBytes - 1), Cache::Second);
-}
-
-void fetchRow(Frame& frame, const Op& access, Value start) {
-  VectorBuilder& b = frame.b;
-  const int bytes = std::min(rowBytesOf(frame.fn, access), kLongestBurstBytes);
-  const auto fetch = [&] {
-    b.prefetch(start, Cache::Second);
-    fetchAfter(b, start, bytes);
-  };
-  const Expression isCached = b(frame.bypassesCache(access, start)) ^ 1;
-  b.fn.constantBits(isCached) ? fetch() : b.ifThen(isCached, fetch);
-}
-
-void fetchGathered(Frame& frame, const Rows& rows, Value row) {
-  const int lead = std::max(1, kGatheredBytesAhead / std::max(rowBytesOf(frame.fn, *rows.access), kCacheLineBytes));
-  VectorBuilder& b = frame.b;
-  rows.lookahead->withLaterRow(frame, row, 2 * lead, [&](Value start) { b.prefetch(start, Cache::Second); });
-  rows.lookahead->withLaterRow(frame, row, lead, [&](Value start) {
-    fetchAfter(b, start, std::min(rowBytesOf(frame.fn, *rows.access), kLongestBurstBytes));
-  });
-}
-
-/// Lists a load's next tile, row by row.
-class Listing {
- public:
-  /// Predicts the last move that was made twice in a row, which outlasts the jump to the next program.
-  Listing(Frame& frame, const Rows& rows, Value count) : frame_(frame), rows_(rows) {
-    VectorBuilder& b = frame.b;
-    const Value record = frame.addressOf(rows.record);
-    const auto get = [&](Field field) { return b(b.load(Scalar::I64, fieldOf(b, record, field))); };
-    const Value start = startOfRow(frame, *rows.access, b.i64(0));
-    const Expression here = start ? b(start).bits() : b(b.i64(0));
-    const Expression move = here - get(kLast);
-    const Expression steady = get(kSteadyMove);
-    wasFetched_ = move.equals(steady);
-    move_ = move.where(move.equals(get(kLastMove)), steady);
-    b.store(fieldOf(b, record, kLast), here);
-    b.store(fieldOf(b, record, kLastMove), move);
-    b.store(fieldOf(b, record, kSteadyMove), move_);
-
-    const Value list = frame.addressOf(rows.list->buffer);
-    const Value listed = rows.startsList ? b.i64(0) : b.load(Scalar::I64, list);
-    b.store(list, b(count) * piecesInRow(frame.fn, rows) + listed);
-    entries_ = b.addPtr(list, b(listed) + 1, 8);
-  }
-
-  Value wasFetched() const { return wasFetched_; }
-
-  void addRow(Value row) const {
-    VectorBuilder& b = frame_.b;
-    const int pieces = piecesInRow(frame_.fn, rows_);
-    const auto list = [&](Value start) {
-      // Of a row that starts within a line, that line is most likely there from the tile before.
-      for (int64_t i = 0; i < pieces; ++i) {
-        b.store(b.offset(b.addPtr(entries_, row, 8 * pieces), 8 * i),
-                b.offset(start, i * rows_.list->pieceBytes + kCacheLineBytes - 1));
-      }
-    };
-    if (rows_.lookahead) return rows_.lookahead->withLaterRow(frame_, row, rowCountOf(frame_.fn, *rows_.access), list);
-    if (const Value start = startOfRow(frame_, *rows_.access, row)) list(b.addPtr(start, move_, 1));
-  }
-
- private:
-  Frame& frame_;
-  const Rows& rows_;
-  Value move_;
-  Value wasFetched_;
-  Value entries_;
-};
 
 class Planner {
  public:
@@ -162,8 +68,9 @@ class Planner {
     for (const Step& step : steps) {
       for (const Op* access : step.accesses) {
         if (step.kind != Step::Kind::Nest || !isWorthIt(*access, step)) continue;
-        const Rows rows{access, access->code == Opcode::Load ? Lookahead::find(frame_, *access, region) : std::nullopt};
+        Rows rows{access, access->code == Opcode::Load ? Lookahead::find(frame_, *access, region) : std::nullopt};
         if (rowCountOf(fn_, *access) > 1) {
+          rows.record = scratch_.acquire(Rows::recordType());
           plans_[step.ops[0]].rows.push_back(rows);
         } else if (rows.lookahead) {
           plans_[step.ops[0]].soleRows.push_back(rows);
@@ -203,13 +110,12 @@ class Planner {
     for (const Rows* rows : loads) pieceBytes = std::min(pieceBytes, rowBytesOf(fn_, *rows->access));
     for (Rows* rows : loads) {
       rows->list = {{}, pieceBytes};
-      entries += rowCountOf(fn_, *rows->access) * piecesInRow(fn_, *rows);
+      entries += rowCountOf(fn_, *rows->access) * rows->piecesInRow(fn_);
     }
     const FetchList list{scratch_.acquire({Scalar::I64, {entries}}), pieceBytes};
     for (Rows* rows : loads) {
       rows->list = list;
       rows->startsList = rows == loads[0];
-      rows->record = scratch_.acquire({Scalar::I64, {kFieldCount}});
     }
     return list;
   }
@@ -253,44 +159,11 @@ Stream::Prediction Stream::next(Frame& frame) const {
 
 void Prefetches::beforeNest(Frame& frame) const {
   for (const Stream& stream : observed) stream.observe(frame);
-  for (const Rows& sole : soleRows) fetchGathered(frame, sole, frame.b.i64(0));
+  for (const Rows& sole : soleRows) sole.fetchGathered(frame, frame.b.i64(0));
 }
 
 std::map<OpId, Prefetches> planPrefetches(Frame& frame, const Schedule& schedule, Scratch& scratch) {
   return Planner(frame, schedule, scratch).run();
-}
-
-Values prefetchingRows(Frame& frame, const Prefetches& prefetches, Value count, const Values& initial,
-                       const VectorBuilder::Trip& row) {
-  VectorBuilder& b = frame.b;
-  std::vector<Listing> listings;
-  std::vector<const Op*> plain;
-  int bytes = 0;
-  Expression wereFetched = b(b.boolean(true));
-  for (const Rows& rows : prefetches.rows) {
-    if (rows.list) listings.emplace_back(frame, rows, count);
-    if (rows.lookahead) continue;
-    plain.push_back(rows.access);
-    bytes += std::max(rowBytesOf(frame.fn, *rows.access), kCacheLineBytes);
-    wereFetched = wereFetched & (rows.list ? listings.back().wasFetched() : b.boolean(false));
-  }
-  const int lead = std::max(1, kBytesAhead / std::max(bytes, 1));
-  const Expression toFetch = b(b.i64(0)).where(wereFetched, count);
-  const auto fetch = [&](Value index) {
-    for (const Op* access : plain) {
-      if (const Value start = startOfRow(frame, *access, index)) fetchRow(frame, *access, start);
-    }
-  };
-  if (!plain.empty()) b.times(toFetch.apply(Opcode::MinS, lead), fetch);
-  return b.repeat(count, initial, [&](Value index, const Values& carried) {
-    const Expression ahead = b(index) + lead;
-    if (!plain.empty()) b.ifThen(ahead < toFetch, [&] { fetch(ahead); });
-    for (const Listing& listing : listings) listing.addRow(index);
-    for (const Rows& rows : prefetches.rows) {
-      if (rows.lookahead && !rows.list) fetchGathered(frame, rows, index);
-    }
-    return row(index, carried);
-  });
 }
 
 }  // namespace tilework::cpu

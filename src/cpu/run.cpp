@@ -14,6 +14,8 @@ namespace {
 
 /// A larger step is more likely a hash's than an index's.
 constexpr int64_t kLargestStep = 1 << 16;
+/// Of elements that are still loaded together with those between them.
+constexpr int kWidestSpacing = 4;
 
 bool isIndexType(Scalar type) { return type == Scalar::I32 || type == Scalar::I64 || type == Scalar::Ptr; }
 
@@ -62,10 +64,44 @@ const Node* Run::apply(Opcode code, Scalar type, std::vector<const Node*> operan
     node.step = *step;
     node.ignoresWrapping = code == Opcode::SExt && node.operands[0]->code != Opcode::Iota;
     for (const Node* operand : node.operands) node.ignoresWrapping |= operand->ignoresWrapping;
-  } else if (code == Opcode::ZExt || (code >= Opcode::DivS && code <= Opcode::RemU)) {
+    return keep(std::move(node));
+  }
+  noteRepetition(node);
+  if (node.coarse == nullptr && (code == Opcode::ZExt || (code >= Opcode::DivS && code <= Opcode::RemU))) {
     if (const Node* simpler = assumeNoWrap(node)) return simpler;
   }
   return keep(std::move(node));
+}
+
+void Run::noteRepetition(Node& node) {
+  const Node& a = *node.operands.front();
+  const Node& b = *node.operands.back();
+  const bool shifts = node.code == Opcode::ShrS || node.code == Opcode::ShrU;
+  if (shifts || node.code == Opcode::DivS || node.code == Opcode::DivU) {
+    const int64_t known = b.isUniform() ? b_.fn.constantInt(b.first).value_or(0) : 0;
+    const int64_t period = shifts && known > 0 && known < 8 ? 1 << known : shifts ? 0 : known;
+    if (!length_ || !a.first || a.step != 1 || a.ignoresWrapping || period < 2 || lanes_ % period != 0) return;
+    const Expression start = b_(a.first);
+    const Value fits = (start & (period - 1)).equals(0) & (start >= 0);
+    if (b_.fn.constantBits(fits) != 1U || b_.fn.constantInt(start).value_or(INT32_MAX) > kLargestStep)
+      shorten(fits, start.like(analysis::Range::full(a.type).high) - start);
+    giveUpUnless(fits);
+    node.coarse = linear(start.apply(Opcode::DivU, period), 1);
+    node.period = static_cast<int>(period);
+    return;
+  }
+  const bool isAffine = node.code == Opcode::AddPtr || node.code == Opcode::SExt || node.code == Opcode::Trunc ||
+                        node.code == Opcode::Shl || (node.code >= Opcode::Add && node.code <= Opcode::Mul);
+  const Node& repeated = a.coarse != nullptr ? a : b;
+  if (!isAffine || repeated.coarse == nullptr) return;
+  std::vector<const Node*> operands = node.operands;
+  for (const Node*& operand : operands) {
+    if (operand != &repeated && !operand->isUniform()) return;
+    if (operand == &repeated) operand = repeated.coarse;
+  }
+  const Node* coarse = apply(node.code, node.type, std::move(operands), node.attrs);
+  node.coarse = coarse->first ? coarse : nullptr;
+  node.period = repeated.period;
 }
 
 void Run::shorten(Value holds, Value last) {
@@ -103,16 +139,25 @@ bool Run::assumeOrder(const Node& comparison) {
   const Node* small = comparison.operands[0];
   const Node* large = comparison.operands[1];
   const auto predicate = static_cast<Predicate>(comparison.attrs[0]);
-  if (!small->first || !large->first || !isInt(small->type) || predicate < Predicate::Lt) return false;
+  const int period = small->coarse != nullptr && large->isUniform() ? small->period : 1;
+  if (period > 1) small = small->coarse;
+  const Value left = small->first;
+  const Value right = large->first;
+  if (!left || !right || !isInt(small->type) || predicate < Predicate::Lt) return false;
   const auto isAnyOf = [&](auto... wanted) { return ((predicate == wanted) || ...); };
   if (isAnyOf(Predicate::Gt, Predicate::Ge, Predicate::GtU, Predicate::GeU)) std::swap(small, large);
   const int64_t closing = small->step - large->step;
   if (predicate >= Predicate::LtU && (closing <= 0 || !large->isUniform())) return false;
 
-  const Value holds = b_.compare(predicate, comparison.operands[0]->first, comparison.operands[1]->first);
+  const Value holds = b_.compare(predicate, left, right);
   const bool isStrict = isAnyOf(Predicate::Lt, Predicate::Gt, Predicate::LtU, Predicate::GtU);
   const Expression slack = b_(large->first) - small->first - (isStrict ? 1 : 0);
-  shorten(holds, closing > 0 ? slack.apply(Opcode::DivU, closing) : Value{});
+  const auto last = [&] {
+    const Expression steps = slack.apply(Opcode::DivU, closing);
+    if (period == 1) return steps;
+    return steps.cast(Opcode::ZExt, Scalar::I64).apply(Opcode::MinU, UINT32_MAX) * period + (period - 1);
+  };
+  shorten(holds, closing > 0 ? last() : Value{});
   if (closing >= 0) giveUpUnless(holds);
   return true;
 }
@@ -238,7 +283,8 @@ int Run::weight() const {
   int total = 0;
   for (const Node& node : nodes_) {
     if (node.first || node.type == Scalar::I1) continue;
-    const bool isGather = node.code == Opcode::Load && std::abs(node.operands[0]->step) > bytesOf(node.type);
+    const bool isGather =
+        node.code == Opcode::Load && std::abs(node.operands[0]->step) > int64_t{kWidestSpacing} * bytesOf(node.type);
     const bool isExpanded = isGather || node.type == Scalar::Ptr || node.code == Opcode::FRem ||
                             (node.code >= Opcode::DivS && node.code <= Opcode::RemU) ||
                             (node.code >= Opcode::Sqrt && node.code <= Opcode::Erf);
@@ -274,6 +320,25 @@ Value Run::contiguous(const Node& pointer, Scalar element) {
   return pointer.step > 0 ? start : b_.offset(start, (lanes_ - 1) * pointer.step);
 }
 
+Value Run::loadNearlyContiguous(const Node& pointer, Scalar element) {
+  const int bytes = bytesOf(element);
+  if (pointer.coarse != nullptr && pointer.coarse->step == bytes) {
+    const Value start = b_.addPtr(pointer.coarse->first, b_(offset_).apply(Opcode::DivU, pointer.period), bytes);
+    const Value few = b_.load({element, shapeOfLanes(lanes_ / pointer.period)}, start);
+    if (pointer.period == lanes_) return b_.splat(few, {lanes_});
+    return b_.shuffle(few, few, lanes_, [&](int lane) { return lane / pointer.period; });
+  }
+  const auto spacing = static_cast<int>(pointer.step / bytes);
+  if (!pointer.first || pointer.step % bytes != 0 || spacing < 2 || spacing > kWidestSpacing || lanes_ < 4) return {};
+  // The second half ends at the last element, so that nothing beyond it is read.
+  const int half = lanes_ / 2 * spacing;
+  const Value start = b_.addPtr(pointer.first, b_(offset_) * pointer.step, 1);
+  const Value lower = b_.load({element, {half}}, start);
+  const Value upper = b_.load({element, {half}}, b_.offset(start, int64_t{half - spacing + 1} * bytes));
+  return b_.shuffle(lower, upper, lanes_,
+                    [&](int lane) { return lane * spacing + (lane < lanes_ / 2 ? 0 : spacing - 1); });
+}
+
 Value Run::emitLoad(const Node& node) {
   const Type type{node.type, shapeOfLanes(lanes_)};
   const Node& pointer = *node.operands[0];
@@ -281,6 +346,7 @@ Value Run::emitLoad(const Node& node) {
   const bool isVolatile = node.attrs[0] != 0;
   if (pointer.isUniform() && !isMasked)
     return b_.splat(b_.load(node.type, pointer.first, {}, {}, isVolatile), type.shape);
+  if (const Value shuffled = isMasked ? Value{} : loadNearlyContiguous(pointer, node.type)) return shuffled;
   const Value lowest = contiguous(pointer, node.type);
   const auto inMemoryOrder = [&](Value lanes) { return lowest && pointer.step < 0 ? b_.reversed(lanes) : lanes; };
   const Value mask = isMasked ? inMemoryOrder(vector(node.operands[1])) : Value{};
@@ -288,10 +354,26 @@ Value Run::emitLoad(const Node& node) {
   return inMemoryOrder(b_.load(type, lowest ? lowest : vector(&pointer), mask, other, isVolatile));
 }
 
+Value Run::update(const Op& op, const Node* pointer, const Node* mask, const Values& data) {
+  if (mask == nullptr && lanes_ > 1 && pointer->step == bytesOf(Scalar::F32))
+    return b_.addFloatsAtomically(op, contiguous(*pointer, Scalar::F32), data[0]);
+  Values operands{vector(pointer), mask != nullptr ? vector(mask) : b_.constant({Scalar::I1, shapeOfLanes(lanes_)}, 1)};
+  operands.insert(operands.end(), data.begin(), data.end());
+  if (lanes_ == 1) return frame_.atomic(op, operands);
+  return b_.fromLanes(b_.fn.type(data[0]), [&](int lane) {
+    return frame_.atomic(op, {b_.lane(operands[0], lane), b_.lane(operands[1], lane), b_.lane(data[0], lane)});
+  });
+}
+
 void Run::store(const Node* pointer, Value value, const Node* mask, const Op* op) {
   const Value lowest = contiguous(*pointer, b_.fn.element(value));
   const auto inMemoryOrder = [&](Value lanes) { return lowest && pointer->step < 0 ? b_.reversed(lanes) : lanes; };
   const Value lanes = mask != nullptr ? inMemoryOrder(vector(mask)) : Value{};
+  if (!lowest && !lanes && pointer->first && lanes_ > 1) {
+    const Value start = b_.addPtr(pointer->first, b_(offset_) * pointer->step, 1);
+    for (int lane = 0; lane < lanes_; ++lane) b_.store(b_.offset(start, lane * pointer->step), b_.lane(value, lane));
+    return;
+  }
   const Value places = lowest ? lowest : vector(pointer);
   const auto plainly = [&] {
     b_.store(places, inMemoryOrder(value), lanes);

@@ -30,6 +30,9 @@ struct Node {
   int64_t step = 0;
   /// That formula widens narrower arithmetic without wrapping it, which is only right for addresses and masks.
   bool ignoresWrapping = false;
+  /// For a node that changes only every `period` elements: element i is element i / period of this one.
+  const Node* coarse = nullptr;
+  int period = 1;
 
   bool isUniform() const { return first && step == 0; }
 };
@@ -67,6 +70,8 @@ class Run {
     vectors_.clear();
   }
   ir::Value vector(const Node* node);
+  /// For an atomic op. A vector must be an addition of kFloatsExchanged f32.
+  ir::Value update(const ir::Op& op, const Node* pointer, const Node* mask, const ir::Values& data);
   /// `op` is the kernel's store, or null for one to scratch.
   void store(const Node* pointer, ir::Value value, const Node* mask, const ir::Op* op);
 
@@ -79,6 +84,7 @@ class Run {
   const Node* load(ir::Scalar type, const Node* pointer, const Node* mask, const Node* other, bool isVolatile);
   std::optional<int64_t> stepOf(const Node& node) const;
   const Node* assumeNoWrap(const Node& node);
+  void noteRepetition(Node& node);
   bool assumeOrder(const Node& comparison);
   /// Ends the run after the element at the unsigned offset `last`, or at once unless `holds`.
   void shorten(ir::Value holds, ir::Value last = {});
@@ -86,6 +92,8 @@ class Run {
 
   ir::Value emit(const Node& node);
   ir::Value emitLoad(const Node& node);
+  /// Loads elements that are a few apart, or repeated, as contiguous ones and shuffles them. None for other pointers.
+  ir::Value loadNearlyContiguous(const Node& pointer, ir::Scalar element);
   /// The lowest address of the vector, if its elements are neighbours in either direction.
   ir::Value contiguous(const Node& pointer, ir::Scalar element);
 

@@ -14,6 +14,16 @@ int innermostAxis(const Shape& shape) {
   return last;
 }
 
+int rowBytesOf(const Function& fn, const Op& access) {
+  const Shape& shape = fn.shape(access.operands[0]);
+  return shape[innermostAxis(shape)] * bytesOf(fn.element(access.operands[2]));
+}
+
+int rowCountOf(const Function& fn, const Op& access) {
+  const Shape& shape = fn.shape(access.operands[0]);
+  return static_cast<int>(elementCount(shape) / shape[innermostAxis(shape)]);
+}
+
 bool sameButForUnitAxes(Shape a, Shape b) {
   std::erase(a, 1);
   std::erase(b, 1);

@@ -13,6 +13,10 @@ inline constexpr int kTransposeGroup = 4;
 /// The last axis with more than one element, or else the last. Vectors lie along it.
 int innermostAxis(const ir::Shape& shape);
 
+/// Of a load or store.
+int rowBytesOf(const ir::Function& fn, const ir::Op& access);
+int rowCountOf(const ir::Function& fn, const ir::Op& access);
+
 /// Whether the two differ only in axes of extent 1.
 bool sameButForUnitAxes(ir::Shape a, ir::Shape b);
 

@@ -35,6 +35,10 @@ std::optional<int64_t> Strides::derive(const Op& op, int axis) {
     case Opcode::Mul: return small(factor) ? std::optional(*a * *factor) : std::nullopt;
     case Opcode::SExt:
     case Opcode::ZExt: return a;
+    case Opcode::DivS:
+    case Opcode::DivU:
+    case Opcode::ShrS:
+    case Opcode::ShrU: return factor && a == 1 ? a : std::nullopt;
     case Opcode::RemS:
     case Opcode::RemU: return b == 0 ? a : std::nullopt;
     default: return std::nullopt;

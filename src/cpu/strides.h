@@ -9,8 +9,8 @@
 
 namespace tilework::cpu {
 
-/// This only guides choices, so it may be wrong where a remainder wraps. Unlike a view, it also speaks of one axis of a
-/// tile whose other axes are gathered.
+/// This only guides choices, so it may be wrong where a remainder wraps or a quotient repeats. Unlike a view, it also
+/// speaks of one axis of a tile whose other axes are gathered.
 class Strides {
  public:
   explicit Strides(const ir::Function& fn) : fn_(fn) {}

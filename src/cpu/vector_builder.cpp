@@ -121,6 +121,36 @@ Value VectorBuilder::atomic(const Op& op, const Values& operands) {
       operands[1], [&] { return Values{perform()}; }, [&] { return Values{constant(type, 0)}; })[0];
 }
 
+Value VectorBuilder::addFloatsAtomically(const Op& op, Value pointer, Value addends) {
+  const Type type = fn.type(addends);
+  VectorBuilder& b = *this;
+  const auto together = [&] {
+    const auto attempt = [&](const Values& now) {
+      const Value sums = b(now[0]) + addends;
+      const Value seen =
+          b.emit(Opcode::AtomicCas, type, {pointer, b.boolean(true), now[0], sums}, {op.attrs[1], op.attrs[2]});
+      return Values{seen, b(seen).bits().differs(b(now[0]).bits()).any()};
+    };
+    const Values start{b.load(type, pointer, {}, {}, true), b.boolean(true)};
+    return Values{b.whileLoop(
+        start, [](const Values& now) { return Values{now[1]}; }, attempt)[0]};
+  };
+  const auto oneByOne = [&] {
+    return Values{fromLanes(type, [&](int i) {
+      return atomic(op, {offset(pointer, int64_t{4} * i), boolean(true), lane(addends, i)});
+    })};
+  };
+  const Value isAligned = (b(pointer).bits() & (4 * kFloatsExchanged - 1)).equals(0);
+  return ifElse(isAligned, together, oneByOne)[0];
+}
+
+Value VectorBuilder::fromLanes(const Type& type, const std::function<Value(int)>& make) {
+  Value vector = constant(type, 0);
+  for (int i = 0; i < type.size(); ++i)
+    vector = instruction(Opcode::Compute, strf("insertelement $0, $1, i32 {}", i), {vector, make(i)}, {type})[0];
+  return vector;
+}
+
 void VectorBuilder::prefetch(Value pointer, Cache level) {
   instruction(Opcode::Machine, "@llvm.prefetch.p0", {pointer, i32(0), i32(level == Cache::First ? 3 : 2), i32(1)});
 }

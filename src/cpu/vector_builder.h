@@ -16,6 +16,9 @@ namespace tilework::cpu {
 /// A single lane is a scalar.
 inline ir::Shape shapeOfLanes(int lanes) { return lanes > 1 ? ir::Shape{lanes} : ir::Shape{}; }
 
+/// As many as the widest compare-and-exchange holds.
+inline constexpr int kFloatsExchanged = 4;
+
 enum class Cache : uint8_t { First, Second };
 
 class VectorBuilder : public opt::Simplifier {
@@ -44,6 +47,8 @@ class VectorBuilder : public opt::Simplifier {
   void storePastCache(ir::Value pointer, ir::Value value);
   /// An `atomic` or `atomic_cas` like `op`, on scalars.
   ir::Value atomic(const ir::Op& op, const ir::Values& operands);
+  /// An `atomic` like `op` that adds kFloatsExchanged f32 to neighbours, at once if they are aligned.
+  ir::Value addFloatsAtomically(const ir::Op& op, ir::Value pointer, ir::Value addends);
   void prefetch(ir::Value pointer, Cache level);
   /// Returns `status` from the function unless the scalar condition holds.
   void require(ir::Value condition, int status) { create(ir::Opcode::Assert, {condition}, {}, {status}); }
@@ -51,6 +56,11 @@ class VectorBuilder : public opt::Simplifier {
 
   /// Lane i of the result is lane source(i) of `a` followed by `b`.
   ir::Value shuffle(ir::Value a, ir::Value b, int lanes, const std::function<int(int)>& source);
+  ir::Value lane(ir::Value vector, int index) {
+    return shuffle(vector, vector, 1, [&](int) { return index; });
+  }
+  /// A vector of the scalars that `make` gives for each lane.
+  ir::Value fromLanes(const ir::Type& type, const std::function<ir::Value(int)>& make);
   ir::Value reversed(ir::Value vector);
 
   using Trip = std::function<ir::Values(ir::Value, const ir::Values&)>;

@@ -276,10 +276,18 @@ class FunctionPrinter {
       const char* kind = isFloat(fn_.element(in[2])) ? "fadd" : kKinds.at(op.attr(0));
       return let("atomicrmw {} {}, {} {}", kind, typed(in[0]), typed(in[2]), kOrders.at(op.attr(1)));
     }
+    const Type& data = fn_.type(in[2]);
+    const string word = strf("i{}", data.size() * bitsOf(data.element));
+    const auto asWord = [&](Value value) {
+      return data.isTile() ? let("bitcast {} to {}", typed(value), word) : name(value);
+    };
+    const string expected = asWord(in[2]);
+    const string desired = asWord(in[3]);
     // A failed exchange stores nothing, so it has nothing to release.
-    const string pair = let("cmpxchg {}, {}, {} {} {}", typed(in[0]), typed(in[2]), typed(in[3]),
+    const string pair = let("cmpxchg {0}, {1} {2}, {1} {3} {4} {5}", typed(in[0]), word, expected, desired,
                             kOrders.at(op.attr(0)), kOrders.at(op.attr(0) % 2));
-    return let("extractvalue {{{}, i1}} {}, 0", type(in[2]), pair);
+    const string old = let("extractvalue {{{}, i1}} {}, 0", word, pair);
+    return data.isTile() ? let("bitcast {} {} to {}", word, old, type(in[2])) : old;
   }
 
   string assertion(const Op& op) {

@@ -5,7 +5,7 @@
 //     arithmetic on narrow floats and their conversions, apart from f16 to and from f32.
 //   - What is undefined: division by 0 or -1, shifts beyond the width, and floats that do not fit an integer.
 //   - A `load` or `store` of a vector through a scalar pointer is contiguous. Scalar accesses ignore their mask, and
-//     no access is of i1. The only `reduce` is `or` over i1.
+//     no access is of i1. An `atomic_cas` of a vector exchanges it as one word. The only `reduce` is `or` over i1.
 //   - A failed `assert` returns its attribute from the function, and the body may yield one value to return.
 //   - The text of `compute` and `machine` is an instruction in which $0, $1... are the operands with their types,
 //     and #0, #1... the same without. Text that is just "@name" calls that function on the operands.

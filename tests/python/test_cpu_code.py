@@ -27,6 +27,10 @@ def isa(request, monkeypatch):
         yield request.param
 
 
+def scratch_bytes(compiled):
+    return int(re.search(r"(\d+) bytes of scratch", compiled.remarks[0])[1])
+
+
 def between_guard_pages(dtype):
     """One page of elements, with an unmapped page on either side."""
     pages = np.frombuffer(mmap.mmap(-1, 3 * mmap.PAGESIZE), np.uint8)
@@ -169,7 +173,7 @@ def test_integer_division_never_traps(isa, dtype):
     assert list(out[1:4]) == [lowest, -4, 3]
 
 
-def test_a_chain_fuses_and_needs_no_scratch_or_gather(isa):
+def test_a_chain_fuses_and_needs_no_tile_in_scratch_or_gather(isa):
     @tilework.jit
     def chain(x, bias, out, rows, columns):
         r, c = tl.arange(0, 32)[:, None], tl.arange(0, 256)[None, :]
@@ -180,7 +184,7 @@ def test_a_chain_fuses_and_needs_no_scratch_or_gather(isa):
     x, bias, out = (np.random.default_rng(seed).standard_normal((30, 201), np.float32) for seed in range(3))
     compiled = chain[(1,)](x, bias, out, *x.shape)
     np.testing.assert_allclose(out, (x + bias) / (1 + np.exp(-x - bias)), rtol=1e-6)
-    assert "with 0 bytes of scratch" in compiled.remarks[0]
+    assert scratch_bytes(compiled) < x[0].nbytes
     assert "gather" not in compiled.asm["llvm"] and "scatter" not in compiled.asm["llvm"]
 
 
@@ -188,15 +192,17 @@ def test_a_chain_fuses_and_needs_no_scratch_or_gather(isa):
 def test_stores_that_bypass_the_cache(isa, dtype, rows):
     @tilework.jit
     def double(x, out, n, ROWS: tl.constexpr):
-        at = (tl.program_id(0) * ROWS + tl.arange(0, ROWS))[:, None] * 1001 + tl.arange(0, 1024)[None, :]
-        inside = (at < n) & (tl.arange(0, 1024) < 1001)[None, :]
+        at = (tl.program_id(0) * ROWS + tl.arange(0, ROWS))[:, None] * 1008 + tl.arange(0, 1024)[None, :]
+        inside = (at < n) & (tl.arange(0, 1024) < 1008)[None, :]
         tl.store(out + at, 2 * tl.load(x + at, inside), inside)
 
-    # The rows have every alignment, and the idle programs make the launch look larger than any cache.
-    x, out = (np.arange(99_999) % 1000).astype(dtype), np.zeros(100_000, dtype)
-    compiled = double[(2**19 // rows,)](x, out, len(x), rows)
-    assert "nontemporal" in compiled.asm["llvm"]
-    np.testing.assert_array_equal(out, [*(2 * x), 0])
+    # The idle programs make the launch look larger than any cache.
+    x = (np.arange(99_999) % 1000).astype(dtype)
+    for shift in (0, 1, 4, 8):
+        out = np.zeros(100_000 + shift, dtype)[shift:]
+        compiled = double[(2**19 // rows,)](x, out, len(x), rows)
+        assert "nontemporal" in compiled.asm["llvm"]
+        np.testing.assert_array_equal(out, [*(2 * x), 0])
 
 
 def test_a_tile_larger_than_any_stack():
@@ -277,7 +283,7 @@ def test_a_loop_that_accumulates_for_a_reduction_reduces_early(isa, axis, width)
         np.testing.assert_array_equal(
             peaks, np.where(inside, x, -60).reshape(3, 8, width).max((0, 1 + axis), initial=-50)
         )
-    assert int(re.search(r"(\d+) bytes of scratch", compiled.remarks[0])[1]) < x[:8].nbytes
+    assert scratch_bytes(compiled) < x[:8].nbytes
 
 
 @pytest.mark.parametrize("rows", [1, 8])
@@ -341,3 +347,35 @@ def test_a_loop_like_that_of_attention_runs_flipped(isa):
         attend[(1,)](*inputs, want, 128)
     np.testing.assert_array_equal(got, want)
     assert "transpose_f32_16x64" in text and "transpose_f32_32x64" not in text
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float32, np.int64])
+@pytest.mark.parametrize(("times", "over"), [(2, 1), (3, 1), (4, 1), (1, 2), (1, 8), (1, 16)])
+def test_spaced_and_repeated_elements_are_read_within_their_array(isa, dtype, times, over):
+    @tilework.jit
+    def resample(x, out, first, n, TIMES: tl.constexpr, OVER: tl.constexpr):
+        at = first + tl.program_id(0) * 1024 + tl.arange(0, 1024)
+        source = at * TIMES // OVER
+        tl.store(out + at, tl.load(x + source, source < n), source < n)
+
+    page = between_guard_pages(dtype)
+    page[:] = np.arange(len(page)) % 127
+    x = page[-(255 * times + 1) :]
+    want = x[np.arange(256 * over) * times // over]
+    for first in (0, 3):
+        out = np.zeros(8192, dtype)
+        resample[(5,)](x, out, first, len(x), times, over)
+        np.testing.assert_array_equal(out, np.pad(want[first:], (first, len(out) - len(want))))
+
+
+@pytest.mark.parametrize("shift", [0, 1, 4])
+def test_float_atomics_on_neighbours_give_each_old_value_once(isa, shift):
+    @tilework.jit
+    def take_tickets(counters, tickets, n):
+        at = tl.arange(0, 32)
+        tl.store(tickets + tl.program_id(0) * 32 + at, tl.atomic_add(counters + at, 1.0, at < n))
+
+    counters, tickets = np.zeros(40, np.float32)[shift:], np.ones((3000, 32), np.float32)
+    take_tickets[(3000,)](counters, tickets, 22)
+    np.testing.assert_array_equal(counters, 3000 * (np.arange(len(counters)) < 22))
+    np.testing.assert_array_equal(np.sort(tickets, 0), np.arange(3000)[:, None] * (np.arange(32) < 22))

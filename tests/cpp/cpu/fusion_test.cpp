@@ -58,11 +58,12 @@ class Generator {
     int stride = below(8) == 0 ? 2 : 1;
     for (const size_t axis : order) {
       X index = axisIndex(shape, axis);
-      const int form = below(distinct ? 6 : 12);
+      const int form = below(distinct ? 6 : 13);
       if (form == 0) index = index.like(shape[axis] - 1) - index;
       if (form == 6) index = (index + 5).apply(Opcode::RemS, size(index));
       if (form == 7) index = (index + 5).apply(Opcode::DivS, size(index));
       if (form == 8) index = x(tile(fn.shape(index))) & 15;
+      if (form == 10) index = (index + choose<int>({0, 4, 5})).apply(Opcode::DivS, choose<int>({2, 4}));
       if (form == 9) index = index.cast(Opcode::ZExt, Scalar::I64);
       pointer = b_.addPtr(pointer, b_.broadcast(index * stride, shape), 4);
       stride *= shape[axis];
