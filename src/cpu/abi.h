@@ -23,7 +23,7 @@ struct Context {
   int32_t polls = 0;
   int32_t changedMemory = 0;
   bool bypassesCache = false;   ///< See streaming.h.
-  int64_t streamableBytes = 0;  ///< Each store that could bypass the cache adds the size of its tile.
+  int64_t streamableBytes = 0;  ///< What has been stored that would gain from it.
 };
 
 /// Runs one program. Gives one of these, or the number of the Site of the assertion that failed.

@@ -111,12 +111,17 @@ Value Frame::bypassesCache(const Op& access, Value start) {
 
 void Frame::noteChange(Value changed) { b.store(field(offsetof(Context, changedMemory)), b.i32(1), changed); }
 
+void Frame::countStreamable(const Op& store, int64_t bytes) {
+  if (!streaming_.alignments.contains(&store)) return;
+  const Value total = field(offsetof(Context, streamableBytes));
+  b.store(total, b(b.load(Scalar::I64, total)) + bytes);
+}
+
+void Frame::noteMaskedVector(const Op& store) { countStreamable(store, -kBytesLostPerEdge); }
+
 void Frame::noteStore(const Op& store) {
-  if (streaming_.alignments.contains(&store)) {
-    const Type& type = fn.type(store.operands[2]);
-    const Value total = field(offsetof(Context, streamableBytes));
-    b.store(total, b(b.load(Scalar::I64, total)) + type.size() * bytesOf(type.element));
-  }
+  const Type& type = fn.type(store.operands[2]);
+  countStreamable(store, type.size() * bytesOf(type.element));
   if (program_.waits) noteChange(b.boolean(true));
 }
 

@@ -41,6 +41,7 @@ class Frame {
   /// Whether the access is a store that bypasses the cache for a row that starts here.
   ir::Value bypassesCache(const ir::Op& access, ir::Value start);
   void noteStore(const ir::Op& store);
+  void noteMaskedVector(const ir::Op& store);
   bool programsWait() const { return program_.waits; }
   void enterLoop(const ir::Op& loop);
   void finishTrip(const ir::Op& loop);
@@ -48,6 +49,7 @@ class Frame {
  private:
   ir::Value field(size_t offset) { return b.offset(context_, static_cast<int64_t>(offset)); }
   int siteOf(const ir::Op& op);
+  void countStreamable(const ir::Op& store, int64_t bytes);
   void noteChange(ir::Value changed);
   ir::Values evaluate(const ir::Region& region, const ir::Shape& shape, std::map<ir::Value, ir::Value>& known);
 

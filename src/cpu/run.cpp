@@ -383,6 +383,7 @@ void Run::store(const Node* pointer, Value value, const Node* mask, const Op* op
     b_.storePastCache(places, value);
     return Values{};
   };
+  if (op != nullptr && lanes) frame_.noteMaskedVector(*op);
   const bool isWhole = op != nullptr && lowest && pointer->step > 0 && !lanes;
   const Value bypasses = isWhole ? frame_.bypassesCache(*op, pointer->first) : b_.boolean(false);
   b_.fn.constantBits(bypasses) == 0U ? plainly() : b_.ifElse(bypasses, pastCache, plainly);

@@ -4,11 +4,9 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
-#include <numeric>
 
 #include "analysis/alignment.h"
 #include "analysis/effects.h"
-#include "analysis/views.h"
 #include "cpu/abi.h"
 #include "cpu/shapes.h"
 #include "cpu/strides.h"
@@ -28,19 +26,6 @@ double lastCacheBytes() {
     std::fclose(file);
   }
   return std::max(std::strtod(kilobytes.data(), nullptr), 4096.0) * 1024;
-}
-
-/// Otherwise a row would end in a masked store, to a line that is half written already.
-bool startsAtWholeVectors(const Function& fn, const analysis::Alignments& alignments, Value pointer, int elementBytes) {
-  const auto view = analysis::Views(fn).viewOf(pointer);
-  if (!view) return true;
-  const int64_t wanted = std::min(kCacheLineBytes, 16 * elementBytes);
-  return std::ranges::all_of(view->offset.origin.terms(), [&](const auto& term) {
-    int64_t divisor = std::gcd(term.second % wanted, wanted);
-    for (const Value variable : term.first)
-      divisor = std::gcd(divisor * std::gcd(alignments[variable].divisor, wanted), wanted);
-    return divisor == wanted;
-  });
 }
 
 }  // namespace
@@ -70,7 +55,8 @@ Streaming streamingOf(const Function& fn) {
         std::any_of(read.begin(), read.end(), [&](Value other) { return aliases.mayOverlap(pointer, other); });
     if (isReadBack || bytes == 1 || rowBytes % kShortestRowBytes != 0 || strides.along(pointer, axis) != bytes)
       continue;
-    if (!startsAtWholeVectors(fn, alignments, pointer, bytes)) continue;
+    // Rows that took turns with cached ones would share lines with them.
+    if (alignments[pointer].divisorAt(axis, type.shape[axis]) < kStreamedStoreBytes) continue;
     // Partly written lines are slow. The next program usually completes those of a single row.
     streaming.alignments[store] = type.size() == type.shape[axis] ? kStreamedStoreBytes : kCacheLineBytes;
     streaming.bytes += type.size() * bytes;

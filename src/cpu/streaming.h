@@ -11,6 +11,9 @@
 
 namespace tilework::cpu {
 
+/// A masked store to a line that is half written past the cache costs what bypassing it saves on this many bytes.
+inline constexpr int kBytesLostPerEdge = 8192;
+
 struct Streaming {
   /// The stores that may do so, with the alignment that their rows then need. They have long contiguous rows, and the
   /// kernel neither reads them back nor orders them for other programs.

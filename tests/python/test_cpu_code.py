@@ -201,7 +201,7 @@ def test_stores_that_bypass_the_cache(isa, dtype, rows):
     for shift in (0, 1, 4, 8):
         out = np.zeros(100_000 + shift, dtype)[shift:]
         compiled = double[(2**19 // rows,)](x, out, len(x), rows)
-        assert "nontemporal" in compiled.asm["llvm"]
+        assert ("nontemporal" in compiled.asm["llvm"]) == (out.ctypes.data % 16 == 0)
         np.testing.assert_array_equal(out, [*(2 * x), 0])
 
 
@@ -360,8 +360,8 @@ def test_spaced_and_repeated_elements_are_read_within_their_array(isa, dtype, ti
 
     page = between_guard_pages(dtype)
     page[:] = np.arange(len(page)) % 127
-    x = page[-(255 * times + 1) :]
-    want = x[np.arange(256 * over) * times // over]
+    x = page[-(127 * times + 1) :]
+    want = x[np.arange(128 * over) * times // over]
     for first in (0, 3):
         out = np.zeros(8192, dtype)
         resample[(5,)](x, out, first, len(x), times, over)
