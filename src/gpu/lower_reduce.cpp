@@ -94,13 +94,21 @@ Lowering::Partial Lowering::exchangeItems(OpId id, const Partial& partial) {
 }
 
 void Lowering::reduceWithinWarps(const Op& op, Bits axis, Partial& partial) {
-  for (const Bits bit : split(partial.layout.registers & axis)) {
-    Partial halved{without(partial.layout, bit), {}};
-    forEachSubset(halved.layout.registers, [&](Bits index) {
-      const auto at = [&](Bits half) { return partial.items[partial.layout.registerOf(index | half)]; };
-      halved.items.push_back(combineItems(op, at(0), at(bit)));
+  // In a short chain every addition can absorb the multiplication before it; in a tree only half can.
+  constexpr int kChainBits = 3;
+  for (bool isFirst = true; (partial.layout.registers & axis) != 0; isFirst = false) {
+    std::vector<Bits> bits = split(partial.layout.registers & axis);
+    bits.resize(std::min<size_t>(bits.size(), isFirst ? kChainBits : 1));
+    Partial fewer{without(partial.layout, unionOf(bits)), {}};
+    forEachSubset(fewer.layout.registers, [&](Bits index) {
+      Item total;
+      forEachSubset(unionOf(bits), [&](Bits link) {
+        const Item& next = partial.items[partial.layout.registerOf(index | link)];
+        total = link == 0 ? next : combineItems(op, total, next);
+      });
+      fewer.items.push_back(std::move(total));
     });
-    partial = std::move(halved);
+    partial = std::move(fewer);
   }
   const bool commutes = isCommutative(tiles, tiles[op.regions[0]]);
   for (const Bits bit : split(unionOf(partial.layout.lanes) & axis)) {

@@ -16,16 +16,17 @@ constexpr size_t kLeastSharing = 8;
 }  // namespace
 
 /// In a running softmax this is 1 whenever the maximum stays, as it soon does.
-bool Lowering::isDecay(Value factor, bool mayBeCarried) const {
+bool Lowering::isDecay(Value factor, bool isFromLastTrip) const {
   const Op* op = tiles.definer(factor);
   if (op == nullptr) {
-    if (loop_ == nullptr || !mayBeCarried) return false;
     const Region& body = tiles[loop_->regions[0]];
     const auto index = std::ranges::find(body.args, factor) - body.args.begin();
-    return index > 0 && index < std::ssize(body.args) && isDecay(body.yields[index - 1], false);
+    return !isFromLastTrip && index > 0 && index < std::ssize(body.args) && isDecay(body.yields[index - 1], true);
   }
-  if (op->code == Opcode::Broadcast || op->code == Opcode::Reshape) return isDecay(op->operands[0], mayBeCarried);
-  return (op->code == Opcode::Exp || op->code == Opcode::Exp2) &&
+  if (op->code == Opcode::Broadcast || op->code == Opcode::Reshape) return isDecay(op->operands[0], isFromLastTrip);
+  // Elsewhere the multiplications hide between the exponentials, and a branch would only separate the two.
+  const bool standsAlone = isFromLastTrip || schedule.savesRegisters;
+  return standsAlone && (op->code == Opcode::Exp || op->code == Opcode::Exp2) &&
          tiles.definer(op->operands[0], Opcode::FSub) != nullptr;
 }
 

@@ -123,7 +123,7 @@ class Lowering {
   std::vector<ir::Values> exchange(ir::OpId id, std::vector<ir::Values> tilesToMove);
   void lowerScalarProduct(const ir::Op& op);
 
-  bool isDecay(ir::Value factor, bool mayBeCarried = true) const;
+  bool isDecay(ir::Value factor, bool isFromLastTrip = false) const;
   /// The registers of an elementwise op's result, if lower_shortcuts.cpp has a cheaper way to them.
   std::optional<ir::Values> takeShortcut(const ir::Op& op, const std::vector<ir::Values>& sources);
 

@@ -245,8 +245,8 @@ class Stagger : public opt::Rewriter {
       if (schedule_.options.allows(Transformation::FrontLoad)) fn[loop.regions[0]].ops = ops;
       return copy(id);
     }
-    schedule_.takesTurns = schedule_.roles[0].team.warps > schedule_.chip.warpsPerGroup &&
-                           schedule_.chooses(Transformation::Turns, productsDominate(*parts));
+    schedule_.takesTurns =
+        schedule_.roles[0].team.warps > schedule_.chip.warpsPerGroup && schedule_.chooses(Transformation::Turns, true);
     schedule_.remark(loop.location, "the last product of each trip overlaps the next trip");
     bind(loop.results,
          b.ifElse(

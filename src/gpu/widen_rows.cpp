@@ -131,7 +131,11 @@ class Planner {
 class Widen : public opt::Rewriter {
  public:
   Widen(Function& function, const Plan& plan)
-      : Rewriter(function), plan_(plan), bytes_(bytesOf(plan.tile.element)), size_(plan.tile.shape[0]) {}
+      : Rewriter(function),
+        nesting_(function),
+        plan_(plan),
+        bytes_(bytesOf(plan.tile.element)),
+        size_(plan.tile.shape[0]) {}
 
  private:
   Value spread(Value scalar) { return b.splat(scalar, plan_.tile.shape); }
@@ -158,28 +162,34 @@ class Widen : public opt::Rewriter {
     const auto& [view, box, misalignment] = found->second;
     const auto rename = [&](Value scalar) { return current(scalar); };
     const Value count = analysis::emitValidCount(b, box, 0, size_, rename);
-    const Value first = b.addPtr(current(view.base), view.offset.origin.emit(b, Scalar::I64, rename), 1);
-    const Value below =
-        b.apply(Opcode::Hint, {b.addPtr(first, b.sub(b.i32(0), skipped_), bytes_)}, {0, kVectorBytes, 1, 1});
-    op.code == Opcode::Load ? load(op, below, count) : store(op, below, count);
+    // What moves with a loop is added last, so that the rest can be hoisted.
+    const OpId parent = nesting_.parentOf(id);
+    const Polynomial moving = view.offset.origin.termsWith([&](Value variable) {
+      return parent && analysis::isLoop(fn[parent]) && nesting_.isDefinedIn(parent, variable);
+    });
+    const Value first = b.addPtr(current(view.base), (view.offset.origin - moving).emit(b, Scalar::I64, rename), 1);
+    const Value below = b.addPtr(spread(b.addPtr(first, b.sub(b.i32(0), skipped_), bytes_)), places_, bytes_);
+    const Value moved = b.addPtr(below, spread(moving.emit(b, Scalar::I64, rename)), 1);
+    const Value pointers = b.apply(Opcode::Hint, {moved}, {0, kVectorBytes, 1, 1});
+    op.code == Opcode::Load ? load(op, pointers, count) : store(op, pointers, count);
   }
 
-  Value pointersFrom(Value below, int first) {
-    return b.addPtr(spread(below), b.withConstant(Opcode::Add, places_, first), bytes_);
-  }
+  Value pointersFrom(Value pointers, int first) { return b.addPtr(pointers, spread(b.i32(first)), bytes_); }
 
-  void load(const Op& op, Value below, Value count) {
+  void load(const Op& op, Value pointers, Value count) {
     const Type& type = fn.type(op.result());
     const int perVector = kVectorBytes / bytes_;
+    const bool isWhole = fn.constantInt(count) == size_;
     const Value end = b.select(b.compare(Predicate::Eq, count, b.i32(0)), count, b.add(count, skipped_));
     const Value roundedEnd = b.withConstant(Opcode::And, b.withConstant(Opcode::Add, end, perVector - 1), -perVector);
     const auto vectors = [&](int first) {
-      const Value mask = isBelow(places_, b.withConstant(Opcode::Sub, roundedEnd, first));
-      return b.emit(Opcode::Load, type, {pointersFrom(below, first), mask, b.constant(type, 0)}, op.attrs);
+      const Value mask = first == 0 && isWhole ? spread(b.boolean(true))
+                                               : isBelow(places_, b.withConstant(Opcode::Sub, roundedEnd, first));
+      return b.emit(Opcode::Load, type, {pointersFrom(pointers, first), mask, b.constant(type, 0)}, op.attrs);
     };
     Value tile = vectors(0);
     if (!plan_.misalignment().isZero()) tile = b.select(isWrapped_, vectors(size_), tile);
-    if (fn.constantInt(count) != size_) {
+    if (!isWhole) {
       const Value isWanted =
           b.select(isWrapped_, isBelow(places_, b.withConstant(Opcode::Sub, end, size_)), isBelow(places_, end));
       tile = b.select(isWanted, tile, current(op.operands[2]));
@@ -187,18 +197,19 @@ class Widen : public opt::Rewriter {
     bind(op.result(), tile);
   }
 
-  void store(const Op& op, Value below, Value count) {
+  void store(const Op& op, Value pointers, Value count) {
     const Value end = b.add(count, skipped_);
     const Value body =
         b.apply(Opcode::And, {b.compare(Predicate::Ge, places_, spread(skipped_)), isBelow(places_, end)});
-    b.create(Opcode::Store, {pointersFrom(below, 0), body, current(op.operands[2])}, {}, op.attrs);
+    b.create(Opcode::Store, {pointersFrom(pointers, 0), body, current(op.operands[2])}, {}, op.attrs);
     if (plan_.misalignment().isZero()) return;
     b.ifThen(b.compare(Predicate::Gt, end, b.i32(size_)), [&] {
       const Value wrapped = isBelow(places_, b.withConstant(Opcode::Sub, end, size_));
-      b.create(Opcode::Store, {pointersFrom(below, size_), wrapped, current(op.operands[2])}, {}, op.attrs);
+      b.create(Opcode::Store, {pointersFrom(pointers, size_), wrapped, current(op.operands[2])}, {}, op.attrs);
     });
   }
 
+  analysis::Nesting nesting_;
   const Plan& plan_;
   int bytes_;
   int size_;
@@ -218,6 +229,7 @@ void widenUnalignedRows(Schedule& schedule) {
   if (!plan) return;
   Widen(schedule.fn, *plan).run();
   opt::removeDeadCode(schedule.fn);
+  opt::hoistInvariants(schedule.fn);
   schedule.readsWholeVectors = true;
   schedule.remark(schedule.fn[plan->accesses.begin()->first].location,
                   plan->misalignment().isZero() ? "a row of any length is accessed in vectors"

@@ -102,7 +102,7 @@ bool encodeAsText(const TensorMapFields& fields, EncodedTensorMap& map) {
 }
 
 TEST(LaunchPlan, PassesArgumentsThenTheGridThenTensorMaps) {
-  const gpu::TensorMapRecipe map{0, -32, 2, 0, {{{{{1, {1}}}}, {}, 8}, {{{{1, {2, 2}}}}, {{{2, {2}}, {16, {}}}}, 8}}};
+  const gpu::TensorMapRecipe map{0, 2, 0, {{{{{1, {1}}}}, {}, 8}, {{{{1, {2, 2}}}}, {{{2, {2}}, {16, {}}}}, 8}}};
   const LaunchPlan plan({128, 0, true, std::vector(9, map)}, {ir::Scalar::Ptr, ir::Scalar::I32, ir::Scalar::I64});
   Launch launch = launchOf({{4096}, {0xFFFFFFFF}, {1 << 20}}, {5, 70000, 2});
   BlockLaunch filled;
@@ -112,7 +112,7 @@ TEST(LaunchPlan, PassesArgumentsThenTheGridThenTensorMaps) {
   EXPECT_EQ(*static_cast<int*>(filled.parameters[4]), 70000);
   for (size_t i = 6; i < 15; ++i) {
     EXPECT_EQ(reinterpret_cast<uintptr_t>(filled.parameters[i]) % 64, 0U);
-    EXPECT_STREQ(static_cast<char*>(filled.parameters[i]), "4064 1,2147483648,0,0,0 0,2097168,0,0,0");
+    EXPECT_STREQ(static_cast<char*>(filled.parameters[i]), "4096 1,2147483648,0,0,0 0,2097168,0,0,0");
   }
   launch.arguments[2].bits = 3;
   BlockLaunch refused;
