@@ -14,6 +14,7 @@ using namespace ir;
 
 /// Half of a first-level cache.
 constexpr int kPanelBytes = 16384;
+/// One or two tall blocks, or three low ones.
 constexpr int kBandRows = 12;
 
 /// A `dot` without a list shares the code of one that has one.
@@ -25,19 +26,19 @@ Expression wholeParts(Expression count, int part) { return (count + (part - 1)).
 struct Matrix {
   VectorBuilder* b;
   Value pointer;
-  int64_t rowBytes;
-  int64_t columnBytes;
+  Value rowBytes;
+  Value columnBytes;
 
-  Value at(int64_t row, int64_t column) const { return b->offset(pointer, row * rowBytes + column * columnBytes); }
-  Matrix down(Value count, int64_t rows) const { return moved(count, rows * rowBytes); }
-  Matrix right(Value count, int64_t columns) const { return moved(count, columns * columnBytes); }
-  Matrix moved(Value count, int64_t bytes) const {
+  Value at(int64_t row, int64_t column) const { return down(b->i64(row), 1).right(b->i64(column), 1).pointer; }
+  Matrix down(Value count, int64_t rows) const { return moved(count, (*b)(rowBytes)*rows); }
+  Matrix right(Value count, int64_t columns) const { return moved(count, (*b)(columnBytes)*columns); }
+  Matrix moved(Value count, Value bytes) const {
     return {b, b->addPtr(pointer, (*b)(count)*bytes, 1), rowBytes, columnBytes};
   }
 };
 
 Matrix matrixOf(VectorBuilder& b, Value pointer, const Buffer& buffer) {
-  return {&b, pointer, buffer.strides()[0], buffer.strides()[1]};
+  return {&b, pointer, b.i64(buffer.strides()[0]), b.i64(buffer.strides()[1])};
 }
 
 /// Keeps a block of sums in registers while it walks down a panel of B, which stays in the first-level cache for all
@@ -51,26 +52,22 @@ class Product {
     const int lanes = std::gcd(sums.shape[1], b.isa.vectorBytes / bytesOf(sums.element));
     vector_ = {sums.element, shapeOfLanes(lanes)};
     const bool isFlat = 4 * (sums.shape[0] + 1) + 2 <= b.isa.registers;
-    const bool isShallow = b.isa.registers >= 32 && depth * 4 * b.isa.vectorBytes <= kPanelBytes;
-    vectors_ = std::gcd(sums.shape[1] / lanes, isFlat || isShallow ? 4 : 2);
+    const bool isShallow = depth * 4 * b.isa.vectorBytes <= kPanelBytes;
+    // Rows at a distance that is not constant each take a register for their address.
+    const bool hasFewRows = !dot.isTransposed && !b.fn.constantInt(dot.a.rowBytes);
+    vectors_ = std::gcd(sums.shape[1] / lanes, isFlat || (b.isa.registers >= 32 && (isShallow || hasFewRows)) ? 4 : 2);
+    // Beside the sums, registers hold a row of the panel, an element of A and, without fused instructions, a product.
+    tall_ = !hasFewRows && (kBandRows + 1) * vectors_ + 2 <= b.isa.registers ? kBandRows : kBandRows / 2;
     // LLVM would regroup unrolled integer sums, and run out of registers.
     unrolled_ = isInt(sums.element) ? 1 : std::gcd(depth, b.isa.registers >= 32 ? 2 : 4);
     trips_ = wholeParts(b_(dot.depth), unrolled_);
   }
 
-  /// Rows go in bands of kBandRows, each of one or two tall blocks, and the rest in low blocks.
   void emit(const Matrix& a, const Matrix& right, const std::optional<Matrix>& c, const Matrix& into) {
-    const int rows = dot_.into.type.shape[0];
-    // Beside the sums, registers hold a row of the panel, an element of A and, without fused instructions, a product.
-    const int tall = (kBandRows + 1) * vectors_ + 2 <= b_.isa.registers ? kBandRows : kBandRows / 2;
-    const int low = std::gcd(rows, 4);
     const int width = vectors_ * lanes();
-    const Expression usedRows = wholeParts(b_(dot_.rows), low) * low;
-    const Expression bands = rows < kBandRows ? b_(b_.i64(0)) : usedRows.apply(Opcode::DivU, kBandRows);
-    const Expression tallBlocks = bands * (kBandRows / tall);
-    const Expression lowBlocks = (usedRows - bands * kBandRows).apply(Opcode::DivU, low);
+    const Stacking rows = stackRows();
     const Expression panels = wholeParts(b_(dot_.columns), width);
-    pace((tallBlocks + lowBlocks) * panels * trips_);
+    pace((b_(rows.tallBlocks) + rows.lowBlocks) * panels * trips_);
     b_.repeat(panels, {b_.i64(1)}, [&](Value panel, const Values& tripsBefore) {
       const auto stack = [&](Value first, Value count, int height, const Values& tripsSoFar) {
         return b_.repeat(count, tripsSoFar, [&](Value index, const Values& done) {
@@ -80,11 +77,33 @@ class Product {
           return Values{b_(done[0]) + trips_};
         });
       };
-      return stack(bands * kBandRows, lowBlocks, low, stack(b_.i64(0), tallBlocks, tall, tripsBefore));
+      return stack(b_(rows.tallBlocks) * tall_, rows.lowBlocks, rows.low,
+                   stack(b_.i64(0), rows.tallBlocks, tall_, tripsBefore));
     });
   }
 
  private:
+  struct Stacking {
+    Value tallBlocks;
+    Value lowBlocks;
+    int low;  ///< Their height.
+  };
+
+  /// Low blocks have too few sums to hide the latency of an addition, so known rows get the tallest ones that add up.
+  Stacking stackRows() const {
+    const int rows = dot_.into.type.shape[0];
+    for (int low = tall_ - 1; low > 4 && b_.fn.constantInt(dot_.rows) == rows; --low) {
+      for (int count = 1; count < tall_ && count * low <= rows; ++count) {
+        if ((rows - count * low) % tall_ == 0 && rows % tall_ != 0)
+          return {b_.i64((rows - count * low) / tall_), b_.i64(count), low};
+      }
+    }
+    const int low = std::gcd(rows, 4);
+    const Expression used = wholeParts(b_(dot_.rows), low) * low;
+    const Expression bands = rows < kBandRows ? used.like(0) : used.apply(Opcode::DivU, kBandRows);
+    return {bands * (kBandRows / tall_), (used - bands * kBandRows).apply(Opcode::DivU, low), low};
+  }
+
   int lanes() const { return static_cast<int>(vector_.size()); }
 
   /// Spreads the list's pieces over the trips, at a distance that is a power of two, so that branches are predicted.
@@ -115,9 +134,10 @@ class Product {
         b_.prefetch(placeIn(into, i), Cache::First);
     }
     const Values sums = b_.repeat(trips_, Values(count, b_.constant(vector_, 0)), [&](Value trip, Values now) {
+      // LLVM would sink the products past a later branch, and spill their factors.
+      fetchInTurn(b_(tripsBefore) + trip);
       for (int k = 0; k < unrolled_; ++k)
         addOuterProduct(a.right(trip, unrolled_), panel.down(trip, unrolled_), k, now);
-      fetchInTurn(b_(tripsBefore) + trip);
       return now;
     });
     for (int i = 0; i < count; ++i) {
@@ -153,6 +173,7 @@ class Product {
   Value listed_;
   Type vector_;
   int vectors_;   ///< Side by side in a block.
+  int tall_;      ///< The rows of most blocks.
   int unrolled_;  ///< The depth of one trip.
   Value trips_;   ///< Of one block.
   Value distanceBits_;
@@ -186,32 +207,35 @@ void transposeStrip(VectorBuilder& b, const Matrix& from, const Matrix& into, Sc
 
 void emitDot(Frame& frame, const Dot& dot) {
   const Type& sums = dot.into.type;
-  const bool isWhole =
-      frame.b.fn.constantInt(dot.rows) == sums.shape[0] && frame.b.fn.constantInt(dot.columns) == sums.shape[1];
-  const std::string name =
-      strf("dot_{}_{}x{}{}{}{}{}_fetching{}", nameOf(sums.element), join(sums.shape, "x"), dot.b.type.shape[0],
-           dot.isTransposed ? "_transposed" : "", dot.multipliesPairs ? "_pairs" : "", dot.c ? "_plus" : "",
-           isWhole ? "" : "_part", pieceBytesOf(dot));
   const Value list = frame.addressOf(dot.list ? dot.list->buffer : dot.into);
   const Value listed = dot.list ? frame.b.load(Scalar::I64, list) : frame.b.i64(0);
-  const Values arguments{frame.addressOf(dot.a),
-                         frame.addressOf(dot.b),
-                         frame.addressOf(dot.c.value_or(dot.into)),
-                         frame.addressOf(dot.into),
-                         list,
-                         dot.depth,
-                         dot.rows,
-                         dot.columns,
-                         listed};
+  Values arguments{
+      dot.a.pointer, frame.addressOf(dot.b), frame.addressOf(dot.c.value_or(dot.into)), frame.addressOf(dot.into), list,
+      listed};
+  // The function is built for those sizes that are constant.
+  const Values sizes{dot.a.rowBytes, dot.depth, dot.rows, dot.columns};
+  arguments.insert(arguments.end(), sizes.begin(), sizes.end());
+  const Function& caller = frame.b.fn;
+  const std::string name = strf(
+      "dot_{}_{}x{}{}{}{}_{}_fetching{}", nameOf(sums.element), join(sums.shape, "x"), dot.b.type.shape[0],
+      dot.isTransposed ? "_transposed" : "", dot.multipliesPairs ? "_pairs" : "", dot.c ? "_plus" : "",
+      join(sizes, "_",
+           [&](Value size) { return caller.constantBits(size) ? std::to_string(*caller.constantBits(size)) : "n"; }),
+      pieceBytesOf(dot));
   frame.b.call(name, arguments, {}, [&](VectorBuilder& b, const Values& in) {
+    const auto size = [&](size_t i) {
+      const auto known = caller.constantInt(sizes[i]);
+      return known ? b.i64(*known) : in[in.size() - sizes.size() + i];
+    };
     Dot own = dot;
-    own.depth = in[5];
-    own.rows = isWhole ? b.i64(sums.shape[0]) : in[6];
-    own.columns = isWhole ? b.i64(sums.shape[1]) : in[7];
+    own.a = {in[0], size(0)};
+    own.depth = size(1);
+    own.rows = size(2);
+    own.columns = size(3);
     const auto c = dot.c ? std::optional(matrixOf(b, in[2], *dot.c)) : std::nullopt;
-    Matrix left = matrixOf(b, in[0], dot.a);
+    Matrix left{&b, in[0], own.a.rowBytes, b.i64(bytesOf(sums.element))};
     if (dot.isTransposed) std::swap(left.rowBytes, left.columnBytes);
-    Product(b, own, in[4], in[8]).emit(left, matrixOf(b, in[1], dot.b), c, matrixOf(b, in[3], dot.into));
+    Product(b, own, in[4], in[5]).emit(left, matrixOf(b, in[1], dot.b), c, matrixOf(b, in[3], dot.into));
     return Values{};
   });
 }
@@ -237,11 +261,12 @@ void emitTranspose(Frame& frame, const Buffer& from, const Values& used, const A
       if (axis == shape.size()) return transposeStrip(b, source, target, from.type.element, lanes);
       const int stride = shape[axis] / strips[axis];
       b.times(strips[axis] == 1 ? b.i64(1) : wholeParts(b(in[2 + axis]), stride), [&](Value index) {
-        const Matrix part = source.moved(index, stride * fromStrides[axis]);
-        loopOver(axis + 1, part, target.moved(index, stride * intoStrides[axis]));
+        const Matrix part = source.moved(index, b.i64(stride * fromStrides[axis]));
+        loopOver(axis + 1, part, target.moved(index, b.i64(stride * intoStrides[axis])));
       });
     };
-    loopOver(0, {&b, in[0], fromStrides[rowAxis], 0}, {&b, in[1], intoStrides[columnAxis], 0});
+    loopOver(0, {&b, in[0], b.i64(fromStrides[rowAxis]), b.i64(0)},
+             {&b, in[1], b.i64(intoStrides[columnAxis]), b.i64(0)});
     return Values{};
   });
 }

@@ -17,7 +17,7 @@ struct FetchList {
 };
 
 struct Dot {
-  Buffer a;
+  Located a;
   bool isTransposed = false;  ///< Of `a`.
   Buffer b;
   std::optional<Buffer> c;  ///< Nothing stands for zeros.

@@ -39,9 +39,12 @@ Values Frame::scalarsOf(const Values& values) const {
   return lowered;
 }
 
+Value Frame::valueOf(const analysis::Polynomial& polynomial) {
+  return polynomial.emit(b, Scalar::I64, [&](Value scalar) { return scalars[scalar]; });
+}
+
 Value Frame::clamped(const analysis::Polynomial& index, Value highest) {
-  const Value exact = index.emit(b, Scalar::I64, [&](Value scalar) { return scalars[scalar]; });
-  return b(exact).apply(Opcode::MaxS, 0).apply(Opcode::MinS, highest);
+  return b(valueOf(index)).apply(Opcode::MaxS, 0).apply(Opcode::MinS, highest);
 }
 
 Value Frame::usedExtent(Value tile, int axis) {

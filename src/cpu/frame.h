@@ -13,6 +13,12 @@
 
 namespace tilework::cpu {
 
+/// A tile of rank 2 with contiguous rows, in scratch or not.
+struct Located {
+  ir::Value pointer;
+  ir::Value rowBytes;  ///< An i64.
+};
+
 class Frame {
  public:
   /// Reads the parameters from the Context.
@@ -27,6 +33,9 @@ class Frame {
 
   ir::Values scalarsOf(const ir::Values& values) const;
   ir::Value addressOf(const Buffer& buffer) { return b.offset(scratch_, buffer.offset); }
+  /// As an i64.
+  ir::Value valueOf(const analysis::Polynomial& polynomial);
+  Located locate(const Buffer& buffer) { return {addressOf(buffer), b.i64(buffer.strides()[0])}; }
   /// An index as an i64 from 0 to `highest`.
   ir::Value clamped(const analysis::Polynomial& index, ir::Value highest);
   /// An i64: how many elements along the axis may have an effect. The others need not be computed.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cpu/blocks.h"
+#include "cpu/borrow.h"
 #include "cpu/nest.h"
 #include "cpu/padding.h"
 #include "cpu/run.h"
@@ -51,6 +52,7 @@ class Lowering {
   void lowerStep(const Step& step) {
     const Op& op = fn_[step.ops[0]];
     if (step.kind == Step::Kind::Nest) return nest(step);
+    if (step.kind == Step::Kind::Borrow) return borrow(step);
     if (step.kind == Step::Kind::Scalar) return scalar(op);
     if (step.kind == Step::Kind::Control) return op.code == Opcode::If ? branch(op) : loop(op);
     if (step.kind == Step::Kind::Dot) return dot(op, prefetches_[step.ops[0]].list);
@@ -62,13 +64,32 @@ class Lowering {
     frame_.homes[op.result()] = into;
   }
 
+  void borrow(const Step& step) {
+    const Op& load = fn_[step.ops[0]];
+    const Prefetches& prefetches = prefetches_[step.ops[0]];
+    const Buffer copy = bufferFor(load.result());
+    prefetches.beforeNest(frame_);
+    const auto noWork = [](Value, const Values&) { return Values{}; };
+    prefetchingRows(frame_, prefetches.rows, frame_.usedExtent(load.result(), 0), {}, noWork);
+    const Loan loan = loanOf(frame_, load);
+    const auto inPlace = [&] { return Values{loan.place.pointer, loan.place.rowBytes}; };
+    const auto copied = [&] {
+      fill(copy, load.result());
+      return Values{frame_.addressOf(copy), frame_.locate(copy).rowBytes};
+    };
+    const Values place = b_.ifElse(loan.isGranted, inPlace, copied);
+    borrowed_[load.result()] = {place[0], place[1]};
+    frame_.homes[load.result()] = copy;
+  }
+
   void dot(const Op& op, const std::optional<FetchList>& list) {
     const Values& in = op.operands;
     const Value whole = b_.i64(fn_.shape(in[0])[1]);
     const auto zeros = startOfZeros(fn_, frame_.views, in[0], 1);
     const bool endsEarly = zeros && zeros == startOfZeros(fn_, frame_.views, in[1], 0);
     const Op* transposition = frame_.homes.get(in[0]) ? nullptr : fn_.definer(in[0], Opcode::Transpose);
-    const Dot dot{inMemory(transposition != nullptr ? transposition->operands[0] : in[0]),
+    const Value left = transposition != nullptr ? transposition->operands[0] : in[0];
+    const Dot dot{borrowed_.contains(left) ? borrowed_[left] : frame_.locate(inMemory(left)),
                   transposition != nullptr,
                   inMemory(in[1]),
                   fn_.constantBits(in[2]) == 0U ? std::nullopt : std::optional(inMemory(in[2])),
@@ -227,6 +248,7 @@ class Lowering {
   const Schedule& schedule_;
   Scratch scratch_;
   std::map<OpId, Prefetches> prefetches_;
+  std::map<Value, Located> borrowed_;
   std::vector<Buffer> temporaries_;
 };
 

@@ -25,6 +25,8 @@ Value fieldOf(VectorBuilder& b, Value record, Field field) { return b.offset(rec
 
 int elementBytesOf(const Function& fn, const Op& access) { return bytesOf(fn.element(access.operands[2])); }
 
+bool loopsOverTile(const Step& step) { return step.kind == Step::Kind::Nest || step.kind == Step::Kind::Borrow; }
+
 class Planner {
  public:
   Planner(Frame& frame, const Schedule& schedule, Scratch& scratch)
@@ -67,7 +69,7 @@ class Planner {
     });
     for (const Step& step : steps) {
       for (const Op* access : step.accesses) {
-        if (step.kind != Step::Kind::Nest || !isWorthIt(*access, step)) continue;
+        if (!loopsOverTile(step) || !isWorthIt(*access, step)) continue;
         Rows rows{access, access->code == Opcode::Load ? Lookahead::find(frame_, *access, region) : std::nullopt};
         if (rowCountOf(fn_, *access) > 1) {
           rows.record = scratch_.acquire(Rows::recordType());
@@ -94,7 +96,7 @@ class Planner {
   void leaveToDots(const std::vector<Step>& steps) {
     std::vector<Rows*> waiting;
     for (const Step& step : steps) {
-      if (step.kind == Step::Kind::Nest) {
+      if (loopsOverTile(step)) {
         for (Rows& rows : plans_[step.ops[0]].rows) {
           if (rows.access->code == Opcode::Load) waiting.push_back(&rows);
         }

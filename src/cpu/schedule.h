@@ -25,6 +25,7 @@ struct Step {
     Nest,       ///< Tasks that run together, a vector at a time.
     Scalar,     ///< An op that neither gives nor affects a tile.
     Transpose,  ///< One that changes the innermost axis, from scratch to scratch.
+    Borrow,     ///< A load that is only a left factor, and need not be copied if it is whole; see borrow.h.
     Dot,
     Control,
     Yield,  ///< Ends every region, and has no op.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/borrow.h"
 #include "cpu/shapes.h"
 
 namespace tilework::cpu {
@@ -49,7 +50,7 @@ bool isIndexArithmetic(const Function& fn, const Op& op) {
 
 class Chooser {
  public:
-  Chooser(const Function& fn, const analysis::Aliases& aliases) : fn_(fn), aliases_(aliases) {}
+  Chooser(const Function& fn, const analysis::Aliases& aliases) : fn_(fn), aliases_(aliases), views_(fn) {}
 
   Tasks run() {
     visit(Function::bodyId(), false);
@@ -94,8 +95,8 @@ class Chooser {
     demand.addressing &= movesElements(op.code) || isIndexArithmetic(fn_, op);
     for (size_t i = 0; i < op.operands.size(); ++i) {
       const bool locates = op.code == Opcode::Gather ? i == 1 : analysis::accessedPointer(op) && i < 2;
-      ask(op.operands[i],
-          {demand.last, demand.repeated, demand.addressing || locates, op.code == Opcode::Dot && i == 0});
+      ask(op.operands[i], {demand.last, demand.repeated, demand.addressing || locates,
+                           (op.code == Opcode::Dot && i == 0) || isReadInPlace(op, demand)});
       if (op.code == Opcode::Dot || tasks_[id] == Kind::Transpose || isReadInPlace(op, demand))
         wantedInMemory_[op.operands[i]] = true;
     }
@@ -123,7 +124,7 @@ class Chooser {
     return op.code == Opcode::Broadcast || (op.code >= Opcode::Join && op.code <= Opcode::Gather);
   }
 
-  std::optional<Kind> kindOf(const Op& op, const Demand& demand) const {
+  std::optional<Kind> kindOf(const Op& op, const Demand& demand) {
     if (has(op.code, kControl)) return Kind::Control;
     if (op.code == Opcode::Dot) return Kind::Dot;
     if (op.code == Opcode::Reduce || op.code == Opcode::Scan) return Kind::Nest;
@@ -133,6 +134,9 @@ class Chooser {
     if (op.code == Opcode::Transpose && !demand.addressing && !isReadInPlace(op, demand) && needsShuffles(op))
       return Kind::Transpose;
     if (movesElements(op.code) || (demand.addressing && isIndexArithmetic(fn_, op))) return std::nullopt;
+    if (op.code == Opcode::Load && demand.leftFactor && !aliases_.mayBeWritten(op.operands[0]) &&
+        hasPlainRows(fn_, views_, op))
+      return Kind::Borrow;
     const bool stands = demand.repeated || wantedInMemory_.get(op.result()) ||
                         (op.code == Opcode::Load && mayChangeBy(op.operands[0], demand.last.moment));
     return stands ? std::optional(Kind::Nest) : std::nullopt;
@@ -157,6 +161,7 @@ class Chooser {
 
   const Function& fn_;
   const analysis::Aliases& aliases_;
+  analysis::Views views_;
   Tasks tasks_;
   Table<Value, std::optional<Demand>> demands_;
   Table<Value, bool> wantedInMemory_;

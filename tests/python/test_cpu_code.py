@@ -379,3 +379,23 @@ def test_float_atomics_on_neighbours_give_each_old_value_once(isa, shift):
     take_tickets[(3000,)](counters, tickets, 22)
     np.testing.assert_array_equal(counters, 3000 * (np.arange(len(counters)) < 22))
     np.testing.assert_array_equal(np.sort(tickets, 0), np.arange(3000)[:, None] * (np.arange(32) < 22))
+
+
+@pytest.mark.parametrize("overwrites", [False, True])
+def test_a_left_factor_is_read_in_place_only_if_whole_and_unchanged(isa, overwrites):
+    @tilework.jit
+    def multiply_rows(a, b, c, first, rows, OVERWRITES: tl.constexpr):
+        m, k = first + tl.arange(0, 16)[:, None], tl.arange(0, 32)[None, :]
+        inside = (m >= 0) & (m < rows)
+        left = tl.load(a + m * 32 + k, inside, 1.0)
+        if OVERWRITES:
+            tl.store(a + m * 32 + k, 0.0, inside)
+        tl.store(c + (m - first) * 32 + k, tl.dot(left, tl.load(b + tl.arange(0, 32)[:, None] * 32 + k)))
+
+    rng, a = np.random.default_rng(0), between_guard_pages(np.float32).reshape(-1, 32)
+    b, c = rng.integers(-4, 5, (2, 32, 32)).astype(np.float32)
+    for first in (-1, 0, len(a) - 16, len(a) - 15):
+        a[:] = rng.integers(-4, 5, a.shape)
+        want = np.pad(a, ((1, 1), (0, 0)), constant_values=1)[first + 1 : first + 17] @ b
+        multiply_rows[(1,)](a, b, c, first, len(a), overwrites)
+        np.testing.assert_array_equal(c[:16], want)
