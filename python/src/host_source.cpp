@@ -44,14 +44,23 @@ const std::shared_ptr<const frontend::ast::Function>& Source::syntax() {
   return syntax_;
 }
 
+std::string Source::text() {
+  const frontend::ast::Function& function = *syntax();
+  std::string dedented;
+  int skippable = 0;
+  for (const char c : function.text) {
+    if (skippable-- > 0 && (c == ' ' || c == '\t')) continue;
+    dedented += c;
+    skippable = c == '\n' ? function.place.column : 0;
+  }
+  return dedented;
+}
+
 void bindSource(nb::module_& module) {
   nb::class_<Source>(module, "Source")
       .def(nb::init<nb::handle>())
       .def(nb::init<nb::handle, const nb::str&>())
-      .def_prop_ro("text", [](Source& self) {
-        const std::string_view text = self.syntax()->text;
-        return nb::str(text.data(), text.size());
-      });
+      .def_prop_ro("text", [](Source& self) { return nb::str(self.text().c_str()); });
 }
 
 }  // namespace tilework::python

@@ -19,6 +19,8 @@ class Source {
 
   /// Parses at the first call. Throws if Python had no source for the function.
   const std::shared_ptr<const frontend::ast::Function>& syntax();
+  /// From `def` on, as if it stood at the top level.
+  std::string text();
 
  private:
   std::string path_;

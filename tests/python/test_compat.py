@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from launch_support import add, fails, fresh, put
+from launch_support import add, fails, put
 
 import tilework
 import tilework.language as tl
@@ -114,7 +114,12 @@ def test_a_compiled_kernel_survives_inductors_pickling(tmp_path):
 
 
 def test_a_kernel_takes_another_body():
-    kernel, out = fresh(put), np.zeros(1, np.int32)
+    @tilework.jit
+    def kernel(out, value):
+        tl.store(out, value)
+
+    out = np.zeros(1, np.int32)
+    assert kernel.src == "def kernel(out, value):\n    tl.store(out, value)"
     kernel[(1,)](out, 3)
     kernel._unsafe_update_src(kernel.src.replace("store(out, value", "store(out, -value"))
     kernel[(1,)](out, 3)
