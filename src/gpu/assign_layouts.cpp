@@ -200,10 +200,9 @@ class LayoutAssignment {
     const Shape shape = workShape(id);
     if (op.code == Opcode::Mma) return productOf(op).layout;
     if (op.code == Opcode::CopyIn) return copyLayout(op);
-    if (op.code == Opcode::Keep || op.code == Opcode::Recall) {
+    if (op.code == Opcode::Recall) {  // Each thread reads what it copied.
       const Panels& tile = schedule_.buffers[op.attr(0)].panels;
-      return blockedLayout(shape, tile.innerAxis, std::min(kVectorBytes / tile.elementBytes, shape[tile.innerAxis]),
-                           team_);
+      return blockedLayout(shape, tile.innerAxis, kVectorBytes / tile.elementBytes, team_);
     }
     if (op.code == Opcode::Split && !isTile(op.result())) return blockedLayout(shape, 0, 2, team_);
     Layout layout = groupLayout(nodeOf(id), shape);

@@ -23,7 +23,7 @@ constexpr int kLanes = 4;
 
 class DeferredSums : public opt::Rewriter {
  public:
-  explicit DeferredSums(Function& function) : Rewriter(function), nesting_(function) {}
+  explicit DeferredSums(Schedule& schedule) : Rewriter(schedule.fn), schedule_(schedule), nesting_(fn) {}
 
  private:
   struct Recurrence {
@@ -45,6 +45,15 @@ class DeferredSums : public opt::Rewriter {
            });
   }
 
+  /// Whether it is exp(a - max(a, b)). An infinite factor would turn a lane's zero into NaN.
+  bool isAtMostOne(Value decay) const {
+    const Op* power = fn.definer(decay);
+    if (power == nullptr || (power->code != Opcode::Exp && power->code != Opcode::Exp2)) return false;
+    const Op* difference = fn.definer(power->operands[0], Opcode::FSub);
+    const Op* maximum = difference != nullptr ? fn.definer(difference->operands[1], Opcode::FMax) : nullptr;
+    return maximum != nullptr && std::ranges::count(maximum->operands, difference->operands[0]) > 0;
+  }
+
   std::optional<Recurrence> findRecurrence(const Region& body, size_t carried) const {
     const auto isUsedOnce = [&](Value value) { return nesting_.usersOf(value).size() == 1; };
     const Value total = body.args[carried + 1];
@@ -59,7 +68,8 @@ class DeferredSums : public opt::Rewriter {
       if (before == total) return Recurrence{carried, reduce};
       const Op* scaled = fn.definer(before, Opcode::FMul);
       if (scaled == nullptr || !isUsedOnce(before) || std::ranges::count(scaled->operands, total) != 1) continue;
-      return Recurrence{carried, reduce, scaled->operands[scaled->operands[0] == total ? 1 : 0]};
+      const Value decay = scaled->operands[scaled->operands[0] == total ? 1 : 0];
+      if (isAtMostOne(decay)) return Recurrence{carried, reduce, decay};
     }
     return {};
   }
@@ -106,6 +116,7 @@ class DeferredSums : public opt::Rewriter {
     Values initial(operands.begin() + 3, operands.end());
     for (const Recurrence& recurrence : recurrences) {
       laneSums_[fn.definerId(fn[recurrence.reduce].operands[0])] = {};
+      schedule_.remark(fn[recurrence.reduce].location, "the row sum is finished across lanes after the loop");
       const Value start = initial[recurrence.carried];
       initial.push_back(forEachLane(b.apply(Opcode::FMul, {start, b.floatConstant(fn.type(start), 1.0 / kLanes)})));
     }
@@ -124,6 +135,7 @@ class DeferredSums : public opt::Rewriter {
       bind(loop.results[recurrences[i].carried], sum(results[first + i], 1));
   }
 
+  Schedule& schedule_;
   analysis::Nesting nesting_;
   std::map<OpId, Value> laneSums_;  ///< By the op that gives the tile.
 };
@@ -132,7 +144,7 @@ class DeferredSums : public opt::Rewriter {
 
 void deferRowSums(Schedule& schedule) {
   if (schedule.consumerRegisters == 0 || !schedule.options.allows(Transformation::DeferSums)) return;
-  DeferredSums(schedule.fn).run();
+  DeferredSums(schedule).run();
   opt::removeDeadCode(schedule.fn);
 }
 

@@ -38,15 +38,6 @@ class Lookahead : public opt::Rewriter {
     return entry->second = index == 0 || foreseen(body.yields[index - 1]);
   }
 
-  Value foresee(OpId loop, Value old, Known& known) {
-    if (!nesting_.isDefinedIn(loop, old)) return current(old);
-    if (const auto found = known.find(old); found != known.end()) return found->second;
-    const Op& op = *fn.definer(old);
-    Values operands;
-    for (const Value operand : op.operands) operands.push_back(foresee(loop, operand, known));
-    return known[old] = b.emit(op.code, fn.type(old), operands, op.attrs);
-  }
-
   std::vector<OpId> loadsToAdvance(OpId id) {
     constexpr int kMostRegisters = 32;
     const Op& loop = fn[id];
@@ -77,7 +68,7 @@ class Lookahead : public opt::Rewriter {
     Values tiles;
     for (const OpId id : loads) {
       Values operands;
-      for (const Value operand : fn[id].operands) operands.push_back(foresee(loop, operand, known));
+      for (const Value operand : fn[id].operands) operands.push_back(recomputeInside(nesting_, loop, operand, known));
       operands[1] = b.apply(Opcode::And, {operands[1], b.splat(runs, fn.shape(operands[1]))});
       b.location = fn[id].location;
       tiles.push_back(b.emit(Opcode::Load, fn.type(fn[id].result()), operands, fn[id].attrs));
@@ -107,7 +98,7 @@ class Lookahead : public opt::Rewriter {
       Values next = carried;
       for (size_t i = 0; i < body.yields.size(); ++i) {
         foreseeable_.clear();
-        if (isForeseeable(id, body.yields[i])) next[i] = foresee(id, body.yields[i], now);
+        if (isForeseeable(id, body.yields[i])) next[i] = recomputeInside(nesting_, id, body.yields[i], now);
       }
       const Value continues = b.compare(Predicate::GtU, b.sub(operands[1], index), operands[2]);
       const Values started = startLoads(id, loads, knownFrom(b.add(index, operands[2]), next), continues);

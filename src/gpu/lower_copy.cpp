@@ -155,7 +155,7 @@ void Lowering::lowerCopyIn(const Op& op, const Layout& layout) {
   };
   virtualThreads == threads ? piece(b.i32(0), {})
                             : b.forLoop(b.i32(0), b.i32(virtualThreads), b.i32(threads), {}, piece);
-  if (stored && schedule.rings[buffer.ring].tensorCoresRead) publishShared();
+  if (stored && buffer.ring >= 0 && schedule.rings[buffer.ring].tensorCoresRead) publishShared();
 }
 
 }  // namespace tilework::gpu

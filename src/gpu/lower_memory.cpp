@@ -41,7 +41,8 @@ Value Lowering::slotOf(int ring, Value use) {
 }
 
 Value Lowering::slotAddress(const Buffer& buffer, Value use) {
-  const Value slot = b.withConstant(Opcode::Mul, slotOf(buffer.ring, use), buffer.slotBytes());
+  const Value slot =
+      b.withConstant(Opcode::Mul, buffer.keptTiles > 0 ? use : slotOf(buffer.ring, use), buffer.slotBytes());
   return b.withConstant(Opcode::Add, b.add(sharedMemory(), slot), buffer.offset);
 }
 
@@ -79,28 +80,6 @@ void Lowering::readShared(const SharedTile& tile, const Layout& layout, Scalar e
     const Values words = loadShared(transfer.kind, address, word, count * bitsOf(element) / bitsOf(word));
     scatter(registers, registersAt(layout, first | round, transfer.elements), b.unpack(words, element));
   });
-}
-
-/// Each thread has vectors of its own in the slot, so no barrier is needed.
-void Lowering::lowerKept(const Op& op, const Layout& layout) {
-  const Buffer& buffer = schedule.buffers[op.attr(0)];
-  const Value slot = b.withConstant(Opcode::Mul, scalarOf(op.operands.back()), buffer.slotBytes());
-  const Value mine = b.add(b.add(slotAddress(buffer, {}), slot), b.withConstant(Opcode::Mul, thread, kVectorBytes));
-  const int perVector = kVectorBytes / buffer.panels.elementBytes;
-  Values registers = op.code == Opcode::Keep ? valuesOf(op.operands[0]) : Values(layout.registerCount());
-  for (int first = 0; first < layout.registerCount(); first += perVector) {
-    const Value address = b.withConstant(Opcode::Add, mine, first / perVector * role().team.threads() * kVectorBytes);
-    const auto vector = registers.begin() + first;
-    if (op.code == Opcode::Keep) {
-      storeShared(Transfer::Vector, address, b.pack({vector, vector + perVector}), b.boolean(true));
-    } else {
-      const Scalar element = tiles.element(op.result());
-      const Scalar word = ThreadBuilder::wordType(element, perVector);
-      std::ranges::copy(b.unpack(loadShared(Transfer::Vector, address, word, kVectorBytes / bytesOf(word)), element),
-                        vector);
-    }
-  }
-  if (op.code == Opcode::Recall) define(op.result(), std::move(registers));
 }
 
 std::vector<Values> Lowering::exchange(OpId id, std::vector<Values> tilesToMove) {
@@ -147,16 +126,15 @@ std::vector<Values> Lowering::exchange(OpId id, std::vector<Values> tilesToMove)
   return moved;
 }
 
-/// Such as a list of indices, whose every piece would otherwise be a separate wait for memory.
 bool Lowering::creeps(const Op& load) const {
   constexpr int kLineBytes = 128;
   const int64_t bytes = tiles.type(load.operands[2]).size() * bytesOf(tiles.element(load.operands[2]));
   const auto view =
       loop_ != nullptr && bytes <= kLineBytes ? analysis::Views(tiles).viewOf(load.operands[0]) : std::nullopt;
   if (!view) return false;
-  const auto term = view->offset.origin.terms().find({tiles[loop_->regions[0]].args[0]});
-  return term != view->offset.origin.terms().end() &&
-         term->second * tiles.constantInt(loop_->operands[2]).value_or(0) == bytes;
+  const auto& terms = view->offset.origin.terms();
+  const auto term = terms.find({tiles[loop_->regions[0]].args[0]});
+  return term != terms.end() && term->second * tiles.constantInt(loop_->operands[2]).value_or(0) == bytes;
 }
 
 Values Lowering::loadTile(const Op& op, const Layout& layout, Value predicate) {
@@ -192,19 +170,21 @@ void Lowering::lowerStore(const Op& op, const Layout& layout) {
   const AccessPattern pattern(tiles, alignments_, op);
   const std::vector<Bits> vector = pattern.vectorIn(layout);
   const Value isOwner = b.noneOf(thread, layout.copyBits());
-  const auto store = [&](const std::vector<int>& numbers, Value mask) {
-    const GlobalAccess access{pointers[numbers[0]], b.apply(Opcode::And, {mask, isOwner}), op.attr<Eviction>(0)};
-    if (b.fn.constantBits(access.predicate) != 0U) storeGlobal(access, b.pack(gather(registers, numbers)));
+  const auto store = [&](int first, const Values& words, Value mask) {
+    const GlobalAccess access{pointers[first], b.apply(Opcode::And, {mask, isOwner}), op.attr<Eviction>(0)};
+    if (b.fn.constantBits(access.predicate) != 0U) storeGlobal(access, words);
   };
   forEachSubset(layout.registers & ~unionOf(vector), [&](Bits first) {
     const std::vector<int> numbers = registersAt(layout, first, vector);
+    const Values words = b.pack(gather(registers, numbers));
     const auto isUnwanted = [&](int number) { return b.fn.constantBits(masks[number]) == 0U; };
     if (!pattern.isRagged() || vector.empty() || std::ranges::all_of(numbers, isUnwanted))
-      return store(numbers, masks[numbers[0]]);
+      return store(numbers[0], words, masks[numbers[0]]);
     const Value isWhole = b.apply(Opcode::And, {masks[numbers.front()], masks[numbers.back()]});
-    store(numbers, isWhole);
+    store(numbers[0], words, isWhole);
     b.ifThen(b.withConstant(Opcode::Xor, isWhole, 1), [&] {
-      for (const int number : numbers) store({number}, masks[number]);
+      const Values elements = b.unpack(words, tiles.element(op.operands[2]));
+      for (size_t i = 0; i < numbers.size(); ++i) store(numbers[i], {elements[i]}, masks[numbers[i]]);
     });
   });
 }

@@ -96,9 +96,11 @@ Lowering::Partial Lowering::exchangeItems(OpId id, const Partial& partial) {
 void Lowering::reduceWithinWarps(const Op& op, Bits axis, Partial& partial) {
   // In a short chain every addition can absorb the multiplication before it; in a tree only half can.
   constexpr int kChainBits = 3;
+  const bool chains = tiles.definer(tiles[op.regions[0]].yields[0], Opcode::FAdd) != nullptr &&
+                      b.fn.definer(partial.items[0][0], Opcode::FMul) != nullptr;
   for (bool isFirst = true; (partial.layout.registers & axis) != 0; isFirst = false) {
     std::vector<Bits> bits = split(partial.layout.registers & axis);
-    bits.resize(std::min<size_t>(bits.size(), isFirst ? kChainBits : 1));
+    bits.resize(std::min<size_t>(bits.size(), isFirst && chains ? kChainBits : 1));
     Partial fewer{without(partial.layout, unionOf(bits)), {}};
     forEachSubset(fewer.layout.registers, [&](Bits index) {
       Item total;

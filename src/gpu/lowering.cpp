@@ -22,7 +22,6 @@ void Lowering::run() {
   }
   startKernel();
   schedule.roles.size() == 1 ? lowerRole(0) : lowerRoles();
-  finishKernel();
 }
 
 void Lowering::lowerRole(size_t index) {
@@ -118,8 +117,7 @@ void Lowering::lower(OpId id) {
     case Opcode::AtomicCas: lowerAtomic(id, layout); break;
     case Opcode::CopyIn: lowerCopyIn(op, layout); break;
     case Opcode::Realign: lowerRealign(op); break;
-    case Opcode::Keep:
-    case Opcode::Recall: lowerKept(op, layout); break;
+
     case Opcode::Reduce: lowerReduce(id, layout); break;
     case Opcode::Scan: lowerScan(id, layout); break;
     case Opcode::Convert: define(op.result(), exchange(id, {valuesOf(op.operands[0])})[0]); break;

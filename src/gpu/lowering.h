@@ -60,7 +60,7 @@ class Lowering {
   virtual void syncWarp() = 0;
   virtual void syncRole() = 0;
   virtual void startKernel() = 0;
-  virtual void finishKernel() = 0;
+
   /// Surrounds the code of the current role.
   virtual void runRole(const std::function<void()>& code) = 0;
   /// Lowers the ops of rings, the copy engine and the tensor cores, and those on shared buffers.
@@ -109,6 +109,7 @@ class Lowering {
 
   ir::Value sharedAddress(const SharedTile& tile, const std::vector<Bits>& threads, Bits index);
   ir::Values loadTile(const ir::Op& op, const Layout& layout, ir::Value predicate);
+  /// Whether each trip of the innermost loop reads the next few bytes, as from a list of indices.
   bool creeps(const ir::Op& load) const;
   void lowerLoad(ir::OpId id, const Layout& layout);
   void lowerStore(const ir::Op& op, const Layout& layout);
@@ -116,7 +117,7 @@ class Lowering {
   bool isReadOnly(const ir::Op& load) const { return !synchronises_ && !aliases_.mayBeWritten(load.operands[0]); }
   void lowerCopyIn(const ir::Op& op, const Layout& layout);
   void lowerRealign(const ir::Op& op);
-  void lowerKept(const ir::Op& op, const Layout& layout);
+
   /// Whether the data passed through registers.
   bool copyPiece(const ir::Op& op, const Layout& layout, const SharedTile& tile);
   /// Passes tiles through the op's scratch, if it has one.

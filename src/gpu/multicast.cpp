@@ -17,16 +17,28 @@ bool isBoundByRequests(const Schedule& schedule) {
   return schedule.options.hints.rowsStraddleLines && schedule.products.size() == 1 && schedule.products[0].isLarge();
 }
 
+bool isProgramLoop(const Op& op) { return op.code == Opcode::For && op.attr(0) == kProgramLoop; }
+
+/// Whether every program runs the op equally often.
+bool runsInStep(const Function& fn, const analysis::Nesting& nesting, OpId id) {
+  Values controls;
+  for (OpId outer = nesting.parentOf(id); outer && !isProgramLoop(fn[outer]); outer = nesting.parentOf(outer)) {
+    std::ranges::copy(nesting.controlsOf(outer), std::back_inserter(controls));
+  }
+  return !nesting.dependsOn(controls,
+                            [&](OpId input) { return isProgramLoop(fn[input]) || has(fn[input].code, kWrites); });
+}
+
 /// The access's scalars that differ between programs, if a block can compute them for its neighbour.
 std::optional<Values> distinguishingScalars(const Function& fn, const analysis::Nesting& nesting,
                                             const TensorAccess& access) {
-  const auto isProgramLoop = [&](OpId id) { return fn[id].code == Opcode::For && fn[id].attr(0) == kProgramLoop; };
+  const auto variesByProgram = [&](OpId id) { return isProgramLoop(fn[id]); };
   const auto isOpaque = [&](OpId id) {
     const Op& op = fn[id];
-    return !isProgramLoop(id) && (!has(op.code, kPure) || fn.type(op.result()).isTile());
+    return !isProgramLoop(op) && (!has(op.code, kPure) || fn.type(op.result()).isTile());
   };
   Values scalars = access.variables();
-  std::erase_if(scalars, [&](Value scalar) { return !nesting.dependsOn({scalar}, isProgramLoop); });
+  std::erase_if(scalars, [&](Value scalar) { return !nesting.dependsOn({scalar}, variesByProgram); });
   return nesting.dependsOn(scalars, isOpaque) ? std::nullopt : std::optional(scalars);
 }
 
@@ -36,7 +48,10 @@ void planMulticast(Schedule& schedule, const analysis::Nesting& nesting, Pipelin
   if (!schedule.mayPair) return;
   for (PipelinePlan::Batch& batch : plan.batches) {
     Ring& ring = schedule.rings[batch.ring];
-    if (!ring.isInLoop || ring.threadsCopy) continue;
+    const auto isOutOfStep = [&](const PipelinePlan::Batch& other) {
+      return other.ring == batch.ring && !runsInStep(schedule.fn, nesting, other.streams[0].load);
+    };
+    if (!ring.isInLoop || ring.threadsCopy || std::ranges::any_of(plan.batches, isOutOfStep)) continue;
     for (PipelinePlan::Stream& stream : batch.streams) {
       const auto scalars = stream.access ? distinguishingScalars(schedule.fn, nesting, *stream.access) : std::nullopt;
       if (!scalars || !schedule.chooses(Transformation::Multicast, isBoundByRequests(schedule))) continue;

@@ -13,6 +13,14 @@ int share(int registers, int threads) { return registers / threads / kRegisterSt
 
 }  // namespace
 
+void crowdMultiprocessor(Schedule& schedule, const ir::Type& tile) {
+  const int registers = schedule.chip.registersPerMultiprocessor / schedule.chip.threadsPerMultiprocessor;
+  if (2 * tile.size() > int64_t{registers} * schedule.threads() || schedule.options.maxRegisters > 0) return;
+  if (!schedule.chooses(Transformation::Crowd, !schedule.options.hints.hasFewPrograms)) return;
+  schedule.registersAtLaunch = registers;
+  schedule.remark({}, strf("limited to {} registers, so that more blocks fit", registers));
+}
+
 bool Occupancy::trades() const {
   const int group = schedule_.chip.warpsPerGroup;
   return schedule_.roles[0].team.warps % group == 0 && schedule_.roles[1].team.warps == group;
@@ -41,6 +49,15 @@ int Occupancy::blocksFor(int registers, int sharedBytes) const {
          (forConsumer(blocks) < std::min(registers, chip.registersPerThread) || atLaunch(blocks) < forOneProduct))
     --blocks;
   return blocks;
+}
+
+int Occupancy::expectedBlocks(int registers) const {
+  int bytes = 0;
+  for (const Buffer& buffer : schedule_.buffers) {
+    const bool isInLoop = buffer.ring >= 0 && schedule_.rings[buffer.ring].isInLoop;
+    bytes += buffer.slotBytes() * (isInLoop ? std::clamp(schedule_.options.numStages, 2, 3) : 2);
+  }
+  return blocksFor(registers, bytes);
 }
 
 void Occupancy::shareRegisters(Schedule& schedule, int blocks) {

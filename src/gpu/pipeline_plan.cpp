@@ -245,6 +245,15 @@ class Planner {
     }
     std::string whyNot = "it is switched off";
     if (schedule_.options.allows(Transformation::Tma)) stream.access = accesses_.raise(load, stream.innerAxis, whyNot);
+    // Such products wait for memory, and a producer's idle threads start sooner than the copy engine.
+    const auto isNarrow = [](const Product& product) {
+      return product.unit == Product::WarpGroup && !product.isLarge();
+    };
+    if (stream.access && isVectorised(op) && stream.innerAxis == contiguousAxis(op) &&
+        std::ranges::all_of(schedule_.products, isNarrow) && !schedule_.chooses(Transformation::Tma, false)) {
+      stream.access.reset();
+      whyNot = "the product is too narrow to gain from it";
+    }
     if (stream.access && !chooseLoadBox(stream.access->map)) {
       stream.access.reset();
       whyNot = "it is too large";

@@ -1,12 +1,15 @@
-// A kernel that walks a row twice should fetch it from memory once. The row's first tiles wait in shared memory, as
-// many as fit without crowding out another block. The rest must stay in the L2 cache, where data that no one will read
-// again would displace them: the rows that other programs have finished with, and the output. Those leave first.
+// A kernel that walks a row twice should fetch it from memory once. The row's last tiles are all requested at the
+// start and copied to shared memory, as many as fit without crowding out another block. The rest must stay in the L2
+// cache, where data that no one will read again would displace them: the rows that other programs have finished with,
+// and the output. Those leave first.
 #include <algorithm>
 #include <map>
 
 #include "analysis/effects.h"
 #include "analysis/nesting.h"
 #include "analysis/views.h"
+#include "gpu/access_layout.h"
+#include "gpu/occupancy.h"
 #include "gpu/passes.h"
 #include "opt/optimize.h"
 #include "opt/rewriter.h"
@@ -68,37 +71,62 @@ bool repeats(const Function& fn, const analysis::Nesting& nesting, const Walk& e
 
 class Keeper : public opt::Rewriter {
  public:
-  Keeper(Function& function, const std::vector<Walk>& walks, int buffer, int slots)
-      : Rewriter(function), walks_(walks), buffer_(buffer), slots_(slots) {}
+  Keeper(Function& function, const analysis::Nesting& nesting, const std::vector<Walk>& walks, int buffer, int slots)
+      : Rewriter(function), nesting_(nesting), walks_(walks), buffer_(buffer), slots_(slots) {}
 
  private:
+  void copyLastTiles(const Op& loop) {
+    const Values bounds = current(Values(loop.operands.begin(), loop.operands.begin() + 3));
+    const Value length =
+        b.select(b.compare(Predicate::Lt, bounds[0], bounds[1]),
+                 b.withConstant(Opcode::Sub, b.sub(bounds[1], bounds[0]), 1), b.constant(fn.type(bounds[0]), 0));
+    const Value lastTrip = b.apply(Opcode::DivU, {length, bounds[2]});
+    const Value skipped = b.withConstant(Opcode::Sub, b.withConstant(Opcode::MaxU, lastTrip, slots_ - 1), slots_ - 1);
+    firstKept_ = b.add(bounds[0], b.mul(skipped, bounds[2]));
+    if (b.ranges[bounds[0]].nonNegative()) firstKept_ = b.withConstant(Opcode::MaxS, firstKept_, 0);
+    b.forLoop(firstKept_, bounds[1], bounds[2], {}, [&](Value index, const Values&) {
+      b.ranges.declareIndex(index, bounds[0], bounds[1], bounds[2]);
+      std::map<Value, Value> known{{fn[loop.regions[0]].args[0], index}};
+      const Op& load = fn[walks_[0].load];
+      const auto operand = [&](int which) {
+        return recomputeInside(nesting_, walks_[0].loop, load.operands[which], known);
+      };
+      b.location = load.location;
+      b.create(Opcode::CopyIn,
+               {operand(0), operand(1), b.constant(fn.type(load.result()), 0), slotOf(index, bounds[2])}, {},
+               {buffer_});
+      return Values{};
+    });
+  }
+
+  Value slotOf(Value index, Value step) {
+    return b.resize(b.apply(Opcode::DivU, {b.sub(index, firstKept_), step}), Scalar::I32);
+  }
+
   void rewrite(OpId id) override {
+    if (id == walks_[0].loop) copyLastTiles(fn[id]);
     const auto walk = std::ranges::find(walks_, id, &Walk::load);
     if (walk == walks_.end()) return copy(id);
     const Op& op = fn[id];
-    const Op& loop = fn[walk->loop];
-    const Value travelled = b.sub(current(fn[loop.regions[0]].args[0]), current(loop.operands[0]));
-    const Value trip = b.apply(Opcode::DivU, {travelled, current(loop.operands[2])});
-    const Value isKept = b.compare(Predicate::LtU, trip, b.constant(fn.type(trip), slots_));
-    const Value slot = b.resize(trip, Scalar::I32);
-    if (walk == walks_.begin()) {
-      copy(id);
-      return b.ifThen(isKept, [&] { b.create(Opcode::Keep, {current(op.result()), slot}, {}, {buffer_}); });
-    }
     const Type& type = fn.type(op.result());
+    const Op& loop = fn[walk->loop];
+    const Value index = current(fn[loop.regions[0]].args[0]);
     const Values operands = current(op.operands);
-    const Value mask = b.apply(Opcode::And, {operands[1], b.splat(b.withConstant(Opcode::Xor, isKept, 1), type.shape)});
+    const Value mask =
+        b.apply(Opcode::And, {operands[1], b.splat(b.compare(Predicate::Lt, index, firstKept_), type.shape)});
     const Value loaded = b.emit(Opcode::Load, type, {operands[0], mask, operands[2]}, op.attrs);
     const auto recall = [&] {
-      const Value kept = b.emit(Opcode::Recall, type, {slot}, {buffer_});
-      return Values{op.operands[2] == fn[walks_[0].load].operands[2] ? kept : b.select(operands[1], kept, operands[2])};
+      const Value kept = b.emit(Opcode::Recall, type, {slotOf(index, current(loop.operands[2]))}, {buffer_});
+      return Values{fn.constantBits(operands[2]) == 0U ? kept : b.select(operands[1], kept, operands[2])};
     };
-    bind(op.results, b.ifElse(isKept, recall, [&] { return Values{loaded}; }));
+    bind(op.results, b.ifElse(b.compare(Predicate::Ge, index, firstKept_), recall, [&] { return Values{loaded}; }));
   }
 
+  const analysis::Nesting& nesting_;
   const std::vector<Walk>& walks_;
   int buffer_;
   int slots_;
+  Value firstKept_;  ///< The loops' index at the first tile that is kept.
 };
 
 /// What a block can have while as many blocks fit as their threads allow.
@@ -119,19 +147,28 @@ void keepInSharedMemory(Schedule& schedule, const analysis::Nesting& nesting, st
     return walk.load != first.load && (walk.loop == first.loop || !repeats(fn, nesting, first, walk));
   });
   const Type& type = fn.type(fn[first.load].result());
-  const auto inner = std::ranges::find(first.view.offset.strides, Polynomial(bytesOf(type.element)));
-  const Panels tile{type.shape, static_cast<int>(inner - first.view.offset.strides.begin()), bytesOf(type.element)};
+  const AccessPattern pattern(fn, analysis::Alignments(fn), fn[first.load]);
+  const Panels tile{type.shape, pattern.axis(), pattern.elementBytes()};
   const int slots = spareSharedBytes(schedule) / tile.bytes();
-  const bool mayChange = analysis::Aliases(fn).mayBeWritten(fn[first.load].operands[0]) ||
+  const Value index = fn[fn[first.loop].regions[0]].args[0];
+  const std::function<bool(Value)> followsIndex = [&](Value value) {
+    const Op* op = fn.definer(value);
+    if (value == index || !nesting.isDefinedIn(first.loop, value)) return true;
+    return op != nullptr && has(op->code, kPure) && op->regions.empty() && op->results.size() == 1 &&
+           std::ranges::all_of(op->operands, followsIndex);
+  };
+  const bool mayChange = !followsIndex(fn[first.load].operands[0]) || !followsIndex(fn[first.load].operands[1]) ||
+                         analysis::Aliases(fn).mayBeWritten(fn[first.load].operands[0]) ||
                          std::ranges::any_of(nesting.ops(), [&](OpId id) { return analysis::synchronises(fn[id]); });
-  if (walks.size() < 2 || mayChange || tile.innerAxis == type.rank() || slots == 0 ||
+  if (walks.size() < 2 || mayChange || pattern.width() * tile.elementBytes != kVectorBytes || slots == 0 ||
       tile.bytes() < schedule.threads() * kVectorBytes || fn.constantInt(fn[first.loop].operands[2]).value_or(0) <= 0 ||
       !schedule.chooses(Transformation::Keep, slots * tile.bytes() >= kLeastWorthKeeping)) {
     return schedule.remark(fn[first.load].location, "the row is not kept in shared memory");
   }
   schedule.buffers.push_back({.panels = tile, .keptTiles = slots});
-  schedule.remark(fn[first.load].location, strf("the row's first {} tiles are kept in shared memory", slots));
-  Keeper(fn, walks, static_cast<int>(schedule.buffers.size()) - 1, slots).run();
+  schedule.remark(fn[first.load].location, strf("the row's last {} tiles are kept in shared memory", slots));
+  crowdMultiprocessor(schedule, type);
+  Keeper(fn, nesting, walks, static_cast<int>(schedule.buffers.size()) - 1, slots).run();
   opt::removeDeadCode(fn);
 }
 

@@ -48,7 +48,7 @@ struct Ring {
 struct Buffer {
   Panels panels;
   int ring = -1;      ///< Or -1 for one that the consumer fills itself.
-  int keptTiles = 0;  ///< Its slots, if `keep` fills it.
+  int keptTiles = 0;  ///< Its slots, if it holds a row that is read twice.
   int offset = 0;
 
   int slotBytes() const;

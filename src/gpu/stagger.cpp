@@ -38,6 +38,7 @@ class Stagger : public opt::Rewriter {
     std::vector<OpId> handover;
     size_t accumulator = 0;  ///< Which carried value the tail updates.
     Values handed;           ///< What the tail needs from the other parts.
+    Values repeated;         ///< What the tail computes again from those, and the other parts may use too.
   };
 
   const Product& productOf(OpId mma) const { return schedule_.products[fn[mma].attr(0)]; }
@@ -112,6 +113,7 @@ class Stagger : public opt::Rewriter {
       if (id && (fn[id].code == Opcode::Broadcast || fn[id].code == Opcode::Splat)) {
         hand(fn[id].operands[0]);
         parts.tail.push_back(id);
+        parts.repeated.push_back(value);
       } else if (id && fn[id].code == Opcode::FCast && nesting_.usersOf(value) == std::vector{*last}) {
         hand(fn[id].operands[0]);
         parts.handover.push_back(id);
@@ -140,9 +142,11 @@ class Stagger : public opt::Rewriter {
   /// Rewrites ops with the values that an earlier trip handed over.
   void rewriteHanded(const std::vector<OpId>& ops, const Parts& parts, const Values& handed) {
     const Values thisTrips = current(parts.handed);
+    const Values repeated = current(parts.repeated);
     bind(parts.handed, handed);
     rewriteAll(ops);
     bind(parts.handed, thisTrips);
+    bind(parts.repeated, repeated);
   }
 
   /// Returns the new accumulator.
@@ -209,14 +213,9 @@ class Stagger : public opt::Rewriter {
     const Product& last = lastProduct(parts);
     const int lean =
         staggeredRegisters_ - last.m * last.k * bytesOf(last.a.element) / 4 / schedule_.roles[0].team.threads();
-    int bytes = 0;
-    for (const Buffer& buffer : schedule_.buffers) {
-      const bool isInLoop = buffer.ring >= 0 && schedule_.rings[buffer.ring].isInLoop;
-      bytes += buffer.slotBytes() * (isInLoop ? std::max(schedule_.options.numStages, 2) : 2);
-    }
     const Occupancy occupancy(schedule_);
-    const int blocks = occupancy.blocksFor(staggeredRegisters_, bytes);
-    const bool crowdsOut = occupancy.blocksFor(lean, bytes) > blocks;
+    const int blocks = occupancy.expectedBlocks(staggeredRegisters_);
+    const bool crowdsOut = occupancy.expectedBlocks(lean) > blocks;
     if (schedule_.chooses(Transformation::Stagger, !crowdsOut && (blocks == 1 || productsDominate(parts)))) return true;
     schedule_.consumerRegisters = lean;
     schedule_.savesRegisters = crowdsOut;

@@ -29,6 +29,7 @@ enum class Transformation : uint8_t {
   Rereads,
   Keep,
   Lookahead,
+  Crowd,
   Reciprocals,
 };
 

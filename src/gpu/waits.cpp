@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "analysis/nesting.h"
+#include "gpu/occupancy.h"
 #include "gpu/passes.h"
 #include "opt/rewriter.h"
 
@@ -105,7 +106,9 @@ class Waits : public opt::Rewriter {
     }
     retire(neededBy(id));
     if (op.code == Opcode::For) {
-      if (const std::vector<OpId> trailing = trailingProducts(op); !trailing.empty()) return overlapTrips(op, trailing);
+      if (const std::vector<OpId> trailing = trailingProducts(op);
+          !trailing.empty() && schedule_.chooses(Transformation::Overlap, isWorthOverlapping(trailing)))
+        return overlapTrips(op, trailing);
     }
     std::deque<InFlight> outside = std::exchange(inFlight_, {});  // A combiner's region must not wait for them.
     copy(id);
@@ -119,11 +122,26 @@ class Waits : public opt::Rewriter {
 
   void finishRegion(RegionId old) override { retire(inFlight_.size() - keptInFlight_.get(old)); }
 
+  /// Whether a yielded product starts from what the last trip yielded in its place. Another start would be copied into
+  /// those registers while they are in flight.
+  bool continuesOwnSum(const Region& body, OpId mma) const {
+    const auto yielded = std::ranges::find(body.yields, fn[mma].result());
+    if (yielded == body.yields.end()) return true;
+    const Value carried = *(body.args.end() - (body.yields.end() - yielded));
+    const std::function<bool(Value)> continues = [&](Value addend) {
+      const Op* op = fn.definer(addend);
+      if (op == nullptr || nesting_.regionOf(addend) != nesting_.regionOf(mma)) return addend == carried;
+      if (op->code == Opcode::Mma) return continues(op->operands[2]);
+      return has(op->code, kElementwise) &&
+             (std::ranges::count(op->operands, carried) > 0 || continues(op->operands[0]));
+    };
+    return continues(fn[mma].operands[2]);
+  }
+
   /// The products at the end of a loop's body whose results only the next trip needs.
   std::vector<OpId> trailingProducts(const Op& loop) const {
     std::vector<OpId> trailing;
-    if (!schedule_.options.allows(Transformation::Overlap) || schedule_.savesRegisters || loop.attr(0) == kShortLoop)
-      return trailing;
+    if (schedule_.savesRegisters || loop.attr(0) == kShortLoop) return trailing;
     const Region& body = fn[loop.regions[0]];
     for (auto id = body.ops.rbegin(); id != body.ops.rend() && !has(fn[*id].code, kControl); ++id) {
       if (!isAsync(*id)) continue;
@@ -134,7 +152,7 @@ class Waits : public opt::Rewriter {
       // The assembler serialises a loop that computes left operands but never has all of its products finished.
       const bool isSecondFromRegisters = !trailing.empty() && productOf(*id).a.buffer < 0;
       if (isSecondFromRegisters) return {};
-      if (!isOnlyCarried || isLeftCarried || readsLocalBuffer(*id)) break;
+      if (!isOnlyCarried || !continuesOwnSum(body, *id) || isLeftCarried || readsLocalBuffer(*id)) break;
       trailing.insert(trailing.begin(), *id);
     }
     // A carried value that is passed on untouched would be copied while in flight.
@@ -142,6 +160,18 @@ class Waits : public opt::Rewriter {
       return fn.type(argument).isTile() && std::ranges::count(body.yields, argument) > 0;
     });
     return passesArgument ? std::vector<OpId>{} : trailing;
+  }
+
+  /// If a trip is nothing but products, another warp group fills the gap, and waiting at once frees the slot sooner.
+  bool isWorthOverlapping(const std::vector<OpId>& trailing) const {
+    const auto computesTile = [&](OpId id) {
+      return !isAsync(id) &&
+             std::ranges::any_of(fn[id].results, [&](Value result) { return fn.type(result).isTile(); });
+    };
+    const bool hasCompany =
+        schedule_.roles[0].team.warps > schedule_.chip.warpsPerGroup ||
+        (!schedule_.rings.empty() && Occupancy(schedule_).expectedBlocks(schedule_.consumerRegisters) > 1);
+    return !hasCompany || std::ranges::any_of(fn[nesting_.regionOf(trailing[0])].ops, computesTile);
   }
 
   /// The queue that one trip hands to the next. `holders` are the loop's carried values, and `state` has a use and a
@@ -197,7 +227,7 @@ class Waits : public opt::Rewriter {
     retire(inFlight_.size());
   }
 
-  const Schedule& schedule_;
+  Schedule& schedule_;
   analysis::Nesting nesting_;
   std::deque<InFlight> inFlight_;
   Table<RegionId, size_t> keptInFlight_;

@@ -11,6 +11,7 @@
 #include "analysis/nesting.h"
 #include "analysis/views.h"
 #include "gpu/access_layout.h"
+#include "gpu/occupancy.h"
 #include "gpu/passes.h"
 #include "opt/optimize.h"
 #include "opt/rewriter.h"
@@ -42,7 +43,7 @@ bool ignoresPlaces(const Function& fn, const Op& op, const Shape& shape) {
   if (std::ranges::all_of(op.operands, isScalar) && std::ranges::all_of(op.results, isScalar)) return true;
   const bool isSymmetric = has(op.code, kElementwise) || has(op.code, kControl) || op.code == Opcode::Iota ||
                            op.code == Opcode::Splat || op.code == Opcode::Load || op.code == Opcode::Store ||
-                           op.code == Opcode::Reduce || op.code == Opcode::Keep || op.code == Opcode::Recall;
+                           op.code == Opcode::Reduce;
   return isSymmetric && op.code != Opcode::Hint && std::ranges::all_of(op.results, fits);
 }
 
@@ -187,14 +188,17 @@ class Widen : public opt::Rewriter {
                                                : isBelow(places_, b.withConstant(Opcode::Sub, roundedEnd, first));
       return b.emit(Opcode::Load, type, {pointersFrom(pointers, first), mask, b.constant(type, 0)}, op.attrs);
     };
-    Value tile = vectors(0);
-    if (!plan_.misalignment().isZero()) tile = b.select(isWrapped_, vectors(size_), tile);
-    if (!isWhole) {
-      const Value isWanted =
-          b.select(isWrapped_, isBelow(places_, b.withConstant(Opcode::Sub, end, size_)), isBelow(places_, end));
-      tile = b.select(isWanted, tile, current(op.operands[2]));
-    }
-    bind(op.result(), tile);
+    const Value other = current(op.operands[2]);
+    const auto wanted = [&](Value tile, int first) {
+      return isWhole ? tile : b.select(isBelow(places_, b.withConstant(Opcode::Sub, end, first)), tile, other);
+    };
+    const Value body = vectors(0);
+    if (plan_.misalignment().isZero()) return bind(op.result(), wanted(body, 0));
+    const auto wrapped = [&] { return Values{wanted(vectors(size_), size_)}; };
+    const Values start =
+        isWhole ? wrapped()
+                : b.ifElse(b.compare(Predicate::Gt, end, b.i32(size_)), wrapped, [&] { return Values{other}; });
+    bind(op.result(), b.select(isWrapped_, start[0], wanted(body, 0)));
   }
 
   void store(const Op& op, Value pointers, Value count) {
@@ -223,9 +227,12 @@ class Widen : public opt::Rewriter {
 void widenUnalignedRows(Schedule& schedule) {
   if (schedule.consumerRegisters > 0) return;
   const auto makePlan = [&] { return Planner(schedule.fn).plan(schedule.roles[0].team); };
-  if (!makePlan() || !schedule.chooses(Transformation::Realign, true)) return;
+  auto plan = makePlan();
+  if (!plan || !schedule.chooses(Transformation::Realign, true)) return;
+  const bool isInLoop = static_cast<bool>(analysis::Nesting(schedule.fn).parentOf(plan->accesses.begin()->first));
+  if (isInLoop) crowdMultiprocessor(schedule, plan->tile);
   splitUnmaskedTrips(schedule);
-  const auto plan = makePlan();
+  plan = makePlan();
   if (!plan) return;
   Widen(schedule.fn, *plan).run();
   opt::removeDeadCode(schedule.fn);

@@ -16,6 +16,7 @@ class HopperLowering : public gpu::Lowering {
   ir::Value warpInBlock() override { return warpInBlock_; }
   ir::Value sharedMemory() override;
   ir::Values loadGlobal(const gpu::GlobalAccess& access, const ir::Values& fill) override;
+
   void storeGlobal(const gpu::GlobalAccess& access, const ir::Values& words) override;
   ir::Value atomic(const ir::Op& op, const gpu::GlobalAccess& access, const ir::Values& operands) override;
   ir::Values loadShared(gpu::Transfer::Kind kind, ir::Value address, ir::Scalar word, int count) override;
@@ -27,7 +28,7 @@ class HopperLowering : public gpu::Lowering {
 
   // ---- lower_rings.cpp ----
   void startKernel() override;
-  void finishKernel() override;
+
   void syncCluster();
   ir::Value rankInCluster();
   void releaseSlot(const ir::Op& op);

@@ -66,11 +66,6 @@ Value HopperLowering::rankInCluster() {
   return b.withConstant(Opcode::And, b.emit(Opcode::ProgramId, Scalar::I32, {}, {0}), 1);
 }
 
-// The other block may still be freeing slots here.
-void HopperLowering::finishKernel() {
-  if (schedule.isPaired()) syncCluster();
-}
-
 void HopperLowering::releaseSlot(const Op& op) {
   const Ring& ring = schedule.rings[op.attr(0)];
   const Value empty = signalAddress(op.attr(0), Signal::Empty, scalarOf(op.operands[0]));
@@ -107,6 +102,8 @@ void HopperLowering::runRole(const std::function<void()>& code) {
   // Shared memory must outlive the copies that use it.
   if (roleIndex > 0) ptx_.machine("cp.async.wait_all;");
   if (roleIndex == 0 && schedule.staging.slots > 0) finishTensorStores(true, 0);
+  // The other block may still be freeing slots here. The producer's idle warps exit rather than wait all this time.
+  if (roleIndex == 0 && schedule.isPaired()) syncCluster();
 }
 
 void HopperLowering::takeTurn(TurnStep step) {
@@ -290,6 +287,10 @@ void HopperLowering::lowerForTarget(const Op& op, const Layout& layout) {
     case Opcode::Mma:
       return schedule.products[op.attr(0)].unit == Product::Warp ? multiplyInWarps(op) : multiplyInWarpGroups(op);
     case Opcode::Turn: return schedule.takesTurns ? takeTurn(op.attr<TurnStep>(0)) : void();
+    case Opcode::Recall:
+      ptx_.machine("cp.async.wait_all;");
+      syncWarp();
+      [[fallthrough]];
     case Opcode::SharedLoad: {
       const Buffer& buffer = schedule.buffers[op.attr(0)];
       const SharedTile tile{buffer.panels.layout(), slotAddress(buffer, scalarOf(op.operands[0]))};

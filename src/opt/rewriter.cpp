@@ -94,6 +94,15 @@ void Rewriter::copy(OpId id) {
   bind(op.results, made.results);
 }
 
+Value Rewriter::recomputeInside(const analysis::Nesting& nesting, OpId loop, Value old, std::map<Value, Value>& known) {
+  if (!nesting.isDefinedIn(loop, old)) return current(old);
+  if (const auto found = known.find(old); found != known.end()) return found->second;
+  const Op& op = *fn.definer(old);
+  Values operands;
+  for (const Value operand : op.operands) operands.push_back(recomputeInside(nesting, loop, operand, known));
+  return known[old] = b.emit(op.code, fn.type(old), operands, op.attrs);
+}
+
 Value recompute(Builder& builder, Value old, std::map<Value, Value>& known) {
   if (const auto found = known.find(old); found != known.end()) return found->second;
   const Op* op = builder.fn.definer(old);

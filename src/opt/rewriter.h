@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "analysis/nesting.h"
 #include "opt/simplifier.h"
 
 namespace tilework::opt {
@@ -30,6 +31,10 @@ class Rewriter {
   void copy(ir::OpId id);
   /// Rewrites a region's ops in place of the builder, with `args` for its arguments. Returns the new yields.
   ir::Values rewriteRegion(ir::RegionId region, const ir::Values& args);
+
+  /// Builds anew the pure ops within `loop` that give `old`, from the replacements in `known`, which grows.
+  ir::Value recomputeInside(const analysis::Nesting& nesting, ir::OpId loop, ir::Value old,
+                            std::map<ir::Value, ir::Value>& known);
 
   /// The new value for an old one.
   ir::Value current(ir::Value old) const;

@@ -34,6 +34,7 @@ struct Report {
   std::vector<std::string> alternatives;  ///< As in nvidia::Program.
   int threads = 0;
   int sharedBytes = 0;
+  int spillBytes = 0;  ///< Of each thread, if the assembler has run.
   double passSeconds = 0;
   bool fromDiskCache = false;
 };

@@ -137,6 +137,7 @@ class CudaBackend final : public Backend {
     Report report;
     nvidia::Program program = compileProgram(job, architecture_, report);
     nvidia::Assembly assembly = assembleProgram(job, program.ptx, machine_).value_or(nvidia::Assembly{});
+    report.spillBytes = assembly.spillBytes;
     auto result = std::make_unique<CudaExecutable>(device_, std::move(program), std::move(types), std::move(assembly));
     result->report = std::move(report);
     return result;

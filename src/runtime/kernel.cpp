@@ -1,5 +1,6 @@
 #include "runtime/kernel.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "ir/printer.h"
@@ -9,6 +10,8 @@
 
 namespace tilework::runtime {
 namespace {
+
+constexpr int kHarmlessSpillBytes = 16;
 
 void checkOptions(const gpu::Options& options) {
   if (options.numWarps < 1 || options.numWarps > 32 || !std::has_single_bit<unsigned>(options.numWarps)) {
@@ -69,13 +72,19 @@ const Variant& Kernel::variantFor(const FactKey& facts, bool allowsTensorMaps) {
   if (const Variant* variant = variants_.find(matches)) return *variant;
   const std::lock_guard lock(compiling_);
   if (const Variant* variant = variants_.find(matches)) return *variant;
-  return variants_.add({facts, allowsTensorMaps, backend_.compile(jobFor(facts, allowsTensorMaps))});
+  const uint32_t disabled = allowsTensorMaps ? 0 : gpu::Overrides::bitOf(gpu::Transformation::Tma);
+  std::unique_ptr<Executable> executable = backend_.compile(jobFor(facts, disabled));
+  if (const Report& report = executable->report;
+      report.spillBytes > kHarmlessSpillBytes && std::ranges::count(report.alternatives, "-crowd") > 0) {
+    executable = backend_.compile(jobFor(facts, disabled | gpu::Overrides::bitOf(gpu::Transformation::Crowd)));
+  }
+  return variants_.add({facts, allowsTensorMaps, std::move(executable)});
 }
 
-CompileJob Kernel::jobFor(const FactKey& facts, bool allowsTensorMaps) const {
+CompileJob Kernel::jobFor(const FactKey& facts, uint32_t disabled) const {
   CompileJob job{specialized(facts), options_, settings_};
   job.options.hints = facts.hints;
-  if (!allowsTensorMaps) job.options.overrides.disabled |= gpu::Overrides::bitOf(gpu::Transformation::Tma);
+  job.options.overrides.disabled |= disabled;
   const std::string source = strf("{}\n{}", describe(job.options), ir::print(job.function, {.locations = true}));
   job.identity = strf("build {}\n{}", buildIdentity(), source);
   if (!settings_.dumpFolder.empty()) {

@@ -37,7 +37,8 @@ class Kernel {
 
  private:
   const Variant& variantFor(const FactKey& facts, bool allowsTensorMaps);
-  CompileJob jobFor(const FactKey& facts, bool allowsTensorMaps) const;
+  /// `disabled` is a mask as in gpu::Overrides.
+  CompileJob jobFor(const FactKey& facts, uint32_t disabled) const;
 
   ir::Function function_;
   const Backend& backend_;

@@ -132,9 +132,9 @@ def test_tiles_too_large_for_two_stages_still_run(target):
 )
 def test_each_transformation_can_be_switched_off(target, name):
     arguments = small(200, 160), small(160, 136), (128, 256, 64)
-    with overriding(matmul, force="multicast"):
+    with overriding(matmul, force="multicast,overlap"):
         usual = multiply(*arguments).asm["ptx"]
-    with overriding(matmul, force="multicast", disable=name):
+    with overriding(matmul, force="multicast,overlap", disable=name):
         assert multiply(*arguments).asm["ptx"] != usual
 
 
@@ -347,4 +347,26 @@ def test_a_running_softmax_masks_only_where_it_must(target, force, length, top):
     np.testing.assert_array_equal(out, weights @ v[:length])
     np.testing.assert_array_equal(totals, weights.sum(1) + np.exp2(-peak))
     assert says(compiled, "trips that mask nothing")
+    assert says(compiled, "finished across lanes after the loop")
     assert "bra done" in compiled.asm["ptx"]
+
+
+@tilework.jit
+def first_program_adds(a, extra, b, c, K):
+    rows, terms = tl.arange(0, 128), tl.arange(0, 64)
+    total = tl.zeros([128, 128], tl.float32)
+    for first in range(0, K, 64):
+        at = (tl.program_id(0) * 128 + rows)[:, None] * K + first + terms[None, :]
+        left = tl.load(a + at)
+        if tl.program_id(0) == 0:
+            left += tl.load(extra + at)
+        total = tl.dot(left, tl.load(b + (first + terms)[:, None] * 128 + rows[None, :]), total)
+    tl.store(c + (tl.program_id(0) * 128 + rows)[:, None] * 128 + rows[None, :], total)
+
+
+def test_a_load_that_only_some_programs_make_is_not_multicast(target):
+    a, extra, b, c = small(512, 640), small(512, 640, seed=1), small(640, 128), np.zeros((512, 128), np.float32)
+    with overriding(first_program_adds, force="multicast"):
+        assert says(first_program_adds[(4,)](a, extra, b, c, 640, num_warps=8), "multicast")
+    extra[128:] = 0
+    np.testing.assert_array_equal(c, product(a + extra, b))
