@@ -17,7 +17,10 @@ Program compile(Function fn, const Isa& isa) {
 
   Program program;
   program.work = workOf(fn, Function::bodyId());
-  walk(fn, Function::bodyId(), [&](OpId id) { program.waits |= pollsMemory(fn, fn[id]); });
+  walk(fn, Function::bodyId(), [&](OpId id) {
+    program.waits |= pollsMemory(fn, fn[id]);
+    program.multiplies |= fn[id].code == Opcode::Dot;
+  });
 
   // Our builder has already folded and shared what it can, so LLVM only selects instructions and allocates registers.
   llvm::Module module(

@@ -24,6 +24,7 @@ struct Program {
   int64_t streamableBytes = 0;  ///< What one program could store past the cache, at one trip for each loop.
   Work work;                    ///< Of one program.
   bool waits = false;           ///< Programs may wait for each other.
+  bool multiplies = false;      ///< Has a `dot`.
   std::vector<Site> sites;
 };
 

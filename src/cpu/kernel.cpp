@@ -9,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include "cpu/shares.h"
 #include "cpu/streaming.h"
 #include "cpu/threads.h"
 #include "support/error.h"
@@ -20,6 +21,9 @@ namespace {
 
 /// Less work than this is done before other threads could have started on it.
 constexpr int64_t kWorkWorthSharing = 200'000;
+/// Loops of unknown length may make any program take far longer than its estimate.
+constexpr int64_t kWorkPerBatch = 1 << 17;
+constexpr int64_t kWorkPerUnevenBatch = 1 << 12;
 constexpr int64_t kWorkPerCheckIn = 1 << 23;
 constexpr double kPollSeconds = 0.05;
 
@@ -52,7 +56,7 @@ class BorrowedScratch {
   Mapping mapping_;
 };
 
-/// One launch. Threads take shrinking chunks of programs from a shared counter.
+/// One launch.
 ///
 /// A program that waits keeps its thread. Waiting programs report in rounds; when a round shows that all of them wait,
 /// more threads are started for the programs that have not begun, and with none left it is a deadlock.
@@ -69,6 +73,10 @@ class Launch {
   void run() {
     const bool isTiny = total_ == 1 || (program_.work.isAll && total_ < kWorkWorthSharing / program_.work.once);
     if (!isTiny) threads_ = static_cast<int>(std::min<int64_t>(threadCount(), total_));
+    // Grids of products are ordered so that programs which run together find their factors in the shared cache.
+    shares_.deal(total_, program_.waits || program_.multiplies ? 1 : threads_);
+    const int64_t perBatch = program_.work.isAll ? kWorkPerBatch : kWorkPerUnevenBatch;
+    if (!program_.waits) batch_ = threads_ == 1 ? total_ : std::max<int64_t>(1, perBatch / program_.work.once);
     if (threads_ == 1) {
       takePart(this);
     } else {
@@ -100,7 +108,8 @@ class Launch {
       const BorrowedScratch scratch(program_.scratchBytes);
       Worker worker{{arguments_, scratch.data(), {}, grid_, kWorkPerCheckIn, checkIn, wait, print}, this, isCaller};
       chooseStores(worker, program_.streamableBytes);
-      while (!stopped_ && runChunk(worker)) {
+      const int thread = threads_ > 1 && !program_.waits ? threadIndex() : 0;
+      for (int visited = 0; !stopped_ && runBatch(worker, shares_.take(thread, visited, batch_));) {
       }
     } catch (...) {
       stop(std::current_exception());
@@ -114,19 +123,16 @@ class Launch {
     worker.bypassesCache = outgrowsCache(static_cast<double>(bytesOfOne) * static_cast<double>(total_));
   }
 
-  bool runChunk(Worker& worker) {
-    const int64_t wanted = program_.waits  ? 1
-                           : threads_ == 1 ? total_
-                                           : std::max<int64_t>(1, (total_ - next_) / (int64_t{8} * threads_));
-    const int64_t first = next_.fetch_add(wanted, std::memory_order_relaxed);
-    if (first >= total_) return false;
+  bool runBatch(Worker& worker, Shares::Batch batch) {
+    const auto [first, count] = batch;
+    if (count == 0) return false;
     auto& [x, y, z] = worker.programId;
     x = static_cast<int>(first % grid_[0]);
     y = static_cast<int>(first / grid_[0] % grid_[1]);
     z = static_cast<int>(first / grid_[0] / grid_[1]);
     const Entry entry = kernel_.entry();
     const int64_t workOfOne = program_.work.once;
-    for (int64_t left = std::min(wanted, total_ - first); left > 0; --left) {
+    for (int64_t left = count; left > 0; --left) {
       const int32_t status = entry(&worker);
       if (!std::exchange(worker.hasRun, true)) chooseStores(worker, worker.streamableBytes);
       if (status >= 0) throw failedAssertion(status, worker);
@@ -138,7 +144,7 @@ class Launch {
       ++z;
     }
     if (program_.waits) noteFinished();
-    return first + wanted < total_;
+    return true;
   }
 
   static void print(Context* context, int32_t site, const uint64_t* operands) noexcept {
@@ -217,7 +223,7 @@ class Launch {
     if (std::exchange(worker.lastRound, round_) != round_) ++reported_;
     if (reported_ < active_) return;
     if (!sinceProgress_) sinceProgress_.emplace();
-    const int64_t unstarted = total_ - next_;
+    const int64_t unstarted = shares_.unstarted();
     if (unstarted > 0 && (!changedInRound_ || sinceProgress_->seconds() > kBusyWaitSeconds)) {
       addThreads(std::min<int64_t>(unstarted, active_));
       sinceProgress_.reset();
@@ -255,11 +261,12 @@ class Launch {
   void (*const poll_)();
   const std::thread::id caller_ = std::this_thread::get_id();
   int64_t total_ = 0;
+  int64_t batch_ = 1;
   int threads_ = 1;
   std::optional<Stopwatch> sincePoll_;
   std::exception_ptr failure_;
   std::atomic<bool> stopped_ = false;
-  alignas(kCacheLineBytes) std::atomic<int64_t> next_ = 0;
+  Shares shares_;
   alignas(kCacheLineBytes) std::atomic<int> active_ = 0;
 
   std::mutex mutex_;  ///< For the rest.

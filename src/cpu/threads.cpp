@@ -15,7 +15,6 @@
 #include <system_error>
 #include <thread>
 
-
 #include "support/stopwatch.h"
 
 namespace tilework::cpu {
@@ -29,6 +28,7 @@ constexpr double kSpinSeconds = 200e-6;
 struct OpenMp {
   void (*parallel)(void (*)(void*), void*, unsigned threads, unsigned flags);
   int (*maxThreads)();
+  int (*threadNumber)();
 };
 
 /// Whether this process was forked and has not run another program since, which may have been before we were loaded.
@@ -62,8 +62,10 @@ const OpenMp* loadedOpenMp() {
   void* const library =
       dlsym(RTLD_DEFAULT, "GOMP_parallel") != nullptr ? RTLD_DEFAULT : dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   const OpenMp found{reinterpret_cast<decltype(OpenMp::parallel)>(dlsym(library, "GOMP_parallel")),
-                     reinterpret_cast<decltype(OpenMp::maxThreads)>(dlsym(library, "omp_get_max_threads"))};
-  return found.parallel != nullptr && found.maxThreads != nullptr ? new OpenMp(found) : nullptr;
+                     reinterpret_cast<decltype(OpenMp::maxThreads)>(dlsym(library, "omp_get_max_threads")),
+                     reinterpret_cast<decltype(OpenMp::threadNumber)>(dlsym(library, "omp_get_thread_num"))};
+  return found.parallel != nullptr && found.maxThreads != nullptr && found.threadNumber != nullptr ? new OpenMp(found)
+                                                                                                   : nullptr;
 }
 
 /// Null while there is none; it may come with any import.
@@ -89,6 +91,8 @@ int defaultThreadCount() {
   if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }
+
+thread_local int indexInPool = 0;
 
 /// Never destroyed, and its threads never end.
 class Pool {
@@ -116,13 +120,14 @@ class Pool {
  private:
   void grow(int size) {
     try {
-      for (; size_ < size; ++size_) std::thread([this] { serve(); }).detach();
+      for (; size_ < size; ++size_) std::thread([this, index = size_ + 1] { serve(index); }).detach();
     } catch (const std::system_error&) {
       return;  // The threads that exist do all the work.
     }
   }
 
-  [[noreturn]] void serve() {
+  [[noreturn]] void serve(int index) {
+    indexInPool = index;
     for (;;) {
       for (const Stopwatch idle; places_ == 0 && idle.seconds() < kSpinSeconds;) relax();
       if (places_ == 0) {
@@ -160,6 +165,11 @@ Pool& pool() {
 int threadCount() {
   const OpenMp* runtime = openMp();
   return runtime != nullptr ? std::clamp(runtime->maxThreads(), 1, kMostThreads) : pool().defaultThreads;
+}
+
+int threadIndex() {
+  const OpenMp* runtime = pool().isForked || indexInPool > 0 ? nullptr : openMp();
+  return runtime != nullptr ? runtime->threadNumber() : indexInPool;
 }
 
 void runOnThreads(int threads, void (*work)(void*), void* data) {

@@ -13,6 +13,9 @@ int threadCount();
 /// Calls `work` on this thread and on up to `threads` - 1 others, and returns when all calls have. It must not throw.
 void runOnThreads(int threads, void (*work)(void*), void* data);
 
+/// Within `work`, a small number that tells this thread from the others, and stays the same from launch to launch.
+int threadIndex();
+
 /// Tells the core that this thread is only waiting.
 inline void relax() {
 #if defined(__x86_64__)
