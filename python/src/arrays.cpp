@@ -120,7 +120,7 @@ void readNumPy(nb::handle object, Array& array) {
   array.memory.extent = owner->flags & NumPyArray::kOwnsData ? Extent::Storage : Extent::View;
 }
 
-DType elementOf(nb::dlpack::dtype type) {
+std::optional<DType> elementOf(nb::dlpack::dtype type) {
   enum Code : uint8_t { Int = 0, UInt = 1, Float = 2, BFloat = 4, Bool = 6, E4M3 = 10, E5M2 = 12 };
   const bool isWhole = type.lanes == 1 && (type.bits == 8 || type.bits == 16 || type.bits == 32 || type.bits == 64);
   switch (isWhole ? type.code : -1) {
@@ -131,7 +131,7 @@ DType elementOf(nb::dlpack::dtype type) {
     case Bool: return DType::Int1;
     case E4M3: return DType::Float8E4M3;
     case E5M2: return DType::Float8E5M2;
-    default: refuseElement(strf("DLPack's type {} with {} bits", type.code, type.bits * type.lanes));
+    default: return std::nullopt;
   }
 }
 
@@ -146,15 +146,19 @@ int deviceOf(const nb::dlpack::dltensor& view) {
 }
 
 void readView(const nb::dlpack::dltensor& view, Array& array) {
-  setElement(array, elementOf(view.dtype));
+  const std::optional<DType> element = elementOf(view.dtype);
+  if (!element)
+    refuseElement(strf("DLPack's type {} with {} bits", view.dtype.code, view.dtype.bits * view.dtype.lanes));
+  setElement(array, *element);
   array.device = deviceOf(view);
   array.memory.bits = reinterpret_cast<uint64_t>(view.data) + view.byte_offset;
 }
 
 bool readTorch(nb::handle object, Array& array) {
   TorchInterface::Tensor tensor;
-  // An empty view of a storage gives no address, and neither does a tensor on the meta device.
-  if (!torch->read(object, tensor) || !tensor.data) return false;
+  // An empty view of a storage gives no address, and neither does a tensor on the meta device. Python also
+  // knows more element types, and their names.
+  if (!torch->read(object, tensor) || !tensor.data || !elementOf(tensor.type)) return false;
   readView({.data = tensor.data, .device = tensor.device, .dtype = tensor.type}, array);
   runtime::Argument& memory = array.memory;
   memory.begin = memory.bits - tensor.storageOffset * memory.elementBytes;

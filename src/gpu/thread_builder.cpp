@@ -193,7 +193,7 @@ Value ThreadBuilder::simplify(Opcode code, const Type& type, const Values& opera
   // A narrow value is chosen more cheaply once it has a register to itself.
   if (const Op* choice = code == Opcode::FCast ? fn.definer(operands[0], Opcode::Select) : nullptr;
       choice != nullptr && bitsOf(type.element) > bitsOf(fn.element(operands[0])) &&
-      (fn.constantBits(choice->operands[2]) || fn.definer(choice->operands[2], Opcode::Extract) != nullptr)) {
+      (fn.constantBits(choice->operands[2]) || fn.definer(choice->operands[1], Opcode::Extract) != nullptr)) {
     return select(choice->operands[0], emit(code, type, {choice->operands[1]}, attrs),
                   emit(code, type, {choice->operands[2]}, attrs));
   }

@@ -257,3 +257,11 @@ class TestPyTorch:
         ]:
             with fails("bad-argument"):
                 put[(1,)](tensor(make), 0)
+
+
+def test_a_tensor_whose_memory_is_gone_is_refused():
+    torch = pytest.importorskip("torch")
+    freed = torch.zeros(8)
+    freed.untyped_storage().resize_(0)
+    with fails("bad-argument", "no memory"):
+        put[(1,)](freed, 0)

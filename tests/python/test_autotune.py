@@ -183,3 +183,10 @@ def test_a_config_can_name_its_schedule(target, schedule):
     assert any("one trip ahead" in remark for remark in remarks) == (schedule == "+lookahead")
     with fails("bad-option"):
         tilework.autotune(blocks(128, schedule=schedule[1:]), [])(add_up)[(1,)](*np.ones((2, 128), np.int32), 128)
+
+
+def test_mistakes_in_the_tuning_itself():
+    with fails("bad-option", "Config objects"):
+        tilework.autotune([{"BLOCK": 32}], [])(bump)
+    with fails("bad-option", "milliseconds"):
+        tilework.autotune(blocks(32, 64), [], do_bench=lambda *_, **__: None)(bump)[grid](np.zeros(8, np.int32), 8)

@@ -370,3 +370,46 @@ def test_a_load_that_only_some_programs_make_is_not_multicast(target):
         assert says(first_program_adds[(4,)](a, extra, b, c, 640, num_warps=8), "multicast")
     extra[128:] = 0
     np.testing.assert_array_equal(c, product(a + extra, b))
+
+
+@tilework.jit
+def weighted_steps(q, k, v, out, steps):
+    at = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+    query, total = tl.load(q + at), tl.zeros([64, 64], tl.float32)
+    for step in range(steps):
+        weight = (step + 1).to(tl.float32)
+        scores = tl.dot(query, tl.load(k + step * 4096 + at).T) * weight
+        total = tl.dot(scores.to(tl.float16), tl.load(v + step * 4096 + at), total * weight)
+    tl.store(out + at, total)
+
+
+def test_both_parts_of_a_staggered_trip_see_their_own_scalars(target):
+    q, k, v, out = small(64, 64), small(3, 64, 64), small(3, 64, 64, seed=1), np.zeros((64, 64), np.float32)
+    with overriding(weighted_steps, force="stagger"):
+        assert says(weighted_steps[(1,)](q, k, v, out, 3), "overlaps the next trip")
+    expected = 0
+    for step in range(3):
+        expected = (step + 1) * (expected + product(product(q, k[step].T), v[step]))
+    np.testing.assert_array_equal(out, expected)
+
+
+@tilework.jit
+def restarting_sums(x, out, steps, SWAPS: tl.constexpr):
+    at = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+    first, second = tl.load(out + at), tl.load(out + 4096 + at)
+    for step in range(steps):
+        tile = tl.load(x + step * 4096 + at)
+        first, second = -second if SWAPS else first, tl.dot(tile, tile, first)
+    tl.store(out + at, first)
+    tl.store(out + 4096 + at, second)
+
+
+@pytest.mark.parametrize("swaps", [False, True])
+def test_a_product_that_starts_from_another_tile(target, swaps):
+    x, out = small(3, 64, 64), small(2, 64, 64, dtype=np.float32)
+    first, second = out.copy()
+    for tile in x:
+        first, second = -second if swaps else first, first + product(tile, tile)
+    with overriding(restarting_sums, force="overlap"):
+        restarting_sums[(1,)](x, out, 3, swaps)
+    np.testing.assert_array_equal(out, [first, second])

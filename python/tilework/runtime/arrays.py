@@ -42,6 +42,8 @@ def describe(array: Any) -> Any:
     try:
         storage = owner.untyped_storage() if hasattr(owner, "untyped_storage") else None
         extent = None if storage is None else (storage.data_ptr(), storage.nbytes())
+        if storage is not None and array.data_ptr() == 0 and owner.numel() > 0:
+            return "the tensor has elements but no memory; it is fake, or its storage has been freed"
         return array.data_ptr(), element, place, extent
     except (RuntimeError, NotImplementedError) as error:
         return f"the tensor has no plain memory: {error}"

@@ -81,7 +81,9 @@ class Heuristics(_Decorator):
 
     _stage = "heuristics"
 
-    def __init__(self, fn: KernelInterface, arg_names: object, values: Mapping[str, Callable[[Arguments], Any]]) -> None:
+    def __init__(
+        self, fn: KernelInterface, arg_names: object, values: Mapping[str, Callable[[Arguments], Any]]
+    ) -> None:
         super().__init__(fn)
         self.values = dict(values)
 
@@ -115,6 +117,9 @@ class Autotuner(_Decorator):
         """
         super().__init__(fn)
         self.configs = list(configs) or [Config({})]
+        for config in self.configs:
+            if not hasattr(config, "kwargs"):
+                raise kernel_error("bad-option", f"autotune takes Config objects, not {config!r}")
         self.keys = list(key)
         self.reset_to_zero = list(reset_to_zero or ())
         self.restore_value = list(restore_value or ())
@@ -178,6 +183,8 @@ class Autotuner(_Decorator):
     def _measure(self, trial: Callable[[], None]) -> float:
         assert self.do_bench is not None
         milliseconds = self.do_bench(trial, quantiles=(0.5, 0.2, 0.8))
+        if milliseconds is None:
+            raise kernel_error("bad-option", "do_bench must return a time in milliseconds, not None")
         return float(milliseconds[0] if isinstance(milliseconds, Iterable) else milliseconds) / 1e3  # type: ignore[index]
 
     def _finish(
