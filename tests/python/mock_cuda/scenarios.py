@@ -165,3 +165,16 @@ def test_tensor_maps_and_the_fallback_from_them(driver):
 
     assert any(call.startswith("map type=1") and " 64/512" in call for call in calls_with(256))
     assert [call.split()[0] for call in calls_with(2**40)] == ["load", "launch"]
+
+
+def test_tritons_driver_describes_the_gpu(driver):
+    active = tilework.runtime.driver.active
+    assert active.get_current_target() == tilework.backends.GPUTarget("cuda", 90, 32)
+    properties = active.utils.get_device_properties(active.get_current_device())
+    assert [properties[name] for name in ("max_num_regs", "multiprocessor_count", "warpSize")] == [65536, 5, 32]
+    assert tilework.testing.get_dram_gbps() == 2048
+    assert tl.target_info.cuda_capability_geq(9) and not tl.target_info.cuda_capability_geq(10)
+
+    compiled = tilework.compile(tilework.compiler.ASTSource(put, {"out": "*i32", "value": "i32"}))
+    assert compiled[(1,)](OnGpu(np.zeros(1, np.int32)), 3).target == "cuda:0"
+    assert driver.calls()[-1].startswith("launch")
