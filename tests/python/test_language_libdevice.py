@@ -147,3 +147,11 @@ def test_every_name_compiles():
         dtype = int32 if name in whole else float64 if name.startswith(("double", "longlong")) else float32
         arguments = ["y" if parameter == "exponent" else "x" for parameter in inspect.signature(function.fn).parameters]
         assert compute(f"tl.extra.libdevice.{name}({', '.join(arguments)})", np.ones(2, dtype), uint32(1)).shape == (2,)
+
+
+def test_small_constant_powers_are_products():
+    x = ANY.astype(float32)
+    squares, cubes = compute("tl.extra.libdevice.pow(x, 2), tl.extra.libdevice.pow(x, 3.0)", x)
+    with np.errstate(all="ignore"):
+        assert_same(squares, x * x)
+        assert_same(cubes, x * x * x)

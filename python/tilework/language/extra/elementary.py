@@ -56,6 +56,9 @@ def exp10(x: Tile) -> Tile:
 @helper
 def pow(x: Tile, y: Tile) -> Tile:
     """`x` to the power `y`, which may be an integer."""
+    if isinstance(y, int | float) and y in (2, 3):
+        single = _single(x)
+        return _like(single * single * single if y == 3 else single * single, x)
     base, power = tl.broadcast(_double(x), tl.cast(y, tl.float64))
     size = (
         _positive_power(tl.abs(base), power)
