@@ -83,12 +83,12 @@ def layer_norm(m):
     )
 
 
-def long_softmax(m):
-    rows, width = m.sizes(gpu=(2048, 32000), cpu=(256, 32000), tiny=(2, 5000))
+def long_softmax(m, extra=0):
+    rows, width = m.sizes(gpu=(4096, 32000 + extra), cpu=(256, 32000 + extra), tiny=(2, 5000 + extra))
     x, out = m.normal(rows, width), m.normal(rows, width)
     return Case(
         lambda k, **c: k.memory.long_softmax[(rows,)](x, out, width, **c),
-        configs("BLOCK num_warps", (2048, 8), (8192, 16)),
+        configs("BLOCK num_warps", (2048, 8), (8192, 16), (8192, 32)),
         out,
         lambda: softmax_of(m.xp, m.exact(x)),
         lambda: torch.softmax(x, 1, out=out),
@@ -139,14 +139,17 @@ def gather_rows(m):
 
 
 TILES = configs("BM BN BK num_warps num_stages", (128, 128, 64, 4, 4), (128, 256, 64, 8, 3))
+SKINNY_TILES = configs("BM BN BK num_warps num_stages", (16, 64, 256, 4, 4), (16, 64, 128, 4, 5))
 
 
 def tile_count(rows, columns, config):
     return (cdiv(rows, config["BM"]) * cdiv(columns, config["BN"]),)
 
 
-def strided_matmul(m, style, transposed=False):
-    rows, columns, depth = m.sizes(gpu=(6144, 4096, 5120), cpu=(768, 1024, 1280), tiny=(144, 272, 208))
+def strided_matmul(m, style, transposed=False, extra=0, rows=None, tiles=TILES):
+    """`extra` lengthens the rows of all three matrices."""
+    usual_rows, columns, depth = m.sizes(gpu=(6144, 4096, 5120), cpu=(768, 1024, 1280), tiny=(144, 272, 208))
+    rows, columns, depth = rows or usual_rows, (2 if rows else 1) * columns + extra, depth + extra
     a = m.normal(depth, rows).T if transposed else m.normal(rows, depth)
     b, c, start = m.normal(depth, columns), m.normal(rows, columns), m.normal(rows, columns)
     strides = m.strides(a) + m.strides(b) + m.strides(c)
@@ -157,7 +160,7 @@ def strided_matmul(m, style, transposed=False):
 
     return Case(
         launch,
-        TILES,
+        tiles,
         c,
         lambda: m.exact(a) @ m.exact(b) + adds * m.exact(start),
         lambda: c.addmm_(a, b) if adds else torch.mm(a, b, out=c),
@@ -254,17 +257,22 @@ CASES = {
     "swiglu": swiglu,
     "layer_norm": layer_norm,
     "long_softmax": long_softmax,
+    "long_softmax_odd": partial(long_softmax, extra=1),
     "rotary": rotary,
     "column_sum": column_sum,
     "gather_rows": gather_rows,
     "matmul_wrapped": partial(strided_matmul, style="wrapped"),
     "matmul_transposed": partial(strided_matmul, style="wrapped", transposed=True),
+    "matmul_ragged": partial(strided_matmul, style="wrapped", extra=-8),
+    "matmul_unaligned": partial(strided_matmul, style="wrapped", extra=-3),
+    "matmul_skinny": partial(strided_matmul, style="wrapped", rows=16, tiles=SKINNY_TILES),
     "matmul_block_pointers": partial(strided_matmul, style="block_pointers"),
     "matmul_accumulating": partial(strided_matmul, style="accumulating"),
     "matmul_batched": batched_matmul,
     "matmul_gathered": gathered_matmul,
     "matmul_dequantising": dequantising_matmul,
     "attention_masked": partial(attention, style="masked", dim=64, causal=False, group=1),
+    "attention_dense": partial(attention, style="block_pointers", dim=128, causal=False, group=1),
     "attention_grouped": partial(attention, style="masked", dim=128, causal=True, group=4),
     "attention_block_pointers": partial(attention, style="block_pointers", dim=128, causal=True, group=1),
 }

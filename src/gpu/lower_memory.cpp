@@ -15,8 +15,8 @@ namespace {
 
 /// The registers that one instruction covers: those at `first`, varied in the bits of `vector`.
 std::vector<int> registersAt(const Layout& layout, Bits first, const std::vector<Bits>& vector) {
-  std::vector<int> numbers;
-  for (uint32_t i = 0; i < 1U << vector.size(); ++i) numbers.push_back(layout.registerOf(first | combine(vector, i)));
+  std::vector<int> numbers(size_t{1} << vector.size());
+  for (uint32_t i = 0; i < numbers.size(); ++i) numbers[i] = layout.registerOf(first | combine(vector, i));
   return numbers;
 }
 
@@ -47,8 +47,8 @@ Value Lowering::slotAddress(const Buffer& buffer, Value use) {
 }
 
 Value Lowering::sharedAddress(const SharedTile& tile, const std::vector<Bits>& threads, Bits index) {
-  std::vector<Bits> images;
-  for (const Bits bit : threads) images.push_back(tile.layout.offsetOf(bit));
+  std::vector<Bits> images = threads;
+  for (Bits& image : images) image = tile.layout.offsetOf(image);
   Value mine = b.spread(thread, images);
   Bits varying = unionOf(images);
   if (tile.flip) {

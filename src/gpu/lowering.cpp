@@ -214,6 +214,7 @@ void Lowering::lowerFor(const Op& op) {
 void Lowering::lowerWhile(const Op& op) {
   const Values initial = flatten(op.operands);
   std::vector<RegionId> regions;
+  regions.reserve(op.regions.size());
   for (const RegionId region : op.regions) {
     regions.push_back(
         b.makeRegion(b.typesOf(initial), [&](const Values& carried) { return lowerRegion(region, carried); }));

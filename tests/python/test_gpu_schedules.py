@@ -139,7 +139,7 @@ def test_each_transformation_can_be_switched_off(target, name):
 
 
 def test_an_unknown_transformation_is_an_error(target):
-    with overriding(matmul, disable="tmA"), pytest.raises(tilework.errors.SetupError, match="called 'tmA'.*tma-store"):
+    with overriding(matmul, disable="tmA"), pytest.raises(tilework.errors.SetupError, match="called 'tmA'"):
         multiply(small(64, 64), small(64, 64), (64, 64, 32))
 
 

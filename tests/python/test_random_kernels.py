@@ -20,6 +20,13 @@ def test_target_agrees_with_the_interpreter(target, first):
         assert not failure, f"seed {seed}\n{describe(kernel)}\n\n{failure.report}"
 
 
+@pytest.mark.targets("sm_90a", "cuda")
+@pytest.mark.parametrize("first", range(300, 500, SEEDS_PER_TEST))
+def test_with_every_transformation_forced_on(target, first, monkeypatch):
+    monkeypatch.setenv("TILEWORK_FORCE", "all")
+    test_target_agrees_with_the_interpreter(target, first)
+
+
 @pytest.mark.parametrize("seed", range(60, 80))
 def test_the_assembler_accepts_what_the_simulator_runs(seed):
     failure = check(generate(seed), "sm_90a", partial(run, assemble=True))
