@@ -17,9 +17,6 @@ constexpr int kPanelBytes = 16384;
 /// One or two tall blocks, or three low ones.
 constexpr int kBandRows = 12;
 
-/// A `dot` without a list shares the code of one that has one.
-int pieceBytesOf(const Dot& dot) { return dot.list ? dot.list->pieceBytes : kLargestPieceBytes; }
-
 Expression wholeParts(Expression count, int part) { return (count + (part - 1)).apply(Opcode::DivU, part); }
 
 /// A pointer into a two-dimensional array.
@@ -67,7 +64,7 @@ class Product {
     const int width = vectors_ * lanes();
     const Stacking rows = stackRows();
     const Expression panels = wholeParts(b_(dot_.columns), width);
-    pace((b_(rows.tallBlocks) + rows.lowBlocks) * panels * trips_);
+    if (dot_.list) pace((b_(rows.tallBlocks) + rows.lowBlocks) * panels * trips_);
     b_.repeat(panels, {b_.i64(1)}, [&](Value panel, const Values& tripsBefore) {
       const auto stack = [&](Value first, Value count, int height, const Values& tripsSoFar) {
         return b_.repeat(count, tripsSoFar, [&](Value index, const Values& done) {
@@ -118,7 +115,8 @@ class Product {
     b_.ifThen((trip & ((trip.like(1) << distanceBits_) - 1)).equals(0), [&] {
       const Value entry = (trip >> distanceBits_).apply(Opcode::MinU, listed_);
       const Value piece = b_.load(Scalar::Ptr, b_.addPtr(list_, entry, 8));
-      for (int at = 0; at < pieceBytesOf(dot_); at += kCacheLineBytes) b_.prefetch(b_.offset(piece, at), Cache::Second);
+      for (int at = 0; at < dot_.list->pieceBytes; at += kCacheLineBytes)
+        b_.prefetch(b_.offset(piece, at), Cache::Second);
     });
   }
 
@@ -135,7 +133,7 @@ class Product {
     }
     const Values sums = b_.repeat(trips_, Values(count, b_.constant(vector_, 0)), [&](Value trip, Values now) {
       // LLVM would sink the products past a later branch, and spill their factors.
-      fetchInTurn(b_(tripsBefore) + trip);
+      if (dot_.list) fetchInTurn(b_(tripsBefore) + trip);
       for (int k = 0; k < unrolled_; ++k)
         addOuterProduct(a.right(trip, unrolled_), panel.down(trip, unrolled_), k, now);
       return now;
@@ -216,12 +214,14 @@ void emitDot(Frame& frame, const Dot& dot) {
   const Values sizes{dot.a.rowBytes, dot.depth, dot.rows, dot.columns};
   arguments.insert(arguments.end(), sizes.begin(), sizes.end());
   const Function& caller = frame.b.fn;
-  const std::string name = strf(
-      "dot_{}_{}x{}{}{}{}_{}_fetching{}", nameOf(sums.element), join(sums.shape, "x"), dot.b.type.shape[0],
+  const std::string plain = strf(
+      "dot_{}_{}x{}{}{}{}_{}", nameOf(sums.element), join(sums.shape, "x"), dot.b.type.shape[0],
       dot.isTransposed ? "_transposed" : "", dot.multipliesPairs ? "_pairs" : "", dot.c ? "_plus" : "",
       join(sizes, "_",
-           [&](Value size) { return caller.constantBits(size) ? std::to_string(*caller.constantBits(size)) : "n"; }),
-      pieceBytesOf(dot));
+           [&](Value size) { return caller.constantBits(size) ? std::to_string(*caller.constantBits(size)) : "n"; }));
+  // With nothing listed, a function that fetches serves too, and saves compiling another.
+  const std::string fetching = strf("{}_fetching{}", plain, dot.list ? dot.list->pieceBytes : kLargestPieceBytes);
+  const std::string& name = dot.list || frame.b.canCall(fetching) ? fetching : plain;
   frame.b.call(name, arguments, {}, [&](VectorBuilder& b, const Values& in) {
     const auto size = [&](size_t i) {
       const auto known = caller.constantInt(sizes[i]);

@@ -94,14 +94,17 @@ std::optional<Lookahead> Lookahead::find(Frame& frame, const Op& access, RegionI
   return found;
 }
 
-void Lookahead::withLaterRow(Frame& frame, Value row, int rows, const std::function<void(Value)>& use) const {
+void Lookahead::withLaterRows(Frame& frame, Value row, const std::vector<int>& leads,
+                              const std::function<void(const Values&)>& use) const {
   VectorBuilder& b = frame.b;
   const Type& type = frame.fn.type(indices_->result());
   Run run(frame, 1);
   const Index index = indexOfRow(run, b, type.shape, row);
   const Value own = run.at(indices_->operands[0], index)->first;
-  const int64_t distance = int64_t{(rows + rowsPerIndex_ - 1) / rowsPerIndex_} * bytesOf(type.element);
-  const Expression lastByte = b(own).bits() + (distance + bytesOf(type.element) - 1);
+  const auto distance = [&](int rows) {
+    return int64_t{(rows + rowsPerIndex_ - 1) / rowsPerIndex_} * bytesOf(type.element);
+  };
+  const Expression lastByte = b(own).bits() + (distance(leads.back()) + bytesOf(type.element) - 1);
   const Expression inSamePage = ((lastByte ^ b(own).bits()) >> kPageBits).equals(0);
   b.ifThen(inSamePage & run.at(indices_->operands[1], index)->first, [&] {
     const auto scalars = frame.scalars;
@@ -110,11 +113,14 @@ void Lookahead::withLaterRow(Frame& frame, Value row, int rows, const std::funct
       frame.scalars[value] = {};
       frame.homes[value].reset();
     }
-    frame.scalars[indices_->result()] = b.load(type.element, b.offset(own, distance));
-    const Value start = startOfRow(frame, *access_, row);
+    Values starts;
+    for (const int rows : leads) {
+      frame.scalars[indices_->result()] = b.load(type.element, b.offset(own, distance(rows)));
+      starts.push_back(startOfRow(frame, *access_, row));
+    }
     frame.scalars = scalars;
     frame.homes = homes;
-    if (start) use(start);
+    if (starts[0]) use(starts);
   });
 }
 

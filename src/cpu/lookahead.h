@@ -22,9 +22,10 @@ class Lookahead {
   /// the whole tile.
   static std::optional<Lookahead> find(Frame& frame, const ir::Op& access, ir::RegionId region);
 
-  /// Calls `use` with where `row` would start if it took the index that is at least `rows` rows later. The code that
-  /// `use` emits is skipped where that index cannot be read.
-  void withLaterRow(Frame& frame, ir::Value row, int rows, const std::function<void(ir::Value)>& use) const;
+  /// Calls `use` with where `row` would start if it took the index that is at least so many rows later, for each of the
+  /// ascending `leads`. The code that `use` emits is skipped where such an index cannot be read.
+  void withLaterRows(Frame& frame, ir::Value row, const std::vector<int>& leads,
+                     const std::function<void(const ir::Values&)>& use) const;
 
  private:
   const ir::Op* access_ = nullptr;

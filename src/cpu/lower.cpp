@@ -77,7 +77,8 @@ class Lowering {
       fill(copy, load.result());
       return Values{frame_.addressOf(copy), frame_.locate(copy).rowBytes};
     };
-    const Values place = b_.ifElse(loan.isGranted, inPlace, copied);
+    const auto known = b_.fn.constantBits(loan.isGranted);
+    const Values place = !known ? b_.ifElse(loan.isGranted, inPlace, copied) : *known != 0 ? inPlace() : copied();
     borrowed_[load.result()] = {place[0], place[1]};
     frame_.homes[load.result()] = copy;
   }

@@ -41,13 +41,13 @@ class Nest {
   void emit() {
     for (int axis = 0; axis < std::ssize(shape_); ++axis) ends_.push_back(inWholeVectors(axis, endOf(axis)));
     stopAtPadding();
-    for (const Task& task : tasks_) {
-      if (startsFromIdentity(task)) clearResult(task);
-    }
     position_.assign(shape_.size(), b_.i64(0));
     for (const Stream& stream : prefetches_.streams) predicted_.push_back(stream.next(frame_));
     unrollsRows_ = unrollsRows();
-    held_ = loadHeld();
+    for (const Task& task : tasks_) {
+      if (startsFromIdentity(task) && !isHeld(task)) clearResult(task);
+    }
+    forEachHeld([&](const Task& task, Value) { held_.push_back(b_.splat(startOf(task), {lanes_})); });
     loopOver(0);
     storeHeld();
   }
@@ -115,13 +115,16 @@ class Nest {
     return combiner != nullptr && (combiner->code == Opcode::FAdd || combiner->code == Opcode::Add);
   }
 
+  Value startOf(const Task& task) {
+    const int axis = task.op->attr(0);
+    const Expression start = b_(b_.constant(frame_.fn.element(task.tile), identityOf(frame_.fn, *task.op).value_or(0)));
+    // The identity of a float sum is -0, which the zeros in skipped rows would have made +0.
+    return isSum(task) ? start.where(b_(ends_[axis]).equals(shape_[axis]), 0) : start;
+  }
+
   void clearResult(const Task& task) {
     const Buffer& result = task.into[0];
-    const int axis = task.op->attr(0);
-    Expression start = b_(b_.constant(result.type.element, identityOf(frame_.fn, *task.op).value_or(0)));
-    // The identity of a float sum is -0, which the zeros in skipped rows would have made +0.
-    if (isSum(task)) start = start.where(b_(ends_[axis]).equals(shape_[axis]), 0);
-    const Value line = b_.splat(start, {kCacheLineBytes / bytesOf(result.type.element)});
+    const Value line = b_.splat(startOf(task), {kCacheLineBytes / bytesOf(result.type.element)});
     b_.times(b_.i64(result.bytes() / kCacheLineBytes),
              [&](Value index) { b_.store(b_.addPtr(frame_.addressOf(result), index, kCacheLineBytes), line); });
   }
@@ -173,24 +176,23 @@ class Nest {
   }
 
   /// Visits the places of the held vectors in their order.
-  void forEachHeld(const std::function<void(const Type&, Value)>& visit) {
+  void forEachHeld(const std::function<void(const Task&, Value)>& visit) {
     for (int column = 0; column < shape_[inner_]; column += lanes_) {
       for (const Task& task : tasks_) {
-        if (!isHeld(task)) continue;
-        const Type type = vectorOf(task.tile);
-        visit(type, b_.offset(frame_.addressOf(task.into[0]), int64_t{column} * bytesOf(type.element)));
+        const int64_t bytes = bytesOf(frame_.fn.element(task.tile));
+        if (isHeld(task)) visit(task, b_.offset(frame_.addressOf(task.into[0]), column * bytes));
       }
     }
   }
 
   Values loadHeld() {
     Values held;
-    forEachHeld([&](const Type& type, Value place) { held.push_back(b_.load(type, place)); });
+    forEachHeld([&](const Task& task, Value place) { held.push_back(b_.load(vectorOf(task.tile), place)); });
     return held;
   }
 
   void storeHeld() {
-    forEachHeld([&, next = held_.begin()](const Type&, Value place) mutable { b_.store(place, *next++); });
+    forEachHeld([&, next = held_.begin()](const Task&, Value place) mutable { b_.store(place, *next++); });
   }
 
   void row() {

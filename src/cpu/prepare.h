@@ -11,6 +11,7 @@ namespace tilework::cpu {
 ///   - All three operands of a `dot` have one type: f32, f64 or i32. Its one attribute says whether each i32 factor is
 ///     a pair of i16, whose two products are added.
 ///   - Float maxima and minima are reduced as integers, and sums of narrow floats in f32.
+///   - Loops reduce early, and may run flipped; see early_sums.h and orientation.h.
 void prepare(ir::Function& fn);
 
 }  // namespace tilework::cpu

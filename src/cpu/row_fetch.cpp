@@ -89,7 +89,9 @@ class Fetcher {
                  b_.offset(start, i * rows_.list->pieceBytes + kCacheLineBytes - 1));
       }
     };
-    if (rows_.lookahead) return rows_.lookahead->withLaterRow(frame_, row, rowCountOf(frame_.fn, *rows_.access), enter);
+    if (rows_.lookahead)
+      return rows_.lookahead->withLaterRows(frame_, row, {rowCountOf(frame_.fn, *rows_.access)},
+                                            [&](const Values& starts) { enter(starts[0]); });
     if (const Value start = startOfRow(frame_, *rows_.access, row)) enter(b_.addPtr(start, move_, 1));
   }
 
@@ -112,8 +114,10 @@ int Rows::piecesInRow(const Function& fn) const {
 void Rows::fetchGathered(Frame& frame, Value row) const {
   if (!lookahead) return;
   const int lead = std::max(1, kGatheredBytesAhead / std::max(rowBytesOf(frame.fn, *access), kCacheLineBytes));
-  lookahead->withLaterRow(frame, row, 2 * lead, [&](Value start) { frame.b.prefetch(start, Cache::Second); });
-  lookahead->withLaterRow(frame, row, lead, [&](Value start) { fetchAfter(frame, *access, start); });
+  lookahead->withLaterRows(frame, row, {lead, 2 * lead}, [&](const Values& starts) {
+    frame.b.prefetch(starts[1], Cache::Second);
+    fetchAfter(frame, *access, starts[0]);
+  });
 }
 
 Values prefetchingRows(Frame& frame, const std::vector<Rows>& accesses, Value count, const Values& initial,

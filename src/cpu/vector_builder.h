@@ -36,6 +36,7 @@ class VectorBuilder : public opt::Simplifier {
   /// Calls a function of the module, which `body` defines on first use: equal names must mean equal code.
   ir::Values call(const std::string& name, const ir::Values& arguments, const std::vector<ir::Type>& results,
                   const Body& body);
+  bool canCall(const std::string& name) const { return module_.defines(name); }
   ir::Values instruction(ir::Opcode code, std::string text, ir::Values operands,
                          const std::vector<ir::Type>& results = {});
 
