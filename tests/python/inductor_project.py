@@ -7,6 +7,8 @@ import triton
 import triton.language as tl
 from triton.language.extra.libdevice import log1p, rsqrt
 
+FACTOR: tl.constexpr = tl.constexpr(2)
+
 
 @triton.constexpr_function
 def doubled(n):
@@ -18,7 +20,7 @@ def doubled(n):
 def kernel(x, out, n, BLOCK: tl.constexpr):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     if n > 2:
-        tl.store(out + at, log1p(rsqrt(tl.load(x + at, at < n))) * doubled(2), at < n)
+        tl.store(out + at, log1p(rsqrt(tl.load(x + at, at < n))) * doubled(FACTOR), at < n)
 
 
 def model(x, rows):

@@ -68,9 +68,11 @@ def find_attribute(module: str, sources: Sequence[str], name: str) -> Any:
 
 
 def _claim_functions(module: ModuleType, name: str) -> None:
-    """When Inductor copies a kernel's text, it imports the functions used there only if they say they are Triton's."""
+    """When Inductor copies a kernel's text, it finds the functions and classes used there by their modules."""
     for key, value in vars(module).items():
-        is_function = isinstance(value, helper) or (isinstance(value, FunctionType) and hasattr(value, "_is_native"))
+        is_function = isinstance(value, helper) or (
+            isinstance(value, FunctionType | type) and hasattr(value, "_is_native")
+        )
         if is_function and value.__module__.startswith("tilework"):
             value.__module__, value.__name__ = name, key
 

@@ -18,6 +18,7 @@ class constexpr:
     """As an annotation, marks a parameter or a local as known at compile time. Called, it wraps a global constant."""
 
     __slots__ = ("value",)
+    _is_native = True
 
     def __init__(self, value: Any) -> None:
         self.value: Any = _unwrap(value)
