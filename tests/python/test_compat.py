@@ -31,6 +31,7 @@ PROJECT = """
 
     x = np.full(1, 2, np.float32)
     cube[(1,)](x)
+    assert repr(tl.bfloat16) == "triton.language.bfloat16"
     assert driver.active is triton.runtime.driver.driver.active
     assert not hasattr(triton, "experimental") and not hasattr(triton.backends.compiler, "AttrsDescriptor")
     print(x, triton.__version__, importlib.metadata.version("triton"), tl.__name__, sys.argv[1:], flush=True)

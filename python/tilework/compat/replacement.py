@@ -96,6 +96,8 @@ class Finder:
         path = module.__name__.removeprefix("triton.")
         if path in _ALIASES:
             ours = sys.modules[module.__name__] = import_module(f"tilework.{_ALIASES[path]}")
+            if path == "language":
+                ours.dtype._home = module.__name__  # Inductor runs a dtype's repr where it has imported only triton.
             if path.startswith("language"):
                 _claim_functions(ours, module.__name__)
         else:

@@ -9,7 +9,11 @@ from tilework.runtime.arrays import Placeholder
 _DTYPES = [value for value in vars(tl).values() if type(value) is tl.dtype]
 
 type_canonicalisation_dict = {
-    **{name: dtype.short_name for dtype in _DTYPES for name in (dtype.name, dtype.short_name, repr(dtype)[3:])},
+    **{
+        name: dtype.short_name
+        for dtype in _DTYPES
+        for name in (dtype.name, dtype.short_name, repr(dtype).split(".")[-1])
+    },
     "bool": "u1",
     "i1": "u1",
     "float8_e4m3fn": "fp8e4nv",

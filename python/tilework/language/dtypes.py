@@ -22,6 +22,7 @@ _FLOATS = {
 class dtype:
     """A number type, such as `tl.float32`. Bool is an unsigned integer of one bit."""
 
+    _home: ClassVar = "tl"
     SINT_TYPES: ClassVar = [name for name in _INTEGERS if name.startswith("int") and name != "int1"]
     UINT_TYPES: ClassVar = [name for name in _INTEGERS if name.startswith("uint") or name == "int1"]
     FP_TYPES: ClassVar = list(_FLOATS)
@@ -139,7 +140,7 @@ class dtype:
         return self.name
 
     def __repr__(self) -> str:
-        return f"tl.{self.name.replace('fp', 'float').replace('bf16', 'bfloat16')}"
+        return f"{self._home}.{self.name.replace('fp', 'float').replace('bf16', 'bfloat16')}"
 
 
 class pointer_type(dtype):
@@ -155,7 +156,7 @@ class pointer_type(dtype):
         self.short_name = f"*{element_ty.short_name}"
 
     def __repr__(self) -> str:
-        return f"tl.pointer_type({self.element_ty!r})"
+        return f"{self._home}.pointer_type({self.element_ty!r})"
 
 
 def get_int_dtype(bitwidth: int, signed: bool) -> dtype:
