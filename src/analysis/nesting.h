@@ -35,7 +35,7 @@ class Nesting {
   bool isYielded(ir::Value value) const { return yielded_.get(value); }
 
   /// The values that decide whether and how often the regions of a loop or branch run.
-  ir::Values controlsOf(ir::OpId op) const;
+  ir::Values controlsOf(ir::OpId id) const;
   /// Whether `test` holds for an op that one of `values` is computed from, through loops and branches too.
   bool dependsOn(ir::Values values, const std::function<bool(ir::OpId)>& test) const;
 

@@ -116,7 +116,7 @@ std::optional<Affine> Views::deriveAffine(const Op& op) {
   if (op.code == Opcode::Iota) return Affine{0, {type.size() > 1 ? 1 : 0}};
   if (op.operands.empty() || !has(op.code, kPure) || !op.regions.empty()) return std::nullopt;
 
-  const auto a = affineOf(op.operands.front());
+  auto a = affineOf(op.operands.front());
   const auto b = affineOf(op.operands.back());
   if (!a || !b) return std::nullopt;
   if (const auto axes = axesThrough(op)) return moved(*a, *axes, op.result());

@@ -147,6 +147,7 @@ struct Reduced {
 std::array<X, 3> inversePiFrom(X position, const Format& f) {
   const X index = position >> 6;
   std::vector<X> words;
+  words.reserve(4);
   for (size_t i = 0; i < 4; ++i) words.push_back(position.like(kInversePi[i]));
   for (int first = 1; first <= (f.bias + 12) / 64; ++first) {
     const X here = index.equals(first);

@@ -82,6 +82,7 @@ void Rewriter::copy(OpId id) {
   }
   if (foldControl(op, operands)) return;
   std::vector<RegionId> regions;
+  regions.reserve(op.regions.size());
   for (const RegionId region : op.regions) {
     regions.push_back(b.makeRegion(b.typesOf(fn[region].args), [&](const Values& args) {
       if (op.code == Opcode::For) b.ranges.declareIndex(args[0], operands[0], operands[1], operands[2]);

@@ -37,7 +37,7 @@ Kernel::Kernel(ir::Function function, const Backend& backend, gpu::Options optio
                const std::vector<Specialization>& allowed)
     : function_(std::move(function)),
       backend_(backend),
-      options_(std::move(options)),
+      options_(options),
       settings_(std::move(settings)),
       finder_(function_, analysis::usageOf(function_), allowed) {
   checkOptions(options_);

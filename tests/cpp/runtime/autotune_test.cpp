@@ -51,6 +51,8 @@ struct FakeBackend : Backend {
     auto code = std::make_unique<Code>();
     code->backend = this;
     code->options = job.options;
+    if (job.options.allows(gpu::Transformation::Crowd))
+      code->report = {.alternatives = {"-crowd"}, .spillBytes = crowdedSpillBytes};
     return code;
   }
 
@@ -62,6 +64,7 @@ struct FakeBackend : Backend {
 
   bool isCapturing = false;
   bool refusesTensorMaps = false;
+  int crowdedSpillBytes = 0;
   mutable std::atomic<int> compilations = 0;
   mutable double clock = 0;
   mutable int highestInput = 0;
@@ -122,6 +125,14 @@ TEST_F(Tuning, AKernelCompilesAVariantOnceAcrossThreads) {
   for (std::thread& thread : threads) thread = std::thread([&] { one.kernel->compile(one.launch); });
   for (std::thread& thread : threads) thread.join();
   EXPECT_EQ(backend.compilations, 1);
+}
+
+TEST_F(Tuning, AKernelDropsALimitOnRegistersThatMakesItSpill) {
+  for (const int bytes : {8, 200}) {
+    backend.crowdedSpillBytes = bytes;
+    const Candidate one = candidates({1})[0];
+    EXPECT_EQ(one.kernel->compile(one.launch).executable->report.spillBytes, bytes == 8 ? 8 : 0);
+  }
 }
 
 TEST_F(Tuning, AKernelFallsBackWhenATensorMapCannotBeEncoded) {
