@@ -136,7 +136,8 @@ class Launch {
       const int32_t status = entry(&worker);
       if (!std::exchange(worker.hasRun, true)) chooseStores(worker, worker.streamableBytes);
       if (status >= 0) throw failedAssertion(status, worker);
-      if (status == kStopped || ((worker.budget -= workOfOne) < 0 && !checkIn(&worker))) return false;
+      worker.budget -= workOfOne;
+      if (status == kStopped || (worker.budget < 0 && !checkIn(&worker))) return false;
       if (++x < grid_[0]) continue;
       x = 0;
       if (++y < grid_[1]) continue;

@@ -42,7 +42,7 @@ Value legalizeBoolean(Builder& b, Opcode code, const Type& type, const Values& o
 }  // namespace
 
 X VectorBuilder::unguarded(Opcode code, const Type& type, const Values& operands) {
-  return (*this)(Builder::emit(code, type, operands));
+  return (*this)(fn[create(code, operands, {type})].result());
 }
 
 Value VectorBuilder::simplify(Opcode code, const Type& type, const Values& operands, const Attributes& attrs) {

@@ -71,7 +71,8 @@ class Nest {
   bool waitsOnLatency(int arithmetic) const {
     const int vectors = shape_[inner_] / b_.isa.lanes;
     if (std::ranges::any_of(tasks_, [](const Task& task) { return is(task, Opcode::Scan); })) return false;
-    if (arithmetic >= kArithmeticOfMaths) return vectors >= 4;
+    // Still more work is not worth compiling twice.
+    if (arithmetic >= kArithmeticOfMaths) return vectors >= 4 && arithmetic < 4 * kArithmeticOfMaths;
     return vectors >= 32 && std::ranges::any_of(tasks_, [&](const Task& task) { return combinesLanes(task); });
   }
   bool startsFromIdentity(const Task& task) const {

@@ -70,7 +70,7 @@ class Planner {
     for (const Step& step : steps) {
       for (const Op* access : step.accesses) {
         if (!loopsOverTile(step) || !isWorthIt(*access, step)) continue;
-        Rows rows{access, access->code == Opcode::Load ? Lookahead::find(frame_, *access, region) : std::nullopt};
+        Rows rows{access, access->code != Opcode::Store ? Lookahead::find(frame_, *access, region) : std::nullopt};
         if (rowCountOf(fn_, *access) > 1) {
           rows.record = scratch_.acquire(Rows::recordType());
           plans_[step.ops[0]].rows.push_back(rows);

@@ -29,6 +29,7 @@ struct Reads {
     if (analysis::accessedPointer(op)) accesses.push_back(&op);
     if (op.code == Opcode::Scan || (op.code >= Opcode::Sqrt && op.code <= Opcode::Erf))
       arithmetic += kArithmeticOfMaths;
+    if (op.code == Opcode::Sin || op.code == Opcode::Cos) arithmetic += 3 * kArithmeticOfMaths;
     if (op.code == Opcode::Reduce || (op.code >= Opcode::FAdd && op.code <= Opcode::FMax)) ++arithmetic;
   }
 };
