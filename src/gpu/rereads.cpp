@@ -138,33 +138,49 @@ int spareSharedBytes(const Schedule& schedule) {
   return chip.sharedBytesBesideLoads / blocks - chip.sharedBytesReserved - kScratchBytes;
 }
 
+/// Whether the value can be computed for any trip, before the loop.
+bool followsIndex(const Function& fn, const analysis::Nesting& nesting, OpId loop, Value value) {
+  if (value == fn[fn[loop].regions[0]].args[0] || !nesting.isDefinedIn(loop, value)) return true;
+  const Op* op = fn.definer(value);
+  return op != nullptr && has(op->code, kPure) && op->regions.empty() && op->results.size() == 1 &&
+         std::ranges::all_of(op->operands, [&](Value operand) { return followsIndex(fn, nesting, loop, operand); });
+}
+
+/// Null if nothing stands in the way of copying the walk's tiles ahead.
+const char* obstacleTo(const Schedule& schedule, const analysis::Nesting& nesting, const Walk& walk,
+                       const AccessPattern& pattern) {
+  const Function& fn = schedule.fn;
+  const Op& load = fn[walk.load];
+  const int64_t bytes = fn.type(load.result()).size() * pattern.elementBytes();
+  if (analysis::Aliases(fn).mayBeWritten(load.operands[0]) ||
+      std::ranges::any_of(nesting.ops(), [&](OpId id) { return analysis::synchronises(fn[id]); }))
+    return "it may change in between";
+  if (fn.constantInt(fn[walk.loop].operands[2]).value_or(0) <= 0 ||
+      !followsIndex(fn, nesting, walk.loop, load.operands[0]) ||
+      !followsIndex(fn, nesting, walk.loop, load.operands[1]))
+    return "its addresses do not simply follow a rising index";
+  if (pattern.width() * pattern.elementBytes() != kVectorBytes || bytes < schedule.threads() * kVectorBytes)
+    return "its threads do not load 16 bytes each";
+  return bytes > spareSharedBytes(schedule) ? "a tile is too large" : nullptr;
+}
+
 void keepInSharedMemory(Schedule& schedule, const analysis::Nesting& nesting, std::vector<Walk> walks) {
-  Function& fn = schedule.fn;
   // A row that a smaller share would hold stays in the L1 cache anyway.
   constexpr int kLeastWorthKeeping = 32 << 10;
+  Function& fn = schedule.fn;
   const Walk first = walks[0];
   std::erase_if(walks, [&](const Walk& walk) {
     return walk.load != first.load && (walk.loop == first.loop || !repeats(fn, nesting, first, walk));
   });
-  const Type& type = fn.type(fn[first.load].result());
   const AccessPattern pattern(fn, analysis::Alignments(fn), fn[first.load]);
+  const char* obstacle =
+      walks.size() < 2 ? "its loops load different tiles" : obstacleTo(schedule, nesting, first, pattern);
+  if (obstacle != nullptr)
+    return schedule.remark(fn[first.load].location, strf("the row is not kept in shared memory: {}", obstacle));
+  const Type& type = fn.type(fn[first.load].result());
   const Panels tile{type.shape, pattern.axis(), pattern.elementBytes()};
   const int slots = spareSharedBytes(schedule) / tile.bytes();
-  const Value index = fn[fn[first.loop].regions[0]].args[0];
-  const std::function<bool(Value)> followsIndex = [&](Value value) {
-    const Op* op = fn.definer(value);
-    if (value == index || !nesting.isDefinedIn(first.loop, value)) return true;
-    return op != nullptr && has(op->code, kPure) && op->regions.empty() && op->results.size() == 1 &&
-           std::ranges::all_of(op->operands, followsIndex);
-  };
-  const bool mayChange = !followsIndex(fn[first.load].operands[0]) || !followsIndex(fn[first.load].operands[1]) ||
-                         analysis::Aliases(fn).mayBeWritten(fn[first.load].operands[0]) ||
-                         std::ranges::any_of(nesting.ops(), [&](OpId id) { return analysis::synchronises(fn[id]); });
-  if (walks.size() < 2 || mayChange || pattern.width() * tile.elementBytes != kVectorBytes || slots == 0 ||
-      tile.bytes() < schedule.threads() * kVectorBytes || fn.constantInt(fn[first.loop].operands[2]).value_or(0) <= 0 ||
-      !schedule.chooses(Transformation::Keep, slots * tile.bytes() >= kLeastWorthKeeping)) {
-    return schedule.remark(fn[first.load].location, "the row is not kept in shared memory");
-  }
+  if (!schedule.chooses(Transformation::Keep, slots * tile.bytes() >= kLeastWorthKeeping)) return;
   schedule.buffers.push_back({.panels = tile, .keptTiles = slots});
   schedule.remark(fn[first.load].location, strf("the row's last {} tiles are kept in shared memory", slots));
   crowdMultiprocessor(schedule, type);

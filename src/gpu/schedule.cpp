@@ -21,6 +21,7 @@ bool Schedule::chooses(Transformation transformation, bool isExpectedToPay) {
   if (!options.allows(transformation)) return false;
   if (options.overrides.forces(transformation)) return true;
   (isExpectedToPay ? alternatives.disabled : alternatives.forced) |= Overrides::bitOf(transformation);
+  if (!isExpectedToPay) remark({}, strf("left out, as not expected to pay: {}", nameOf(transformation)));
   return isExpectedToPay;
 }
 

@@ -240,7 +240,9 @@ class Stagger : public opt::Rewriter {
     const auto parts =
         ascends && loop.attr(0) != kShortLoop && hasRoomToStagger() ? divide(loop, ops, leadSize) : std::nullopt;
     if (!parts || !choosesToStagger(*parts)) {
-      if (parts) schedule_.remark(loop.location, "trips not staggered: other blocks fill the gaps");
+      if (!parts && loop.attr(0) != kShortLoop)
+        schedule_.remark(loop.location,
+                         "trips not staggered: the last product must only continue its sum, with registers to spare");
       if (schedule_.options.allows(Transformation::FrontLoad)) fn[loop.regions[0]].ops = ops;
       return copy(id);
     }

@@ -17,6 +17,8 @@ static_assert(kNames.size() == static_cast<size_t>(Transformation::Reciprocals) 
 
 }  // namespace
 
+std::string_view nameOf(Transformation transformation) { return kNames[static_cast<size_t>(transformation)]; }
+
 uint32_t Overrides::bitsNamed(std::string_view name) {
   if (name == "all") return (1U << kNames.size()) - 1;
   const auto* found = std::ranges::find(kNames, name);

@@ -33,6 +33,8 @@ enum class Transformation : uint8_t {
   Reciprocals,
 };
 
+std::string_view nameOf(Transformation transformation);
+
 /// Bit i of each mask stands for transformation i.
 struct Overrides {
   uint32_t disabled = 0;

@@ -305,13 +305,14 @@ def test_a_maximum_moves_before_a_scale_only_if_that_is_positive(target, scale):
 @pytest.mark.parametrize("rows, cols", [(1, 1), (3, 1), (2, 2), (3, 5), (4, 3)])
 def test_neighbours_share_whichever_operand_they_can(target, rows, cols):
     with overriding(matmul, force="multicast"):
-        assert says(multiply(small(64 * rows, 168), small(168, 128 * cols), (64, 128, 32)), "multicast")
+        assert says(multiply(small(64 * rows, 168), small(168, 128 * cols), (64, 128, 32)), "load multicast")
 
 
 @pytest.mark.parametrize("cols, multicasts", [(256, False), (264, True)])
 def test_rows_that_straddle_cache_lines_are_multicast(target, cols, multicasts):
     compiled = multiply(small(200, 128), small(128, cols), (128, 128, 64), num_warps=8)
-    assert says(compiled, "multicast") == multicasts
+    assert says(compiled, "load multicast") == multicasts
+    assert says(compiled, "not expected to pay: multicast") != multicasts
 
 
 @tilework.jit
@@ -367,7 +368,7 @@ def first_program_adds(a, extra, b, c, K):
 def test_a_load_that_only_some_programs_make_is_not_multicast(target):
     a, extra, b, c = small(512, 640), small(512, 640, seed=1), small(640, 128), np.zeros((512, 128), np.float32)
     with overriding(first_program_adds, force="multicast"):
-        assert says(first_program_adds[(4,)](a, extra, b, c, 640, num_warps=8), "multicast")
+        assert says(first_program_adds[(4,)](a, extra, b, c, 640, num_warps=8), "load multicast")
     extra[128:] = 0
     np.testing.assert_array_equal(c, product(a + extra, b))
 
