@@ -60,7 +60,8 @@ class Flip : public opt::Rewriter {
   bool flipsFreely(Value tile) {
     if (const auto known = flipsFreely_.get(tile)) return *known;
     const Op* op = fn.definer(tile);
-    bool free = op != nullptr && (op->code == Opcode::Splat || op->code == Opcode::Broadcast || op->code == Opcode::Transpose);
+    bool free =
+        op != nullptr && (op->code == Opcode::Splat || op->code == Opcode::Broadcast || op->code == Opcode::Transpose);
     if (op != nullptr && has(op->code, kElementwise))
       free = std::ranges::all_of(op->operands, [&](Value operand) { return flipsFreely(operand); });
     flipsFreely_[tile] = free;
