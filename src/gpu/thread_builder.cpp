@@ -145,8 +145,9 @@ Value ThreadBuilder::floatConstantOut(Opcode code, const Values& operands) {
 std::pair<Value, int64_t> ThreadBuilder::splitOffset(Value offset, int depth) {
   const Op* op = fn.definer(offset);
   if (op == nullptr || depth == kDeepestOffset) return {offset, 0};
-  const auto literal = op->operands.size() == 2 ? fn.constantInt(op->operands[1]) : std::nullopt;
-  const bool isSmall = literal && *literal > -kOffsetMargin && *literal < kOffsetMargin;
+  const int64_t literal =
+      op->operands.size() == 2 ? fn.constantInt(op->operands[1]).value_or(kOffsetMargin) : kOffsetMargin;
+  const bool isSmall = literal > -kOffsetMargin && literal < kOffsetMargin;
   const bool widens = op->code == Opcode::SExt && fn.element(op->operands[0]) == Scalar::I32;
   if (!widens && op->code != Opcode::Add && !(op->code == Opcode::Mul && isSmall)) return {offset, 0};
 
@@ -154,10 +155,10 @@ std::pair<Value, int64_t> ThreadBuilder::splitOffset(Value offset, int depth) {
   Values operands{rest};
   if (op->code == Opcode::Mul) {
     operands.push_back(op->operands[1]);
-    constant *= *literal;
+    constant *= literal;
   } else if (op->code == Opcode::Add) {
     const auto other =
-        isSmall ? std::pair(this->constant(fn.type(offset), 0), *literal) : splitOffset(op->operands[1], depth + 1);
+        isSmall ? std::pair(this->constant(fn.type(offset), 0), literal) : splitOffset(op->operands[1], depth + 1);
     operands.push_back(other.first);
     constant += other.second;
   }

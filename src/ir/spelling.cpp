@@ -51,8 +51,8 @@ std::vector<AttributeSpec> specsOf(Opcode code) {
 template <typename T, typename... Base>
 std::optional<T> readNumber(std::string_view text, Base... base) {
   T value{};
-  const char* const last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, value, base...);
+  const char* const last = std::to_address(text.end());
+  const auto [end, error] = std::from_chars(std::to_address(text.begin()), last, value, base...);
   if (error != std::errc{} || end != last) return std::nullopt;
   return value;
 }

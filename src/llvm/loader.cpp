@@ -38,7 +38,7 @@ void* importedFunction(std::string_view name) {
 template <typename T>
 std::vector<T> recordsIn(std::string_view bytes) {
   std::vector<T> records(bytes.size() / sizeof(T));
-  if (!records.empty()) std::memcpy(records.data(), bytes.data(), records.size() * sizeof(T));
+  bytes.copy(reinterpret_cast<char*>(records.data()), records.size() * sizeof(T));
   return records;
 }
 

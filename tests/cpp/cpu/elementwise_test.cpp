@@ -164,6 +164,7 @@ TEST_P(Elementwise, MathsStaysWithinItsBounds) {
   for (const Scalar type : {Scalar::F32, Scalar::F64}) {
     const Bits samples = testing::mathSamples(type, 1 << 16);
     std::vector<Case> cases;
+    cases.reserve(std::size(functions));
     for (const auto& function : functions) cases.push_back({{function.code, type, type, 0}, {samples}});
     runNatively(cases, 16, *GetParam());
     for (size_t f = 0; f < functions.size(); ++f) {

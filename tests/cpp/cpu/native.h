@@ -34,7 +34,7 @@ class OnEveryIsa : public WithLlvm, public ::testing::WithParamInterface<const c
 };
 
 #define TW_ON_EVERY_ISA(Suite)                                                                      \
-  using Suite = testing::OnEveryIsa;                                                                \
+  class Suite : public testing::OnEveryIsa {};                                                      \
   INSTANTIATE_TEST_SUITE_P(Cpu, Suite, ::testing::Values(&cpu::kSse42, &cpu::kAvx2, &cpu::kAvx512), \
                            [](const auto& each) { return strf("v{}", each.param->level); })
 
