@@ -33,9 +33,11 @@ class OnEveryIsa : public WithLlvm, public ::testing::WithParamInterface<const c
   }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that is being declared.
 #define TW_ON_EVERY_ISA(Suite)                                                                      \
-  class Suite : public testing::OnEveryIsa {};                                                      \
+  using Suite = testing::OnEveryIsa;                                                                \
   INSTANTIATE_TEST_SUITE_P(Cpu, Suite, ::testing::Values(&cpu::kSse42, &cpu::kAvx2, &cpu::kAvx512), \
                            [](const auto& each) { return strf("v{}", each.param->level); })
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace tilework::testing
