@@ -1,6 +1,5 @@
 """The `autotune` and `heuristics` decorators. Choosing, compiling and timing happen in C++; the hooks run here."""
 
-import copy
 import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -40,8 +39,8 @@ class Config:
         self.schedule = schedule
 
     def _with_schedule(self, schedule: str) -> "Config":
-        rescheduled = copy.copy(self)
-        rescheduled.schedule = schedule
+        rescheduled = object.__new__(type(self))
+        vars(rescheduled).update(vars(self), schedule=schedule)
         return rescheduled
 
     def all_kwargs(self) -> Arguments:
@@ -205,11 +204,22 @@ class Autotuner(_Decorator):
 
 
 def autotune(
-    configs: Iterable[Config], key: Iterable[str], prune_configs_by: Any = None, *args: Any, **options: Any
+    configs: Iterable[Config],
+    key: Iterable[str],
+    prune_configs_by: Mapping[str, Any] | None = None,
+    reset_to_zero: Iterable[str] | None = None,
+    restore_value: Iterable[str] | None = None,
+    pre_hook: Callable[..., object] | None = None,
+    post_hook: Callable[..., object] | None = None,
+    warmup: int | None = None,
+    rep: int | None = None,
+    use_cuda_graph: bool = False,
+    do_bench: Callable[..., Any] | None = None,
+    cache_results: bool = False,
 ) -> Callable[[Any], Autotuner]:
     """Times `configs` whenever the arguments named in `key` take new values. The options are `Autotuner`'s."""
-    options["prune_configs_by"] = prune_configs_by
-    return lambda fn: Autotuner(fn, None, configs, key, *args, **options)
+    hooks = reset_to_zero, restore_value, pre_hook, post_hook, prune_configs_by
+    return lambda fn: Autotuner(fn, None, configs, key, *hooks, warmup, rep, use_cuda_graph, do_bench, cache_results)
 
 
 def heuristics(values: Mapping[str, Callable[[Arguments], Any]]) -> Callable[[Any], Heuristics]:
