@@ -1,34 +1,30 @@
 """The `tilework` command."""
 
-import os
-import shutil
+import importlib
 import sys
 
-from tilework import __version__
-from tilework.compat.replacement import environment
+from tilework import Error, __version__
+from tilework.commands import COMMANDS
 
-_USAGE = """\
-usage: tilework run SCRIPT.py [ARGUMENTS...]
-       tilework run -m MODULE [ARGUMENTS...]
-       tilework run PROGRAM [ARGUMENTS...]
-       tilework --version
 
-`run` starts Python, or a program such as pytest or torchrun, with `import triton` giving Tilework. That holds for
-child processes too, whether or not Triton is installed."""
+def _usage() -> str:
+    listed = "\n".join(f"  {name:8}{summary}" for name, summary in COMMANDS.items())
+    return f"usage: tilework COMMAND [ARGUMENTS...]\n       tilework --version\n\n{listed}\n\nEach command has --help."
 
 
 def main() -> None:
     match sys.argv[1:]:
         case ["--version"]:
             print(f"tilework {__version__}")
-        case ["-h" | "--help"] | ["run", "-h" | "--help"]:
-            print(_USAGE)
-        case ["run", first, *rest]:
-            is_program = not first.endswith(".py") and not os.path.exists(first) and shutil.which(first)
-            command = [first, *rest] if is_program else [sys.executable, first, *rest]
-            os.execvpe(command[0], command, os.environ | environment())
+        case ["-h" | "--help"]:
+            print(_usage())
+        case [name, *arguments] if name in COMMANDS:
+            try:
+                importlib.import_module(f"tilework.commands.{name}").main(arguments)
+            except Error as error:
+                sys.exit(f"tilework {name}: {error}")
         case _:
-            print(_USAGE, file=sys.stderr)
+            print(_usage(), file=sys.stderr)
             sys.exit(2)
 
 

@@ -1,0 +1,5 @@
+"""The subcommands of `tilework`. Each module has a `main` that takes the arguments after the command's name."""
+
+COMMANDS = {
+    "run": "Run a program with `import triton` giving Tilework",
+}
