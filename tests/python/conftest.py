@@ -15,7 +15,9 @@ import tilework
 from tilework import _core
 
 _cache = tempfile.TemporaryDirectory(prefix="tilework-tests-")
-os.environ["TILEWORK_CACHE_DIR"] = _cache.name
+# Triton and Inductor key their caches without a kernel's path, so an entry from another checkout names the wrong file.
+for _owner in "TILEWORK", "TRITON", "TORCHINDUCTOR":
+    os.environ[f"{_owner}_CACHE_DIR"] = os.path.join(_cache.name, _owner.lower())
 
 HAS_GPU = _core.cuda_device_count() > 0 and importlib.util.find_spec("torch") is not None
 TARGETS = tilework.available_targets() + ["cuda"] * HAS_GPU
