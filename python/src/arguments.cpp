@@ -142,6 +142,7 @@ void ArgumentReader::readFloat(double value, frontend::Signature* described) {
 void ArgumentReader::addValue(DType type, const runtime::Argument& argument, frontend::Signature* described) {
   key_.add(word(Tag::Value, type));
   launch_.arguments.push_back(argument);
+  if (type.isPointer()) launch_.arguments.back().element = type.pointee().scalar();
   if (described) described->push_back(frontend::Argument::value(type));
 }
 
@@ -175,6 +176,7 @@ void ArgumentReader::readDescriptor(nb::handle value, frontend::Signature* descr
 
   key_.add(word(Tag::Descriptor, array.element));
   key_.add(2 * block.size() + padsWithNan);
+  array.memory.element = array.element.scalar();
   launch_.arguments.push_back(array.memory);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] < 0 || shape[axis] > INT_MAX || block[axis] < 1 || block[axis] > INT_MAX) {

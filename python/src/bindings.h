@@ -15,5 +15,6 @@ void bindTargets(nb::module_& module);
 void bindSimulator(nb::module_& module);
 /// Offers llvmlite to the CPU target, and makes the library's warnings Python's.
 void bindCpu(nb::module_& module);
+void bindCache(nb::module_& module);
 
 }  // namespace tilework::python

@@ -1,7 +1,8 @@
 // The stages of `heuristics` and `autotune`.
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
-#include <deque>
+#include <optional>
 
 #include "arrays.h"
 #include "errors.h"
@@ -69,17 +70,23 @@ void applyConfig(nb::handle config, Call& call) {
   if (const nb::object hook = nb::getattr(config, kPreHook); !hook.is_none()) hook(call.named());
 }
 
+/// The call with each config applied, once that has been prepared.
+using Calls = std::vector<std::optional<Call>>;
+
 /// Each hook takes the GIL for itself, since tuning runs without it.
-runtime::TuningHooks hooksFor(nb::handle self, const nb::list& configs, const std::deque<Call>& calls) {
-  runtime::TuningHooks hooks;
-  hooks.beforeTrial = [self, &configs, &calls](size_t index) {
-    const nb::gil_scoped_acquire gil;
-    self.attr("_before_trial")(configs[index], calls[index].named());
-  };
+runtime::TrialHooks hooksFor(nb::handle self, const nb::list& configs, const Calls& calls) {
+  runtime::TrialHooks hooks;
+  if (nb::bool_(self.attr("_prepares_trials")(configs))) {
+    hooks.beforeTrial = [self, &configs, &calls](size_t index) {
+      const nb::gil_scoped_acquire gil;
+      self.attr("_before_trial")(configs[index], calls[index]->named());
+    };
+  }
   if (!self.attr("post_hook").is_none()) {
     hooks.afterTrial = [self, &calls](size_t index, const Error* failure) {
       const nb::gil_scoped_acquire gil;
-      self.attr("post_hook")(calls[index].named(), nb::arg("exception") = failure ? toException(*failure) : nb::none());
+      self.attr("post_hook")(calls[index]->named(),
+                             nb::arg("exception") = failure ? toException(*failure) : nb::none());
     };
   }
   if (!self.attr("do_bench").is_none()) {
@@ -132,29 +139,38 @@ class AutotuneStage final : public Decorator {
   using KeyItems = InlineVector<nb::handle, runtime::kUsualArguments>;
 
   nb::object choose(nb::handle self, const Call& call, void (*poll)()) {
-    static const nb::handle kConfigs = intern("configs"), kCache = intern("cache");
+    static const nb::handle kConfigs = intern("configs");
     const nb::object configs = nb::getattr(self, kConfigs);
     if (nb::len(configs) == 1 || call.isWarmup) return configs[0];
-    const nb::tuple key = keyOf(call);
-    if (PyObject* config = PyDict_GetItemWithError(dictionaryAt(self, kCache).ptr(), key.ptr())) {
-      return nb::borrow(config);
-    }
-    if (PyErr_Occurred()) {
-      PyErr_Clear();
-      userError("bad-argument", "the arguments in the autotuning key of {} must be hashable", parameters().kernelName);
-    }
-    return tune(self, call, key, poll);
+    const runtime::Backend* backend = nullptr;
+    const nb::tuple key = keyOf(call, backend);
+    if (nb::object config = knownWinner(self, key)) return config;
+    const auto turn = [&] {
+      const nb::gil_scoped_release released;
+      return runtime::turnToTune(*backend, poll);
+    }();
+    if (nb::object config = knownWinner(self, key)) return config;
+    return tune(self, call, key, *backend, poll);
+  }
+
+  nb::object knownWinner(nb::handle self, const nb::tuple& key) const {
+    static const nb::handle kCache = intern("cache");
+    PyObject* config = PyDict_GetItemWithError(dictionaryAt(self, kCache).ptr(), key.ptr());
+    if (config != nullptr || !PyErr_Occurred()) return nb::borrow(config);
+    PyErr_Clear();
+    userError("bad-argument", "the arguments in the autotuning key of {} must be hashable", parameters().kernelName);
   }
 
   /// The keyed arguments, each array's element type, and the target's name.
-  nb::tuple keyOf(const Call& call) const {
+  nb::tuple keyOf(const Call& call, const runtime::Backend*& backend) const {
     KeyItems key;
     for (const int index : keyed_) key.push_back(call[index] ? call[index] : nb::handle(Py_None));
     int device = kAnyDevice;
     for (size_t i = 0; i < parameters().items.size(); ++i) {
       if (call[i] && !parameters().items[i].annotation.isConstexpr) addArrays(call[i], key, device);
     }
-    key.push_back(nameOfBackend(device < 0 ? runtime::hostBackend() : runtime::cudaBackend(device)));
+    backend = device < 0 ? &runtime::hostBackend() : &runtime::cudaBackend(device);
+    key.push_back(nameOfBackend(*backend));
     auto tuple = nb::steal<nb::tuple>(PyTuple_New(std::ssize(key)));
     if (!tuple.is_valid()) throw nb::python_error();
     for (size_t i = 0; i < key.size(); ++i) PyTuple_SET_ITEM(tuple.ptr(), i, key[i].inc_ref().ptr());
@@ -184,64 +200,43 @@ class AutotuneStage final : public Decorator {
     return names.emplace_back(&backend, intern(backend.name().c_str())).second;
   }
 
-  struct Race {
-    std::deque<Call> calls;
-    std::vector<runtime::Candidate> candidates;
-    runtime::TuningResult result;
-  };
-
-  void runRace(nb::handle self, const Call& call, const nb::list& configs, void (*poll)(), Race& race) {
-    for (const nb::handle config : configs)
-      race.candidates.push_back(candidateFor(config, race.calls.emplace_back(call), poll));
-    const runtime::TuningHooks hooks = hooksFor(self, configs, race.calls);
-    const nb::gil_scoped_release released;
-    race.result = runtime::autotune(race.candidates, hooks);
-  }
-
-  /// The winning config, with the schedule that the compiler guessed at reversed if that is clearly faster.
-  nb::object withBestSchedule(nb::handle self, const Call& call, nb::object config, const runtime::Candidate& winner) {
-    constexpr double kClearlyFaster = 0.99;
-    nb::list configs;
-    configs.append(config);
-    for (const std::string& schedule : winner.kernel->compile(winner.launch).executable->report.alternatives) {
-      configs.append(config.attr("_with_schedule")(schedule));
-    }
-    if (configs.size() == 1) return config;
-    Race race;
-    runRace(self, call, configs, winner.launch.poll, race);
-    const bool improves = race.candidates[race.result.best].seconds < kClearlyFaster * race.candidates[0].seconds;
-    return configs[improves ? race.result.best : 0];
-  }
-
-  nb::object tune(nb::handle self, const Call& call, const nb::tuple& key, void (*poll)()) {
+  nb::object tune(nb::handle self, const Call& call, const nb::tuple& key, const runtime::Backend& backend,
+                  void (*poll)()) {
     const Stopwatch watch;
     const nb::list configs(self.attr("_prune")(call.named(), call.keywords(), call.grid));
     if (configs.size() == 1) return self.attr("cache").attr("setdefault")(key, configs[0]);
 
-    Race race;
-    runRace(self, call, configs, poll, race);
-    const size_t best = race.result.best;
-    nb::object config = configs[best];
-    if (!race.result.wasTimed) return config;
-    if (nb::bool_(self.attr("_may_reschedule")(config)))
-      config = withBestSchedule(self, call, config, race.candidates[best]);
-    nb::list seconds;
-    for (const runtime::Candidate& candidate : race.candidates) seconds.append(candidate.seconds);
-    self.attr("_finish")(key, configs, seconds, config, race.calls[best].named(), watch.seconds());
-    return config;
-  }
-
-  runtime::Candidate candidateFor(nb::handle config, Call& call, void (*poll)()) {
-    try {
+    Calls calls(configs.size());
+    const auto prepare = [&](size_t index) {
+      const nb::gil_scoped_acquire gil;
+      Call& configured = calls[index].emplace(call);
       Prepared prepared;
       prepared.launch.poll = poll;
-      applyConfig(config, call);
-      passInwards(call, prepared);
-      return {prepared.instance->kernel, prepared.launch};
-    } catch (const Error& error) {
-      if (!runtime::onlyRulesOutCandidate(error)) throw;
-      return {.failure = error};
+      applyConfig(configs[index], configured);
+      passInwards(configured, prepared);
+
+      return runtime::Candidate{prepared.instance->kernel, prepared.launch};
+    };
+    runtime::TuningProblem problem{.kernelName = parameters().kernelName,
+                                   .identity = nb::cast<std::string>(self.attr("_identity")(key, configs)),
+                                   .prepare = prepare,
+                                   .hooks = hooksFor(self, configs, calls),
+                                   .poll = poll};
+    for (const nb::handle config : configs) {
+      problem.configs.push_back({nb::cast<std::string>(self.attr("_describe")(config)),
+                                 nb::cast<bool>(self.attr("_may_reschedule")(config))});
     }
+    const runtime::TuningResult result = [&] {
+      const runtime::Settings settings = runtime::Settings::fromEnvironment();
+      const nb::gil_scoped_release released;
+      return runtime::autotune(problem, backend, settings);
+    }();
+    nb::object config = configs[result.best];
+    if (!result.isFinal) return config;
+    if (!result.schedule.empty()) config = config.attr("_with_schedule")(result.schedule);
+    self.attr("_finish")(key, configs, result.seconds, config, calls[result.best]->named(), watch.seconds(),
+                         result.fromDisk);
+    return config;
   }
 
   std::vector<int> keyed_;

@@ -13,4 +13,5 @@ NB_MODULE(_core, module) {
   bindTargets(module);
   bindSimulator(module);
   bindCpu(module);
+  bindCache(module);
 }

@@ -1,5 +1,7 @@
 #include "cpu/isa.h"
 
+#include <array>
+
 #include "support/error.h"
 
 #if defined(__x86_64__)
@@ -28,8 +30,19 @@ int hostLevel() {
                     __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
   return wide ? 4 : 3;
 }
+
+std::string brand() {
+  constexpr unsigned kFirstLeaf = 0x80000002;
+  std::array<unsigned, 13> words{};
+  for (unsigned leaf = 0; leaf < 3; ++leaf) {
+    unsigned* part = &words[4 * leaf];
+    __get_cpuid(kFirstLeaf + leaf, part, part + 1, part + 2, part + 3);
+  }
+  return reinterpret_cast<const char*>(words.data());
+}
 #else
 int hostLevel() { return 0; }
+std::string brand() { return {}; }
 #endif
 
 }  // namespace
@@ -37,6 +50,12 @@ int hostLevel() { return 0; }
 bool hostSupports(const Isa& isa) {
   static const int kLevel = hostLevel();
   return isa.level <= kLevel;
+}
+
+const char* processorName() {
+  // A virtual machine may give one brand for several generations.
+  static const std::string kName = strf("{} at level {}", brand(), hostLevel());
+  return kName.c_str();
 }
 
 const Isa& chooseIsa(std::string_view name) {

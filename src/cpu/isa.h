@@ -25,6 +25,8 @@ inline constexpr Isa kAvx2{"avx2", 3, 32, 16, 16};
 inline constexpr Isa kAvx512{"avx512", 4, 64, 32, 16};
 
 bool hostSupports(const Isa& isa);
+/// As its maker gives it.
+const char* processorName();
 
 /// The best that this machine has, if `name` is empty. Throws "unknown-isa", or "unsupported-cpu" if it lacks it.
 const Isa& chooseIsa(std::string_view name);

@@ -15,6 +15,7 @@ class Device {
  public:
   explicit Device(int ordinal);
 
+  int handle() const { return handle_; }
   int attribute(int which) const;
   /// Such as 90.
   int capability() const { return 10 * attribute(cuda::kCapabilityMajor) + attribute(cuda::kCapabilityMinor); }

@@ -58,6 +58,7 @@ inline constexpr int kMapZeroFill = 0;             // CU_TENSOR_MAP_FLOAT_OOB_FI
   X(version, cuDriverGetVersion, (int*))                                                                          \
   X(deviceCount, cuDeviceGetCount, (int*))                                                                        \
   X(device, cuDeviceGet, (int*, int))                                                                             \
+  X(deviceName, cuDeviceGetName, (char*, int, int))                                                               \
   X(deviceAttribute, cuDeviceGetAttribute, (int*, int, int))                                                      \
   X(retainPrimaryContext, cuDevicePrimaryCtxRetain, (Context*, int))                                              \
   X(currentContext, cuCtxGetCurrent, (Context*))                                                                  \

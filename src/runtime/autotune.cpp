@@ -1,212 +1,148 @@
 #include "runtime/autotune.h"
 
-#include <algorithm>
-#include <exception>
+#include <chrono>
+#include <cmath>
+#include <map>
 
-#include "support/process.h"
+#include "runtime/disk_cache.h"
+#include "support/warning.h"
 
 namespace tilework::runtime {
 namespace {
 
-/// Copies of the memory that trials may write.
-class Snapshot {
+/// Another process may be tuning hundreds of configs on a busy machine.
+constexpr double kPatienceSeconds = 300;
+constexpr double kClearlyFaster = 0.99;
+constexpr size_t kListedDissents = 8;
+
+class Tuner {
  public:
-  Snapshot(Workbench& bench, const std::vector<Candidate>& candidates) : bench_(bench) {
-    std::vector<Argument> read;
-    for (const Candidate& candidate : candidates) {
-      if (candidate.failure) continue;
-      const analysis::Usage& usage = candidate.kernel->usage();
-      for (size_t i = 0; i < usage.parameters.size(); ++i) {
-        const Argument& argument = candidate.launch.arguments[i];
-        if (usage.hasForeignPointers || usage.parameters[i].read) read.push_back(argument);
-        if (usage.hasForeignPointers || usage.parameters[i].written) include(argument);
-      }
+  explicit Tuner(const TuningProblem& problem) : problem_(problem) {}
+
+  TuningResult tune() const {
+    Progress progress(strf("Tuning {}", problem_.kernelName));
+    progress.begin("reading", problem_.configs.size());
+    std::vector<Candidate> candidates;
+    for (size_t index = 0; index < problem_.configs.size(); ++index) {
+      candidates.push_back(prepare(index));
+      progress.advance();
     }
-    for (Region& region : regions_) {
-      region.isRead =
-          std::any_of(read.begin(), read.end(), [&](const Argument& r) { return r.overlaps(region.memory); });
-      region.saved = bench_.allocate(region.bytes());
-      bench_.copy(region.saved, region.memory.begin, region.bytes());
+    const RaceResult outcome = race(candidates, problem_.hooks, progress);
+    TuningResult result{{.best = outcome.best}, outcome.wasTimed || outcome.unsavable};
+    for (const Candidate& candidate : candidates) result.seconds.push_back(candidate.seconds);
+    if (outcome.unsavable) {
+      result.warning =
+          strf("{} is not tuned: it updates '{}' in place, and a bare address does not say how much memory to save",
+               problem_.kernelName, *outcome.unsavable);
     }
-  }
-
-  /// Gives the next trial the same input as the first.
-  void restoreInputs() const {
-    for (const Region& region : regions_) {
-      if (region.isRead) restore(region);
+    if (!outcome.dissents.empty()) result.warning = describe(outcome);
+    if (outcome.wasTimed && problem_.configs[result.best].mayReschedule && !problem_.hooks.measure) {
+      result.schedule = bestSchedule(result.best, candidates[result.best], progress);
     }
+    return result;
   }
 
-  /// Outputs too, since another candidate may write what the best one leaves alone.
-  void restoreAll() const {
-    for (const Region& region : regions_) restore(region);
-  }
-
- private:
-  struct Region {
-    Argument memory;
-    uint64_t saved = 0;
-    bool isRead = false;
-
-    size_t bytes() const { return memory.end - memory.begin; }
-  };
-
-  void include(const Argument& argument) {
-    const auto covers = [&](const Region& r) {
-      return r.memory.begin <= argument.begin && argument.end <= r.memory.end;
-    };
-    if (argument.begin == argument.end || !argument.writable) return;
-    if (std::none_of(regions_.begin(), regions_.end(), covers)) regions_.push_back({argument});
-  }
-
-  void restore(const Region& region) const { bench_.copy(region.memory.begin, region.saved, region.bytes()); }
-
-  Workbench& bench_;
-  std::vector<Region> regions_;
-};
-
-/// Candidates take turns, so that a drifting clock treats them alike, and those far behind drop out early.
-class Race {
- public:
-  Race(std::vector<Candidate>& candidates, const TuningHooks& hooks, Workbench& bench, const Snapshot& snapshot)
-      : candidates_(candidates), hooks_(hooks), bench_(bench), snapshot_(snapshot), samples_(candidates.size()) {
-    for (size_t index = 0; index < candidates.size(); ++index) {
-      const Candidate& candidate = candidates[index];
-      if (candidate.failure) continue;
-      unlessRuledOut(index, [&] { candidate.kernel->compile(candidate.launch).executable->load(); });
-      if (!candidate.failure) running_.push_back(index);
-    }
-  }
-
-  void run() {
-    if (hooks_.measure) return runUsersMeasure();
-    const double budget = kSecondsPerCandidate * static_cast<double>(running_.size());
-    for (int round = 1; round <= kMaxRounds; ++round) {
-      for (const size_t index : running_) unlessRuledOut(index, [&] { sample(index); });
-      dropLaggards(round);
-      // Only very slow kernels are judged by fewer rounds than it takes to warm up.
-      if (running_.size() < 2 || spent_ > (round < kSettledRound ? 20 * budget : budget)) break;
-    }
-  }
-
- private:
-  static constexpr int kMaxRounds = 25;
-  static constexpr int kSettledRound = 3;
-  static constexpr double kSecondsPerCandidate = 0.025;
-
-  void runUsersMeasure() {
-    for (const size_t index : running_) {
-      Candidate& candidate = candidates_[index];
-      const auto launch = [&] { candidate.kernel->launch(candidate.launch); };
-      unlessRuledOut(index, [&] { candidate.seconds = hooks_.measure([&] { trial(index, launch); }); });
-    }
-  }
-
-  void sample(size_t index) {
-    Candidate& candidate = candidates_[index];
-    std::vector<double>& samples = samples_[index];
-    trial(index, [&] { samples.push_back(bench_.secondsOf([&] { candidate.kernel->launch(candidate.launch); })); });
-    spent_ += samples.back();
-    std::sort(samples.begin(), samples.end());
-    candidate.seconds = samples[(samples.size() - 1) / 2];
-  }
-
-  void trial(size_t index, const std::function<void()>& launch) {
-    if (const auto poll = candidates_[index].launch.poll) poll();
-    snapshot_.restoreInputs();
-    if (hooks_.beforeTrial) hooks_.beforeTrial(index);
+  /// Arguments that are not in the key may rule out what won with others.
+  bool stillRuns(const TuningRecord& record) const {
     try {
-      launch();
-    } catch (const Error& error) {
-      if (hooks_.afterTrial) hooks_.afterTrial(index, &error);
-      throw;
-    }
-    if (hooks_.afterTrial) hooks_.afterTrial(index, nullptr);
-  }
-
-  void unlessRuledOut(size_t index, const std::function<void()>& action) {
-    try {
-      action();
+      Candidate winner = prepare(record.best);
+      if (winner.failure) return false;
+      if (!record.schedule.empty()) winner.kernel = winner.kernel->with(gpu::Overrides::parse(record.schedule));
+      winner.kernel->compile(winner.launch).executable->load();
+      return true;
     } catch (const Error& error) {
       if (!onlyRulesOutCandidate(error)) throw;
-      candidates_[index].failure = error;
-      candidates_[index].seconds = std::numeric_limits<double>::infinity();
+      return false;
     }
   }
 
-  void dropLaggards(int round) {
-    std::erase_if(running_, [&](size_t index) { return candidates_[index].failure.has_value(); });
-    if (round < kSettledRound) return;
-    double best = std::numeric_limits<double>::infinity();
-    for (const size_t index : running_) best = std::min(best, candidates_[index].seconds);
-    const double slack = round < 3 * kSettledRound ? 1.5 : 1.1;
-    std::erase_if(running_, [&](size_t index) { return samples_[index].front() > slack * best; });
+ private:
+  Candidate prepare(size_t index) const {
+    try {
+      return problem_.prepare(index);
+    } catch (const Error& error) {
+      if (!onlyRulesOutCandidate(error)) throw;
+      return {.failure = error};
+    }
   }
 
-  std::vector<Candidate>& candidates_;
-  const TuningHooks& hooks_;
-  Workbench& bench_;
-  const Snapshot& snapshot_;
-  std::vector<std::vector<double>> samples_;  ///< Sorted.
-  std::vector<size_t> running_;
-  double spent_ = 0;
+  /// Races the winner against itself with each of the compiler's estimates reversed.
+  std::string bestSchedule(size_t config, const Candidate& winner, Progress& progress) const {
+    const std::vector<std::string>& schedules = winner.kernel->compile(winner.launch).executable->report.alternatives;
+    if (schedules.empty()) return {};
+    std::vector<Candidate> candidates{winner};
+    for (const std::string& schedule : schedules) {
+      candidates.push_back({winner.kernel->with(gpu::Overrides::parse(schedule)), winner.launch});
+    }
+    const TrialHooks& given = problem_.hooks;
+    TrialHooks hooks;
+    if (given.beforeTrial) hooks.beforeTrial = [&](size_t) { given.beforeTrial(config); };
+    if (given.afterTrial) hooks.afterTrial = [&](size_t, const Error* failure) { given.afterTrial(config, failure); };
+    const RaceResult outcome = race(candidates, hooks, progress);
+    const bool improves = candidates[outcome.best].seconds < kClearlyFaster * candidates[0].seconds;
+    return improves && outcome.dissents.empty() ? schedules[outcome.best - 1] : "";
+  }
+
+  std::string describe(const RaceResult& outcome) const {
+    const std::vector<Agreement::Dissent>& dissents = outcome.dissents;
+    const Agreement::Dissent& first = dissents.front();
+    std::string text = strf("the configs of {} give different results. Against ({}){}:", problem_.kernelName,
+                            problem_.configs[first.reference].text,
+                            first.agreeing > 1 ? strf(" and {} more", first.agreeing - 1) : "");
+    for (size_t i = 0; i < dissents.size(); ++i) {
+      const bool isChosen = dissents[i].candidate == outcome.best;
+      if (i >= kListedDissents && !isChosen) continue;
+      append(text, "\n  with ({}){}, {}", problem_.configs[dissents[i].candidate].text,
+             isChosen ? ", which is the fastest and is used" : "", dissents[i].evidence);
+    }
+    if (dissents.size() > kListedDissents) append(text, "\n  {} configs differ in all", dissents.size());
+    return text;
+  }
+
+  const TuningProblem& problem_;
 };
 
-/// The fastest candidate that was not skipped, and the first among equals.
-size_t pickBest(const std::vector<Candidate>& candidates) {
-  const auto rank = [](const Candidate& c) { return std::pair(c.failure.has_value(), c.seconds); };
-  const auto best = std::min_element(candidates.begin(), candidates.end(),
-                                     [&](const Candidate& a, const Candidate& b) { return rank(a) < rank(b); });
-  if (best == candidates.end()) userError("no-valid-config", "there is no config to choose from");
-  if (best->failure) {
-    throw Error(
-        best->failure->kind(), "no-valid-config",
-        strf("none of the {} configs can run; the first fails because {}", candidates.size(), best->failure->message()),
-        best->failure->span());
+std::string keyOf(const TuningProblem& problem, const Backend& backend, const Settings& settings) {
+  return strf("kernel {}\ndevice {}\nsettings {}\n{}\n{}", problem.kernelName, backend.model(),
+              join(settings.overrides.items(), " "), problem.identity,
+              join(problem.configs, "", [](const TuningProblem::Config& c) { return strf("config {}\n", c.text); }));
+}
+
+TuningResult recallOrTune(const TuningProblem& problem, const Backend& backend, const Settings& settings) {
+  const Tuner tuner(problem);
+  if (problem.identity.empty()) return tuner.tune();
+  const DiskCache cache = DiskCache::ofTuning(settings);
+  const std::string key = keyOf(problem, backend, settings);
+  // A user's own timing may meet the other processes at a barrier, so they must not wait here.
+  const FileLock lock = problem.hooks.measure ? FileLock() : cache.claim(key, kPatienceSeconds, problem.poll);
+  if (const auto record = parseTuningRecord(cache.find(key).value_or(""), problem.configs.size());
+      record && tuner.stillRuns(*record)) {
+    return {*record, true, true};
   }
-  return best - candidates.begin();
+  TuningResult result = tuner.tune();
+  if (std::isfinite(result.seconds[result.best])) cache.store(key, toText(result));
+  return result;
 }
 
 }  // namespace
 
-bool onlyRulesOutCandidate(const Error& error) {
-  return error.kind() == ErrorKind::Limit || error.code() == "static-assert" || error.code() == "assembler-failed";
+std::unique_lock<std::recursive_timed_mutex> turnToTune(const Backend& backend, void (*poll)()) {
+  static std::mutex listing;
+  static auto& turns = *new std::map<const Backend*, std::recursive_timed_mutex>;
+  std::unique_lock turn = [&] {
+    const std::lock_guard lock(listing);
+    return std::unique_lock(turns[&backend], std::defer_lock);
+  }();
+  while (!turn.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(50))) {
+    if (poll) poll();
+  }
+  return turn;
 }
 
-void compileCandidates(std::vector<Candidate>& candidates) {
-  std::vector<std::exception_ptr> mistakes(candidates.size());
-  forEachInParallel(candidates.size(), [&](size_t index) {
-    Candidate& candidate = candidates[index];
-    try {
-      if (!candidate.failure) candidate.kernel->compile(candidate.launch);
-    } catch (const Error& error) {
-      candidate.failure = error;
-      if (!onlyRulesOutCandidate(error)) mistakes[index] = std::current_exception();
-    } catch (...) {
-      mistakes[index] = std::current_exception();
-    }
-  });
-  for (const std::exception_ptr& mistake : mistakes) {
-    if (mistake) std::rethrow_exception(mistake);
-  }
-}
-
-TuningResult autotune(std::vector<Candidate>& candidates, const TuningHooks& hooks) {
-  compileCandidates(candidates);
-  const size_t first = pickBest(candidates);
-  const std::unique_ptr<Workbench> bench =
-      candidates[first].kernel->backend().workbench(candidates[first].launch.stream);
-  if (!bench) return {first, false};
-
-  const Snapshot snapshot(*bench, candidates);
-  try {
-    Race(candidates, hooks, *bench, snapshot).run();
-  } catch (...) {
-    snapshot.restoreAll();
-    throw;
-  }
-  snapshot.restoreAll();
-  return {pickBest(candidates), true};
+TuningResult autotune(const TuningProblem& problem, const Backend& backend, const Settings& settings) {
+  TuningResult result = recallOrTune(problem, backend, settings);
+  if (!result.warning.empty()) warn(result.warning);
+  return result;
 }
 
 }  // namespace tilework::runtime

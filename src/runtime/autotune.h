@@ -1,47 +1,40 @@
-// Finds the fastest of several ways to do one launch, and leaves the arguments as it found them.
+// Chooses among a kernel's configs: from what an earlier process found, or by a race.
 #pragma once
 
-#include <functional>
-#include <limits>
-#include <memory>
-#include <optional>
-#include <vector>
+#include <mutex>
 
-#include "runtime/kernel.h"
-#include "support/error.h"
+#include "runtime/race.h"
+#include "runtime/tuning_record.h"
 
 namespace tilework::runtime {
 
-struct Candidate {
-  std::shared_ptr<Kernel> kernel;  ///< Null if `failure` is already set.
-  Launch launch;
-
-  std::optional<Error> failure;  ///< Why it was skipped.
-  /// The median of its trials; infinite if it had none.
-  double seconds = std::numeric_limits<double>::infinity();
+struct TuningProblem {
+  std::string kernelName;
+  /// Text for the kernel's source and the keyed arguments, which must stay the same from one release to the next.
+  /// If it is empty, nothing is kept on disk.
+  std::string identity;
+  struct Config {
+    std::string text;
+    bool mayReschedule = true;
+  };
+  std::vector<Config> configs;
+  /// Runs the front end for a config, on the calling thread.
+  std::function<Candidate(size_t)> prepare;
+  TrialHooks hooks;  ///< Their indices are those of configs.
+  void (*poll)() = nullptr;
 };
 
-/// All are optional, are given a candidate's index, and run on the calling thread.
-struct TuningHooks {
-  std::function<void(size_t)> beforeTrial;
-  std::function<void(size_t, const Error* failure)> afterTrial;
-  /// Replaces our timing: is called once for each candidate, runs `trial` at will, and returns seconds.
-  std::function<double(const std::function<void()>& trial)> measure;
+struct TuningResult : TuningRecord {
+  /// False if nothing could be timed now but may be later, so that the choice should serve this launch alone.
+  bool isFinal = true;
+  bool fromDisk = false;
 };
 
-struct TuningResult {
-  size_t best = 0;
-  /// False while the stream is captured into a graph; `best` is then the first candidate that compiles.
-  bool wasTimed = false;
-};
+/// Tunings of one device would disturb each other's times, so its threads take turns. One that has waited may find that
+/// its key has been tuned meanwhile.
+std::unique_lock<std::recursive_timed_mutex> turnToTune(const Backend& backend, void (*poll)() = nullptr);
 
-/// Whether an error rules out one candidate, rather than showing a mistake in the kernel or the launch.
-bool onlyRulesOutCandidate(const Error& error);
-
-/// Compiles on all cores.
-void compileCandidates(std::vector<Candidate>& candidates);
-
-/// Compiles and times the candidates, which share a back end and a stream. Throws "no-valid-config" if all are skipped.
-TuningResult autotune(std::vector<Candidate>& candidates, const TuningHooks& hooks = {});
+/// Warns of configs whose outputs differ. Throws "no-valid-config".
+TuningResult autotune(const TuningProblem& problem, const Backend& backend, const Settings& settings);
 
 }  // namespace tilework::runtime

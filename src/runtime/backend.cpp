@@ -12,8 +12,8 @@ void CompileJob::dump(std::string_view fileName, std::string_view content) const
   if (!dumpFolder.empty()) writeFile(strf("{}/{}", dumpFolder, fileName), content);
 }
 
-uint64_t Workbench::allocate(size_t bytes) {
-  return reinterpret_cast<uint64_t>(buffers_.emplace_back(new char[bytes]).get());
+uint64_t Workbench::allocateOnHost(size_t bytes) {
+  return reinterpret_cast<uint64_t>(buffers_.emplace_back(new (std::nothrow) char[bytes]).get());
 }
 
 void Workbench::copy(uint64_t to, uint64_t from, size_t bytes) {

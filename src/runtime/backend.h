@@ -59,8 +59,10 @@ class Workbench {
  public:
   virtual ~Workbench() = default;
 
-  /// The memory lasts as long as the workbench.
-  virtual uint64_t allocate(size_t bytes);
+  /// Memory that kernels can use, and that lasts as long as the workbench. 0 if there is none left.
+  virtual uint64_t allocate(size_t bytes) { return allocateOnHost(bytes); }
+  uint64_t allocateOnHost(size_t bytes);
+  /// Either side may be on the host, where the bytes have arrived when this returns.
   virtual void copy(uint64_t to, uint64_t from, size_t bytes);
   virtual double secondsOf(const std::function<void()>& launch);
 
@@ -76,6 +78,8 @@ class Backend {
 
   /// Such as "interpreter", "sm_90a" or "cuda:0".
   const std::string& name() const { return name_; }
+  /// Equal for devices on which the same config is fastest. It is part of stored keys, so its form must not change.
+  virtual std::string model() const { return name_; }
 
   virtual std::unique_ptr<Executable> compile(CompileJob job) const = 0;
   /// Null if nothing can be timed on the stream now, because it is being captured into a graph.

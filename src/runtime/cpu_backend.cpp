@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "cpu/kernel.h"
+#include "cpu/threads.h"
 #include "llvm/provider.h"
 #include "runtime/disk_cache.h"
 #include "runtime/targets.h"
@@ -38,14 +39,15 @@ std::unique_ptr<Executable> compileNatively(const CompileJob& job) {
                 .passSeconds = watch.seconds()};
   job.dump("kernel.ll", program.llvm);
 
-  const DiskCache cache(job.settings.cacheFolder, job.settings.cacheBytes);
-  const std::string key = "object for\n" + std::exchange(program.llvm, {});
-  const std::optional<std::string> cached = cache.find(key);
-  report.fromDiskCache = cached.has_value();
-  program.object =
-      cached ? *cached
-             : llvm::compileToObject(report.listings[0].second, cpu::kTriple, environmentVariable("TILEWORK_LLVM"));
-  if (!cached) cache.store(key, program.object);
+  const auto accept = [&](std::string_view object) {
+    program.object = object;
+    return true;
+  };
+  report.fromDiskCache =
+      DiskCache::ofCode(job.settings).findOrMake("object for\n" + std::exchange(program.llvm, {}), accept, [&] {
+        return program.object =
+                   llvm::compileToObject(report.listings[0].second, cpu::kTriple, environmentVariable("TILEWORK_LLVM"));
+      });
   job.dump("kernel.o", program.object);
 
   auto executable = std::make_unique<Native>(std::move(program));
@@ -56,6 +58,11 @@ std::unique_ptr<Executable> compileNatively(const CompileJob& job) {
 class CpuBackend final : public Backend {
  public:
   CpuBackend() : Backend("cpu") {}
+
+  std::string model() const override {
+    return strf("{}, {} threads, instructions '{}'", cpu::processorName(), cpu::threadCount(),
+                environmentVariable("TILEWORK_CPU_ISA"));
+  }
 
   std::unique_ptr<Executable> compile(CompileJob job) const override {
     try {

@@ -77,11 +77,7 @@ class CudaWorkbench final : public Workbench {
     }
   }
 
-  /// A framework's allocator may hold all of the device's memory. The driver copies to and from the host's as well.
-  uint64_t allocate(size_t bytes) override {
-    const cuda::Address buffer = tryToAllocate(bytes);
-    return buffer ? buffer : Workbench::allocate(bytes);
-  }
+  uint64_t allocate(size_t bytes) override { return tryToAllocate(bytes); }
 
   void copy(uint64_t to, uint64_t from, size_t bytes) override {
     check(api().copy(to, from, bytes, stream_), "copy an argument");
@@ -141,6 +137,13 @@ class CudaBackend final : public Backend {
     auto result = std::make_unique<CudaExecutable>(device_, std::move(program), std::move(types), std::move(assembly));
     result->report = std::move(report);
     return result;
+  }
+
+  std::string model() const override {
+    std::array<char, 256> product{};
+    check(api().deviceName(product.data(), product.size() - 1, device_.handle()), "name the device");
+    return strf("{}, {} multiprocessors, {}", product.data(), device_.attribute(cuda::kMultiprocessorCount),
+                architecture_);
   }
 
   std::unique_ptr<Workbench> workbench(void* stream) const override {

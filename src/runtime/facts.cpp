@@ -100,7 +100,7 @@ void FactFinder::checkPointer(int index, const Argument& argument) const {
 void FactFinder::findAliasClasses(const Launch& launch, FactKey& key) const {
   const auto classOf = [&](int index) -> uint16_t& { return key.arguments[index].aliasClass; };
   for (const int index : pointers_) {
-    if (launch.arguments[index].extent != Extent::Storage) continue;
+    if (launch.arguments[index].extent < Extent::Storage) continue;
     classOf(index) = usage_.parameters[index].written ? kFirstWrittenClass + index : kNeverWritten;
   }
   for (const int writer : pointers_) {
@@ -119,7 +119,7 @@ void FactFinder::findAliasClasses(const Launch& launch, FactKey& key) const {
 }
 
 bool FactFinder::isBounded(const Launch& launch) const {
-  const auto isKnown = [&](int index) { return launch.arguments[index].extent != Extent::Unknown; };
+  const auto isKnown = [&](int index) { return launch.arguments[index].hasBounds(); };
   return !usage_.hasForeignPointers && std::all_of(pointers_.begin(), pointers_.end(), isKnown);
 }
 

@@ -9,17 +9,13 @@
 namespace tilework::runtime {
 namespace {
 
-/// Leaves the result as it is on a miss.
-template <typename T>
-bool recall(const CompileJob& job, const std::string& key, T& result) {
-  if (!job.dumpFolder.empty()) return false;
-  const std::optional<std::string> bytes = DiskCache(job.settings.cacheFolder, job.settings.cacheBytes).find(key);
-  return bytes && decode(*bytes, result);
-}
-
-template <typename T>
-void remember(const CompileJob& job, const std::string& key, const T& result) {
-  DiskCache(job.settings.cacheFolder, job.settings.cacheBytes).store(key, encode(result));
+/// Returns whether the result came from the disk. Dumps need the work to be done.
+template <typename T, typename Make>
+bool recallOrMake(const CompileJob& job, const std::string& key, T& result, Make make) {
+  return DiskCache::ofCode(job.settings)
+      .findOrMake(
+          key, [&](std::string_view bytes) { return job.dumpFolder.empty() && decode(bytes, result); },
+          [&] { return encode(result = make()); });
 }
 
 nvidia::Program runPasses(CompileJob& job, const std::string& architecture) {
@@ -40,11 +36,7 @@ nvidia::Program compileProgram(CompileJob& job, const std::string& architecture,
   const Stopwatch watch;
   const std::string key = strf("ptx for {}\n{}", architecture, std::exchange(job.identity, {}));
   nvidia::Program program;
-  report.fromDiskCache = recall(job, key, program);
-  if (!report.fromDiskCache) {
-    program = runPasses(job, architecture);
-    remember(job, key, program);
-  }
+  report.fromDiskCache = recallOrMake(job, key, program, [&] { return runPasses(job, architecture); });
   report.listings = {{"ptx", program.ptx}};
   report.remarks = program.remarks;
   report.alternatives = program.alternatives;
@@ -62,9 +54,7 @@ std::optional<nvidia::Assembly> assembleProgram(const CompileJob& job, const std
   const std::string key = strf("cubin for {} by {} {} {} fusing {}\n{}", architecture, ptxas->path, ptxas->bytes,
                                ptxas->modified, fuse, ptx);
   nvidia::Assembly assembly;
-  if (recall(job, key, assembly)) return assembly;
-  assembly = nvidia::assemble(ptxas->path, ptx, architecture, fuse);
-  remember(job, key, assembly);
+  recallOrMake(job, key, assembly, [&] { return nvidia::assemble(ptxas->path, ptx, architecture, fuse); });
   job.dump("ptxas.log", strf("{}\n{}", assembly.assembler, assembly.log));
   job.dump("kernel.cubin", assembly.cubin);
   return assembly;

@@ -39,6 +39,7 @@ Kernel::Kernel(ir::Function function, const Backend& backend, gpu::Options optio
       backend_(backend),
       options_(options),
       settings_(std::move(settings)),
+      allowed_(allowed),
       finder_(function_, analysis::usageOf(function_), allowed) {
   checkOptions(options_);
   options_.overrides = options_.overrides | settings_.overrides;
@@ -57,6 +58,12 @@ const Variant& Kernel::launch(Launch& launch) {
   const Variant& fallback = variantFor(variant.facts, false);
   if (!fallback.executable->launch(launch)) internalError("'{}' has a tensor map that cannot be encoded", name());
   return fallback;
+}
+
+std::shared_ptr<Kernel> Kernel::with(gpu::Overrides overrides) const {
+  gpu::Options options = options_;
+  options.overrides = options.overrides | overrides;
+  return std::make_shared<Kernel>(function_, backend_, options, settings_, allowed_);
 }
 
 ir::Function Kernel::specialized(const FactKey& facts) const {

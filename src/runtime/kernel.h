@@ -28,9 +28,13 @@ class Kernel {
   /// The same, and starts it unless the grid is empty.
   const Variant& launch(Launch& launch);
 
+  /// The same kernel with another schedule, and no variants yet.
+  std::shared_ptr<Kernel> with(gpu::Overrides overrides) const;
+
   const std::string& name() const { return function_.name; }
   const Backend& backend() const { return backend_; }
   const gpu::Options& options() const { return options_; }
+  const ir::Function& function() const { return function_; }
   const analysis::Usage& usage() const { return finder_.usage(); }
   /// The tile IR from which a variant was compiled.
   ir::Function specialized(const FactKey& facts) const;
@@ -44,6 +48,7 @@ class Kernel {
   const Backend& backend_;
   gpu::Options options_;
   Settings settings_;
+  std::vector<Specialization> allowed_;
   FactFinder finder_;
 
   std::mutex compiling_;

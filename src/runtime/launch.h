@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "ir/type.h"
 #include "support/inline_vector.h"
 
 namespace tilework::runtime {
@@ -13,6 +14,7 @@ enum class Extent : uint8_t {
   Unknown,  ///< A bare address.
   View,     ///< The elements that were handed over, which may be part of something larger.
   Storage,  ///< The whole allocation, so that pointers into other storages cannot reach it.
+  Apart,    ///< A bare address, with the caller's word that no other argument reaches the same memory.
 };
 
 /// The value of one of the IR function's parameters. All but `bits` is for pointers.
@@ -23,7 +25,9 @@ struct Argument {
   Extent extent = Extent::Unknown;
   uint8_t elementBytes = 1;
   bool writable = true;
+  ir::Scalar element = ir::Scalar::I8;
 
+  bool hasBounds() const { return extent == Extent::View || extent == Extent::Storage; }
   bool overlaps(const Argument& other) const { return begin < other.end && other.begin < end; }
 };
 

@@ -7,6 +7,7 @@ real GPU, each launch copies the arrays' storages to the device and back. `-k in
 
 import importlib.util
 import os
+import shutil
 import tempfile
 
 import pytest
@@ -31,6 +32,11 @@ def pytest_generate_tests(metafunc):
     if "target" in metafunc.fixturenames:
         limit = metafunc.definition.get_closest_marker("targets")
         metafunc.parametrize("target", [name for name in TARGETS if not limit or name in limit.args], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def _no_earlier_tuning():
+    shutil.rmtree(os.path.join(_cache.name, "tilework", "tuning"), ignore_errors=True)
 
 
 @pytest.fixture

@@ -41,6 +41,7 @@ def test_an_in_place_kernel_runs_once_as_far_as_anyone_can_tell(target):
     assert tuned.configs_timings[tuned.best_config] == min(tuned.configs_timings.values()) < math.inf
 
 
+@pytest.mark.filterwarnings("ignore:the configs of")
 def test_what_only_a_losing_config_writes_is_undone(target):
     @tilework.autotune(blocks(8, 64), [], do_bench=scripted(1, 2))
     @tilework.jit
@@ -142,6 +143,7 @@ def test_one_config_is_not_timed():
     assert tuned[grid](np.zeros(4, np.int32), 4).metadata.num_warps == 2
 
 
+@pytest.mark.filterwarnings("ignore:the configs of")
 def test_heuristics_inside_and_outside_of_autotune(target):
     @tilework.heuristics({"n": lambda named: len(named["out"])})
     @tilework.autotune(blocks(8, 16), ["n"])

@@ -66,14 +66,6 @@ def test_an_edited_global_is_not_served_from_disk(monkeypatch):
             assert (tilework.jit(kernel)[(1,)](out).from_disk_cache, out[0]) == (cached, value)
 
 
-def test_a_damaged_entry_is_replaced(cache):
-    ptx = compile_add().asm["ptx"]
-    (entry,) = cache.glob("*/*")
-    entry.write_bytes(entry.read_bytes().replace(b".entry", b".entrx"))
-    again = compile_add()
-    assert (again.from_disk_cache, again.asm["ptx"], compile_add().from_disk_cache) == (False, ptx, True)
-
-
 def test_the_cache_can_be_switched_off(cache, monkeypatch):
     monkeypatch.setenv("TILEWORK_CACHE_MB", "0")
     compile_add()

@@ -2,4 +2,5 @@
 
 COMMANDS = {
     "run": "Run a program with `import triton` giving Tilework",
+    "cache": "Show or clear compiled code and tuning results",
 }

@@ -111,8 +111,9 @@ class Autotuner(_Decorator):
     ) -> None:
         """Whatever the kernel writes is restored after tuning, so `restore_value` is never needed.
 
-        `warmup`, `rep`, `use_cuda_graph` and `cache_results` are accepted as in Triton, and have no effect. Nor has
-        `arg_names`; projects subclass this, so the parameters are in Triton's order.
+        Results are kept on disk, but those of a `do_bench` only with `cache_results`. `warmup`, `rep` and
+        `use_cuda_graph` are accepted as in Triton, and have no effect. Nor has `arg_names`; projects subclass this, so
+        the parameters are in Triton's order.
         """
         super().__init__(fn)
         self.configs = list(configs) or [Config({})]
@@ -127,6 +128,7 @@ class Autotuner(_Decorator):
         self.user_defined_pre_hook, self.user_defined_post_hook = bool(pre_hook), bool(post_hook)
         self.use_cuda_graph = use_cuda_graph
         self.do_bench = do_bench
+        self.cache_results = cache_results
         pruning = prune_configs_by or {}
         self.early_config_prune = pruning.get("early_config_prune")
         self.perf_model = pruning.get("perf_model")
@@ -163,8 +165,27 @@ class Autotuner(_Decorator):
             raise kernel_error("no-valid-config", f"early_config_prune left no config of {self.__name__}")
         return configs
 
+    def _identity(self, key: tuple[Any, ...], configs: list[Config]) -> str:
+        """What results are stored under, beside the device and the configs. Empty if they are not stored."""
+        from tilework.runtime.identity import identity_of
+
+        if self.do_bench is not None and not self.cache_results:
+            return ""
+        kernel: Any = self.fn
+        while isinstance(kernel, _Decorator):
+            kernel = kernel.fn
+        return identity_of(kernel, key[:-1], [config.kwargs for config in configs])
+
+    def _describe(self, config: Config) -> str:
+        from tilework.runtime.identity import describe
+
+        return describe(config)
+
     def _may_reschedule(self, config: Config) -> bool:
-        return isinstance(config, Config) and config.schedule is None and self.do_bench is None
+        return isinstance(config, Config) and config.schedule is None
+
+    def _prepares_trials(self, configs: list[Config]) -> bool:
+        return bool(self.pre_hook or self.reset_to_zero or any(config.pre_hook for config in configs))
 
     def _before_trial(self, config: Config, named: Arguments) -> None:
         if config.pre_hook:
@@ -194,13 +215,15 @@ class Autotuner(_Decorator):
         best: Config,
         named: Arguments,
         took: float,
+        from_disk: bool,
     ) -> None:
         self.cache[key] = best
         self.configs_timings = {config: 1e3 * time for config, time in zip(configs, seconds, strict=True)}
         self.bench_time = took
         self._reset(named, reset_only=True)
         if "1" in (os.environ.get("TILEWORK_PRINT_AUTOTUNING"), os.environ.get("TRITON_PRINT_AUTOTUNING")):
-            print(f"Tilework tuned {self.__name__} for {key} in {took:.2f} s and chose {best}")
+            verb = "recalled the tuning of" if from_disk else "tuned"
+            print(f"Tilework {verb} {self.__name__} for {key} in {took:.2f} s and chose {best}")
 
 
 def autotune(

@@ -1,6 +1,10 @@
 #include "runtime/disk_cache.h"
 
 #include <gtest/gtest.h>
+#include <sys/stat.h>
+
+#include <atomic>
+#include <thread>
 
 #include "runtime/record.h"
 #include "support/files.h"
@@ -74,6 +78,56 @@ TEST(DiskCache, AFolderThatCannotBeWrittenKeepsNothing) {
   const DiskCache cache(folder.path() + "/file/cache", 1 << 20);
   cache.store("key", "value");
   EXPECT_EQ(cache.find("key"), std::nullopt);
+}
+
+TEST(DiskCache, ReadsNothingThatOthersCanHaveWritten) {
+  const TemporaryFolder folder;
+  const DiskCache cache(folder.path(), 1 << 20);
+  cache.store("key", "value");
+  const std::string file = cache.entries().at(0).path;
+  for (const std::string& path : {file, file.substr(0, file.rfind('/'))}) {
+    chmod(path.c_str(), 0720);
+    EXPECT_EQ(cache.find("key"), std::nullopt);
+    chmod(path.c_str(), 0700);
+    EXPECT_EQ(cache.find("key"), "value");
+  }
+}
+
+TEST(DiskCache, AnEntryTooLargeToKeepPushesNoOtherOut) {
+  const TemporaryFolder folder;
+  const DiskCache cache(folder.path(), DiskCache::kShards * 1000);
+  cache.store("small", "value");
+  for (int i = 0; i < 600; ++i) cache.store(strf("{}", i), std::string(2000, 'v'));
+  EXPECT_EQ(cache.find("small"), "value");
+}
+
+TEST(DiskCache, ThreadsMakeAnEntryOnceBetweenThem) {
+  const TemporaryFolder folder;
+  const DiskCache cache(folder.path(), 1 << 20);
+  std::atomic<int> made = 0;
+  const auto make = [&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    return strf("{}", ++made);
+  };
+  std::vector<std::thread> threads(8);
+  for (std::thread& thread : threads) {
+    thread = std::thread([&] {
+      cache.findOrMake(
+          "key", [](std::string_view value) { return value == "1"; }, make);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_EQ(made, 1);
+}
+
+TEST(FileLock, AWaiterGoesOnWhenItsPatienceEndsOrItsPollThrows) {
+  const TemporaryFolder folder;
+  const std::string path = folder.path() + "/locks";
+  const FileLock held(path, 4, 0);
+  const FileLock impatient(path, 4, 0.01);
+  const auto interrupt = [] { throw std::runtime_error("interrupted"); };
+  EXPECT_THROW(FileLock(path, 4, 1e9, interrupt), std::runtime_error);
+  EXPECT_NO_THROW(FileLock(path, 8, 1e9, interrupt));
 }
 
 TEST(Record, KeepsAProgramAndRefusesAnyPartOfOne) {

@@ -37,6 +37,7 @@ CUresult cuGetErrorString(CUresult error, const char** text) { DONE(*text = "ref
 CUresult cuDriverGetVersion(int* version) { DONE(*version = 12080); }
 CUresult cuDeviceGetCount(int* count) { DONE(*count = 2); }
 CUresult cuDeviceGet(CUdevice* device, int ordinal) { REQUIRE(ordinal < 2, CUDA_ERROR_INVALID_DEVICE); DONE(*device = ordinal); }
+CUresult cuDeviceGetName(char* name, int size, CUdevice device) { DONE(snprintf(name, size, "Mock H100")); }
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) { DONE(*context = &primary[device]); }
 CUresult cuCtxGetCurrent(CUcontext* context) { DONE(*context = stack[depth]); }
 CUresult cuCtxGetDevice(CUdevice* device) { NEEDS_CONTEXT; DONE(*device = stack[depth]->device); }

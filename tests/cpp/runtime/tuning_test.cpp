@@ -83,13 +83,16 @@ struct Tuning : ::testing::Test {
     return result;
   }
 
+  RaceResult run(std::vector<Candidate>& all, const TrialHooks& hooks = {}) { return race(all, hooks, progress); }
+
+  Progress progress{"test"};
   FakeBackend backend;
   int value = 7;
 };
 
 TEST_F(Tuning, PicksTheFastestAndRestoresWhatTrialsWrite) {
   auto all = candidates({9, 0, 3, 4});
-  const TuningResult result = autotune(all);
+  const RaceResult result = run(all);
   EXPECT_EQ(result.best, 2U);
   EXPECT_NEAR(all[3].seconds, 4e-3, 1e-9);
   EXPECT_EQ(all[1].failure->code(), "device-limit");
@@ -98,23 +101,65 @@ TEST_F(Tuning, PicksTheFastestAndRestoresWhatTrialsWrite) {
   EXPECT_EQ(value, 7);
 }
 
+TEST_F(Tuning, DropsAHopelessCandidateAfterOneTrial) {
+  auto all = candidates({2, 100, 3});
+  run(all);
+  EXPECT_EQ(backend.launches[100], 1);
+  EXPECT_GT(backend.launches[3], 2);
+}
+
+TEST_F(Tuning, LeavesABareAddressThatIsUpdatedInPlaceUntuned) {
+  auto all = candidates({2, 1});
+  for (Candidate& candidate : all) candidate.launch.arguments[0] = {.bits = reinterpret_cast<uint64_t>(&value)};
+  EXPECT_TRUE(run(all).unsavable);
+  EXPECT_EQ(value, 7);
+}
+
+TEST_F(Tuning, ThreadsTuneAProblemOnceBetweenThem) {
+  const TemporaryFolder folder;
+  const auto prepare = [&](size_t index) { return candidates({3, 1, 2})[index]; };
+  const TuningProblem problem{"k", "source", {{"3"}, {"1"}, {"2"}}, prepare};
+  std::atomic<int> races = 0;
+  std::vector<std::thread> threads(8);
+  for (std::thread& thread : threads) {
+    thread = std::thread([&] {
+      const TuningResult result = autotune(problem, backend, {.cacheFolder = folder.path()});
+      EXPECT_EQ(result.best, 1U);
+      races += result.fromDisk ? 0 : 1;
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_EQ(races, 1);
+}
+
+TEST(TuningRecord, KeepsEveryFieldAndRefusesOtherText) {
+  const TuningRecord record{1, "+multicast", {std::numeric_limits<double>::infinity(), 1.25e-5}, "two\nlines"};
+  const std::string text = toText(record);
+  const TuningRecord copy = parseTuningRecord(text, 2).value();
+  EXPECT_TRUE(copy.best == 1 && copy.schedule == record.schedule && copy.seconds == record.seconds);
+  EXPECT_EQ(copy.warning, record.warning);
+  EXPECT_FALSE(parseTuningRecord(text, 1));
+  EXPECT_FALSE(parseTuningRecord(text, 3));
+  EXPECT_FALSE(parseTuningRecord("tuning 2" + text.substr(8), 2));
+}
+
 TEST_F(Tuning, RestoresWhenAHookThrows) {
   auto all = candidates({1, 2});
-  const TuningHooks hooks{.afterTrial = [](size_t, const Error*) { userError("from-hook", "stop"); }};
-  EXPECT_EQ(errorOf([&] { autotune(all, hooks); }).code(), "from-hook");
+  const TrialHooks hooks{.afterTrial = [](size_t, const Error*) { userError("from-hook", "stop"); }};
+  EXPECT_EQ(errorOf([&] { run(all, hooks); }).code(), "from-hook");
   EXPECT_EQ(value, 7);
 }
 
 TEST_F(Tuning, LaunchesNothingDuringACapture) {
   backend.isCapturing = true;
   auto all = candidates({0, 5, 1});
-  const TuningResult result = autotune(all);
+  const RaceResult result = run(all);
   EXPECT_TRUE(result.best == 1 && !result.wasTimed && backend.launches.empty());
 }
 
 TEST_F(Tuning, SaysWhyNoCandidateRuns) {
   auto all = candidates({0, 0});
-  const Error error = errorOf([&] { autotune(all); });
+  const Error error = errorOf([&] { run(all); });
   EXPECT_EQ(error.code(), "no-valid-config");
   EXPECT_TRUE(error.message().ends_with("too large"));
 }
