@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <bit>
 #include <climits>
 
@@ -250,10 +251,13 @@ void ArgumentReader::notePlace(nb::handle object, const Array& array) {
     gpu_ = array.device;
     firstOnGpu_ = current_;
     gpuArray_ = nb::borrow(object);
+  } else if (array.device == gpu_ && array.device != kAnyDevice && !sharesStreams(object, gpuArray_)) {
+    const auto isAlike = [&](nb::handle known) { return sharesStreams(object, known); };
+    if (std::ranges::none_of(otherLibraries_, isAlike)) otherLibraries_.push_back(nb::borrow(object));
   }
 }
 
-const runtime::Backend& ArgumentReader::place() {
+const runtime::Backend& ArgumentReader::place(OtherStreams& others) {
   if (!firstOnGpu_) {
     if (sawHostArray_) return runtime::hostBackend();
     gpu_ = nb::cast<int>(nb::module_::import_("tilework.runtime.arrays").attr("default_device")());
@@ -266,7 +270,10 @@ const runtime::Backend& ArgumentReader::place() {
     userError("mixed-devices", "'{}' is on cuda:{} and '{}' is in host memory that is not pinned", firstOnGpu_->text(),
               gpu_, resident.parameter->text());
   }
-  launch_.stream = currentStream(gpuArray_, gpu_);
+  const std::optional<void*> stream = currentStream(gpuArray_, gpu_);
+  launch_.stream = stream.value_or(nullptr);
+  if (!stream) others.join(gpu_, stream, launch_.stream);
+  for (const nb::object& array : otherLibraries_) others.join(gpu_, currentStream(array, gpu_), launch_.stream);
   return backend;
 }
 

@@ -6,6 +6,7 @@
 
 #include "arrays.h"
 #include "launch_call.h"
+#include "streams.h"
 
 namespace tilework::python {
 
@@ -34,8 +35,9 @@ class ArgumentReader {
       : constants_(constants), launch_(launch), key_(key), description_(description) {}
 
   void read(const Call& call);
-  /// Picks the back end by where the arrays live, and sets the launch's stream. Throws "mixed-devices".
-  const runtime::Backend& place();
+  /// Picks the back end by where the arrays live, sets the launch's stream, and makes it wait for the `others`.
+  /// Throws "mixed-devices".
+  const runtime::Backend& place(OtherStreams& others);
 
  private:
   /// Appends to `described` unless it is null.
@@ -65,6 +67,7 @@ class ArgumentReader {
   int gpu_ = kAnyDevice;
   const Parameter* firstOnGpu_ = nullptr;
   nb::object gpuArray_;
+  std::vector<nb::object> otherLibraries_;  ///< One GPU array of each type but the first's.
 };
 
 }  // namespace tilework::python

@@ -2,9 +2,8 @@
 
 #include <nanobind/stl/string.h>
 
-#include <optional>
-
 #include "arrays_torch.h"
+#include "observers.h"
 #include "support/error.h"
 #include "type_table.h"
 
@@ -20,6 +19,7 @@ std::optional<TorchInterface> torch;
 
 Library identify(nb::handle object) {
   if (isInstanceNamed(object, "numpy.ndarray")) return Library::NumPy;
+  watchProfiler();
   // Other subclasses may stand for memory that they do not have.
   const std::string_view name = Py_TYPE(object.ptr())->tp_name;
   if ((name == "Tensor" || name == "Parameter") && isInstanceNamed(object, "torch._C.TensorBase")) {
@@ -224,11 +224,16 @@ bool readArray(nb::handle object, Array& array) {
   return true;
 }
 
-void* currentStream(nb::handle array, int device) {
+std::optional<void*> currentStream(nb::handle array, int device) {
   if (libraryOf(array) == Library::Torch) return torch->currentStream(device);
   static nb::handle ask;
   if (!ask) ask = helper("current_stream").release();
-  return reinterpret_cast<void*>(nb::cast<uintptr_t>(ask(array, device)));
+  const nb::object stream = ask(array, device);
+  return stream.is_none() ? std::nullopt : std::optional(reinterpret_cast<void*>(nb::cast<uintptr_t>(stream)));
+}
+
+bool sharesStreams(nb::handle array, nb::handle other) {
+  return array.type().is(other.type()) || (libraryOf(array) == Library::Torch && libraryOf(other) == Library::Torch);
 }
 
 bool isInstanceNamed(nb::handle object, std::string_view typeName) {

@@ -3,6 +3,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include <optional>
+
 #include "lang/dtype.h"
 #include "runtime/launch.h"
 
@@ -23,8 +25,10 @@ struct Array {
 /// False if `object` is no array. Throws "bad-argument" for one that no kernel can take.
 bool readArray(nb::handle object, Array& array);
 
-/// The stream on which the array's library now queues work for a CUDA device.
-void* currentStream(nb::handle array, int device);
+/// The stream on which the array's library now queues work for a CUDA device; nothing if it does not tell.
+std::optional<void*> currentStream(nb::handle array, int device);
+/// Whether two arrays are sure to be of one library.
+bool sharesStreams(nb::handle array, nb::handle other);
 
 /// Whether the type of `object`, or a base of it, has this name. Libraries that are not imported can be asked about.
 bool isInstanceNamed(nb::handle object, std::string_view typeName);

@@ -13,6 +13,7 @@ namespace {
 const auto& optionNames() {
   static const std::array names{intern("num_warps"),         intern("num_stages"), intern("maxnreg"),
                                 intern("enable_fp_fusion"),  intern("debug"),      intern("launch_cooperative_grid"),
+                                intern("ptx_options"),       intern("arch"),       intern("extern_libs"),
                                 intern("num_ctas"),          intern("launch_pdl"), intern("sanitize_overflow"),
                                 intern("enable_reflect_ftz")};
   return names;

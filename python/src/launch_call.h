@@ -35,8 +35,18 @@ struct ParameterList {
 };
 
 /// The keywords of a launch that are meant for the compiler.
-enum class Option : uint8_t { NumWarps, NumStages, MaxRegisters, FuseMultiplyAdd, Debug, Cooperative };
-inline constexpr size_t kOptionCount = 6;
+enum class Option : uint8_t {
+  NumWarps,
+  NumStages,
+  MaxRegisters,
+  FuseMultiplyAdd,
+  Debug,
+  Cooperative,
+  AssemblerOptions,
+  Architecture,
+  Libraries
+};
+inline constexpr size_t kOptionCount = static_cast<size_t>(Option::Libraries) + 1;
 
 nb::handle nameOf(Option option);
 

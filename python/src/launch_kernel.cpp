@@ -2,6 +2,7 @@
 #include <nanobind/stl/string.h>
 
 #include <algorithm>
+#include <optional>
 #include <unordered_map>
 
 #include "arguments.h"
@@ -16,15 +17,19 @@ struct LaunchOptions {
   int numWarps = 4;
   int numStages = 3;
   int maxRegisters = 0;
-  bool fuseMultiplyAdd = true;
+  std::optional<bool> fuseMultiplyAdd;
   bool debug = false;
+  bool isCooperative = false;
+  std::string_view assemblerOptions;  ///< The call holds the text.
   gpu::Overrides overrides;
 
   void addTo(SignatureKey& key) const {
     const auto pair = [](uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; };
     key.add(pair(numWarps, numStages));
-    key.add(pair(maxRegisters, 2 * fuseMultiplyAdd + debug));
+    key.add(pair(maxRegisters,
+                 8 * isCooperative + 4 * fuseMultiplyAdd.has_value() + 2 * fuseMultiplyAdd.value_or(false) + debug));
     key.add(pair(overrides.disabled, overrides.forced));
+    for (const char letter : assemblerOptions) key.add(letter);
   }
 };
 
@@ -39,22 +44,47 @@ void readOption(const Call& call, Option option, bool& result) {
   if (const nb::handle value = call[option]) result = static_cast<bool>(nb::bool_(value));
 }
 
-LaunchOptions readOptions(const Call& call) {
+std::string_view textOption(const Call& call, Option option) {
+  const nb::handle value = call[option];
+  if (!PyUnicode_Check(value.ptr())) {
+    userError("bad-option", "{} must be a string, not {}", nb::str(nameOf(option)).c_str(), kindOf(value));
+  }
+  return nb::borrow<nb::str>(value).c_str();
+}
+
+bool isGpu(const runtime::Backend& backend) { return backend.residentWarps > 0; }
+
+void checkArchitecture(std::string_view name) {
+  if (name == "sm90" || name == "sm_90" || name == "sm_90a") return;
+  userError("bad-option", "arch is '{}', and Tilework compiles for 'sm90' only", name);
+}
+
+void checkLibraries(nb::handle libraries) {
+  if (!PyDict_Check(libraries.ptr())) userError("bad-option", "extern_libs must be a dict, not {}", kindOf(libraries));
+  for (const nb::handle name : libraries) {
+    if (name.equal(nb::str("libdevice"))) continue;
+    userError("bad-option",
+              "extern_libs names {}, but Tilework links no LLVM bitcode; it has libdevice's functions built in",
+              nb::repr(name).c_str());
+  }
+}
+
+LaunchOptions readOptions(const Call& call, const runtime::Backend& backend) {
   LaunchOptions options{.overrides = call.overrides};
   readOption(call, Option::NumWarps, options.numWarps);
   readOption(call, Option::NumStages, options.numStages);
   readOption(call, Option::MaxRegisters, options.maxRegisters);
-  readOption(call, Option::FuseMultiplyAdd, options.fuseMultiplyAdd);
+  if (call[Option::FuseMultiplyAdd]) readOption(call, Option::FuseMultiplyAdd, options.fuseMultiplyAdd.emplace());
   readOption(call, Option::Debug, options.debug);
-  bool cooperative = false;
-  readOption(call, Option::Cooperative, cooperative);
-  if (cooperative) userError("bad-option", "launch_cooperative_grid is not supported");
+  readOption(call, Option::Cooperative, options.isCooperative);
+  if (call[Option::AssemblerOptions]) options.assemblerOptions = textOption(call, Option::AssemblerOptions);
+  if (call[Option::Architecture] && isGpu(backend)) checkArchitecture(textOption(call, Option::Architecture));
+  if (call[Option::Libraries]) checkLibraries(call[Option::Libraries]);
   return options;
 }
 
 frontend::Options frontendOptions(nb::handle self, const LaunchOptions& launch, const runtime::Backend& backend) {
-  const bool isGpu = backend.name().starts_with("sm_") || backend.name().starts_with("cuda");
-  frontend::Options options{.gpuCapability = isGpu ? 90 : 0, .numWarps = launch.numWarps};
+  frontend::Options options{.gpuCapability = isGpu(backend) ? 90 : 0, .numWarps = launch.numWarps};
   options.debug =
       launch.debug || nb::bool_(nb::getattr(self, "debug")) || runtime::environmentVariable("TRITON_DEBUG") == "1";
   const std::string precision = runtime::environmentVariable("TRITON_F32_DEFAULT");
@@ -68,8 +98,9 @@ frontend::Options frontendOptions(nb::handle self, const LaunchOptions& launch, 
   return options;
 }
 
-runtime::Settings currentSettings() {
+runtime::Settings currentSettings(const LaunchOptions& options) {
   runtime::Settings settings = runtime::Settings::fromEnvironment();
+  if (!options.assemblerOptions.empty()) settings.assemblerOptions = options.assemblerOptions;
   for (const nb::handle entry : nb::handle(PySys_GetObject("path"))) {
     std::string folder;
     // Not the script's own folder, from which no program should be run unasked.
@@ -110,8 +141,8 @@ class KernelStage final : public Stage {
     SignatureKey key;
     ArgumentReader reader(constants_, prepared.launch, key);
     reader.read(call);
-    const runtime::Backend& backend = call.target ? *call.target : reader.place();
-    const LaunchOptions options = readOptions(call);
+    const runtime::Backend& backend = call.target ? *call.target : reader.place(prepared.streams);
+    const LaunchOptions options = readOptions(call, backend);
     options.addTo(key);
     key.add(reinterpret_cast<uintptr_t>(&backend));
     prepared.launch.grid = readGrid(call);
@@ -161,13 +192,15 @@ class KernelStage final : public Stage {
     Description description;
     ArgumentReader(constants_, unusedLaunch, unusedKey, &description).read(call);
     Translation translation = translate(self, description.signature, frontendOptions(self, options, backend));
+    const bool usuallyFuses = runtime::environmentVariable("TRITON_DEFAULT_FP_FUSION") != "0";
     const gpu::Options gpuOptions{.numWarps = options.numWarps,
                                   .numStages = options.numStages,
                                   .maxRegisters = options.maxRegisters,
-                                  .fuseMultiplyAdd = options.fuseMultiplyAdd,
-                                  .overrides = options.overrides};
+                                  .fuseMultiplyAdd = options.fuseMultiplyAdd.value_or(usuallyFuses),
+                                  .overrides = options.overrides,
+                                  .isCooperative = options.isCooperative};
     auto kernel = std::make_shared<runtime::Kernel>(std::move(translation.function), backend, gpuOptions,
-                                                    currentSettings(), description.allowed);
+                                                    currentSettings(options), description.allowed);
     return std::make_shared<Instance>(Instance{std::move(kernel), std::move(translation.bindings), watch.seconds()});
   }
 

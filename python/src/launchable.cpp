@@ -4,6 +4,7 @@
 
 #include "bindings.h"
 #include "errors.h"
+#include "observers.h"
 #include "runtime/targets.h"
 #include "support/error.h"
 
@@ -35,17 +36,27 @@ SourceSpan callSite() {
           nb::cast<int>(site[3]), nb::cast<int>(site[4])};
 }
 
-nb::object run(nb::handle self, Stage& stage, Call& call) {
-  Prepared prepared;
-  prepared.launch.poll = pollSignals;
-  stage.prepare(self, call, prepared);
+nb::object finish(Prepared& prepared, bool onlyCompiles) {
   runtime::Kernel& kernel = *prepared.instance->kernel;
   const runtime::Variant* variant = nullptr;
   {
     const nb::gil_scoped_release released;
-    variant = call.isWarmup ? &kernel.compile(prepared.launch) : &kernel.launch(prepared.launch);
+    variant = onlyCompiles ? &kernel.compile(prepared.launch) : &kernel.launch(prepared.launch);
+    if (!onlyCompiles) prepared.streams.follow(prepared.launch.stream);
   }
   return prepared.instance->compiledKernel(*variant);
+}
+
+nb::object run(nb::handle self, Stage& stage, Call& call) {
+  Prepared prepared;
+  prepared.launch.poll = pollSignals;
+  stage.prepare(self, call, prepared);
+  if (!launchesAreObserved()) return finish(prepared, call.isWarmup);
+  const size_t known = prepared.instance->compiledKernels.size();
+  const nb::object compiled = finish(prepared, true);
+  if (prepared.instance->compiledKernels.size() > known) reportCompilation(self, call, compiled);
+  if (call.isWarmup) return compiled;
+  return observeLaunch(self, call, prepared.launch, compiled, [&] { return finish(prepared, false); });
 }
 
 /// An error with no place in a kernel is the launch's.
@@ -74,6 +85,35 @@ PyObject* launch(PyObject* self, PyObject* const* arguments, Py_ssize_t count, P
   });
 }
 
+/// Takes the grid, a stream, and then the kernel's arguments. The caller tells hooks and profilers.
+PyObject* launchOn(PyObject* self, PyObject* const* arguments, Py_ssize_t count, PyObject* keywordNames) {
+  return reportingErrors([&] {
+    TW_CHECK(count >= 2);
+    Stage& stage = stageOf(self);
+    Call call(stage.parameters(), arguments[0], arguments + 2, count - 2, keywordNames);
+    Prepared prepared;
+    prepared.launch.poll = pollSignals;
+    stage.prepare(self, call, prepared);
+    if (arguments[1] != Py_None)
+      prepared.launch.stream = reinterpret_cast<void*>(nb::cast<uintptr_t>(nb::handle(arguments[1])));
+    return finish(prepared, false);
+  });
+}
+
+/// Takes the target's name, and then the kernel's arguments.
+PyObject* translateOnly(PyObject* self, PyObject* const* arguments, Py_ssize_t count, PyObject* keywordNames) {
+  return reportingErrors([&] {
+    TW_CHECK(count >= 1);
+    Stage& stage = stageOf(self);
+    Call call(stage.parameters(), Py_None, arguments + 1, count - 1, keywordNames);
+    call.isWarmup = true;
+    call.target = &runtime::hostBackendNamed(nb::str(nb::handle(arguments[0])).c_str());
+    Prepared prepared;
+    stage.prepare(self, call, prepared);
+    return prepared.instance->translation();
+  });
+}
+
 /// Takes the grid, the target's name or None, and then the kernel's arguments.
 PyObject* compile(PyObject* self, PyObject* const* arguments, Py_ssize_t count, PyObject* keywordNames) {
   return reportingErrors([&] {
@@ -91,7 +131,11 @@ PyMethodDef fastMethod(const char* name) {
   return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(kFunction)), METH_FASTCALL | METH_KEYWORDS};
 }
 
-PyMethodDef methods[] = {fastMethod<launch>("_launch"), fastMethod<compile>("_compile"), {}};
+PyMethodDef methods[] = {fastMethod<launch>("_launch"),
+                         fastMethod<launchOn>("_launch_on"),
+                         fastMethod<translateOnly>("_translate"),
+                         fastMethod<compile>("_compile"),
+                         {}};
 
 /// A bound method is the quickest way to put the grid in front of the arguments.
 PyObject* subscript(PyObject* self, PyObject* grid) {
@@ -135,6 +179,7 @@ void bindLaunchable(nb::module_& module) {
       .def("_forget", [](const Launchable& self) {
         if (self.stage) self.stage->forgetInstances();
       });
+  module.def("set_hooked", setHooked);
 }
 
 }  // namespace tilework::python

@@ -10,6 +10,7 @@
 
 #include "launch_call.h"
 #include "runtime/kernel.h"
+#include "streams.h"
 
 namespace tilework::python {
 
@@ -22,11 +23,14 @@ struct Instance {
 
   /// The variant's tilework.CompiledKernel.
   nb::object compiledKernel(const runtime::Variant& variant);
+  /// A view of the kernel for Python, with nothing compiled.
+  nb::object translation() const;
 };
 
 struct Prepared {
   std::shared_ptr<Instance> instance;
   runtime::Launch launch;
+  OtherStreams streams;
 };
 
 class Stage {

@@ -1,12 +1,13 @@
-// One compiled variant, as tilework.CompiledKernel reads it.
+// A kernel's translation and its compiled variants, as Python reads them.
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "analysis/usage.h"
 #include "bindings.h"
 #include "ir/printer.h"
 #include "launchable.h"
+#include "nvidia/printer.h"
+#include "runtime/plain.h"
 
 namespace tilework::python {
 namespace {
@@ -20,6 +21,7 @@ struct VariantView {
     const runtime::Report& report = variant->executable->report;
     nb::dict fields;
     fields["name"] = kernel->name();
+    fields["entry"] = nvidia::entryName(kernel->name());
     fields["target"] = kernel->backend().name();
     fields["num_warps"] = kernel->options().numWarps;
     fields["num_stages"] = kernel->options().numStages;
@@ -50,27 +52,61 @@ struct VariantView {
     return fields;
   }
 
-  std::vector<std::string> written() const {
-    const ir::Function function = kernel->specialized(variant->facts);
-    const analysis::Usage usage = analysis::usageOf(function);
+  std::string tileIr() const { return ir::print(kernel->specialized(variant->facts)); }
+};
+
+nb::object wrap(VariantView view) {
+  return nb::module_::import_("tilework.runtime.compiled").attr("CompiledKernel")(std::move(view));
+}
+
+struct TranslationView {
+  std::shared_ptr<const runtime::Kernel> kernel;
+  double frontendSeconds;
+
+  std::vector<std::string> accessed(bool analysis::ParameterUsage::*how) const {
+    const analysis::Usage& usage = kernel->usage();
     std::vector<std::string> names;
     for (size_t i = 0; i < usage.parameters.size(); ++i) {
-      if (usage.parameters[i].written || usage.hasForeignPointers) names.push_back(function.parameters[i].name);
+      if (usage.parameters[i].*how || usage.hasForeignPointers) names.push_back(kernel->function().parameters[i].name);
     }
     return names;
   }
 
-  std::string tileIr() const { return ir::print(kernel->specialized(variant->facts)); }
+  int writeCount() const {
+    const ir::Function& fn = kernel->function();
+    int count = 0;
+    ir::walk(fn, ir::Function::bodyId(), [&](ir::OpId id) { count += ir::has(fn[id].code, ir::kWrites); });
+    return count;
+  }
+
+  /// Each dictionary is by the names of parameters, and may leave some out.
+  nb::object compilePlain(const nb::dict& divisors, const nb::dict& aliasClasses, const nb::set& nonNegative,
+                          bool offsetsFit32Bits, bool hasFewPrograms) const {
+    runtime::Promises promises{.offsetsFit32Bits = offsetsFit32Bits, .hasFewPrograms = hasFewPrograms};
+    for (const ir::Parameter& parameter : kernel->function().parameters) {
+      const nb::str name(parameter.name.c_str());
+      promises.arguments.push_back({.divisor = nb::cast<int>(divisors.get(name, nb::int_(1))),
+                                    .nonNegative = nonNegative.contains(name),
+                                    .aliasClass = nb::cast<int>(aliasClasses.get(name, nb::int_(0)))});
+    }
+    runtime::PlainKernel plain;
+    {
+      const nb::gil_scoped_release released;
+      plain = runtime::compilePlain(*kernel, promises);
+    }
+    return wrap({plain.kernel, plain.variant, frontendSeconds});
+  }
 };
 
 }  // namespace
+
+nb::object Instance::translation() const { return nb::cast(TranslationView{kernel, frontendSeconds}); }
 
 nb::object Instance::compiledKernel(const runtime::Variant& variant) {
   for (const auto& [known, compiled] : compiledKernels) {
     if (known == &variant) return compiled;
   }
-  const nb::object type = nb::module_::import_("tilework.runtime.compiled").attr("CompiledKernel");
-  nb::object compiled = type(VariantView{kernel, &variant, frontendSeconds});
+  nb::object compiled = wrap({kernel, &variant, frontendSeconds});
   compiledKernels.emplace_back(&variant, compiled);
   return compiled;
 }
@@ -79,8 +115,13 @@ void bindVariant(nb::module_& module) {
   nb::class_<VariantView>(module, "Variant")
       .def("report", &VariantView::report)
       .def("assembly", &VariantView::assembly)
-      .def("written", &VariantView::written)
       .def("tile_ir", &VariantView::tileIr);
+  nb::class_<TranslationView>(module, "Translation")
+      .def("read", [](const TranslationView& self) { return self.accessed(&analysis::ParameterUsage::read); })
+      .def("written", [](const TranslationView& self) { return self.accessed(&analysis::ParameterUsage::written); })
+      .def("write_count", &TranslationView::writeCount)
+      .def("has_products", [](const TranslationView& self) { return self.kernel->usage().hasProducts; })
+      .def("compile_plain", &TranslationView::compilePlain);
 }
 
 }  // namespace tilework::python

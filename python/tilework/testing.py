@@ -3,6 +3,7 @@
 import csv
 import os
 import statistics
+import subprocess
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -112,6 +113,31 @@ def get_dram_gbps(device: int | None = None) -> float:
     """The GPU's peak memory bandwidth."""
     properties = driver.active.utils.get_device_properties(device or driver.active.get_current_device())
     return float(2 * properties["mem_clock_rate"] * properties["mem_bus_width"] / 8e6)
+
+
+def nvsmi(attrs: Iterable[str]) -> list[int]:
+    """What `nvidia-smi` reports of the first GPU for each of `attrs`, such as "clocks.max.sm"."""
+    command = ["nvidia-smi", "-i", "0", f"--query-gpu={','.join(attrs)}", "--format=csv,noheader,nounits"]
+    return [int(number) for number in subprocess.check_output(command, text=True).split(",")]
+
+
+def _tflops(rates: dict[int, int], dtype: Any, clock_rate: float, device: int | None) -> float:
+    """`rates` are the operations in a cycle of a quarter of a multiprocessor, by the bits of an element."""
+    bits = getattr(dtype, "primitive_bitwidth", None) or 8 * dtype.itemsize
+    if bits not in rates:
+        raise ValueError(f"there is no peak rate for {dtype}")
+    properties = driver.active.utils.get_device_properties(device or driver.active.get_current_device())
+    return float(4 * properties["multiprocessor_count"] * clock_rate * rates[bits] / 1e9)
+
+
+def get_max_tensorcore_tflops(dtype: Any, clock_rate: float, device: int | None = None) -> float:
+    """For a clock in kHz. As in Triton, whose callers' thresholds rest on it, the rate is Ampere's."""
+    return _tflops({32: 256, 16: 512, 8: 1024}, dtype, clock_rate, device)
+
+
+def get_max_simd_tflops(dtype: Any, clock_rate: float, device: int | None = None) -> float:
+    """The same without the tensor cores."""
+    return _tflops({32: 32, 16: 64}, dtype, clock_rate, device)
 
 
 def assert_close(x: Any, y: Any, atol: Any = None, rtol: Any = None, err_msg: str = "") -> None:

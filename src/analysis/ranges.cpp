@@ -83,6 +83,9 @@ Range rangeAfter(Opcode code, Scalar type, Range a, Range b) {
 }
 
 Range rangeOfIndex(Range start, Range stop, Range step) {
+  if (start.low == start.high && step.low == step.high && step.low > 0 && stop.high > start.low) {
+    return {start.low, static_cast<int64_t>(start.low + (Wide{stop.high} - 1 - start.low) / step.low * step.low)};
+  }
   if (step.nonNegative()) return {start.low, stop.high > start.low ? stop.high - 1 : start.low};
   return {min(start.low, stop.low), max(start.high, stop.high)};
 }

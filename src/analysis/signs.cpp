@@ -61,6 +61,7 @@ class SignProver::Compiler {
       step.code = op->code;
       inputs = {op->operands[op->operands.size() > 1 ? op->operands.size() - 2 : 0], op->operands.back()};
     }
+    step.isScalar = !fn_.type(value).isTile();
     ++depth_;
     for (size_t i = 0; i < inputs.size(); ++i) step.inputs[i] = stepFor(inputs[i]);
     --depth_;
@@ -102,6 +103,42 @@ uint32_t SignProver::prove(const std::function<uint64_t(int)>& argument, const s
       default: ranges[i] = rangeAfter(step.code, step.type, input(0), input(1));
     }
   }
+  return answersFrom(ranges.data());
+}
+
+uint32_t SignProver::proveForAnyGrid(const std::function<bool(int)>& isNonNegative) const {
+  std::vector<Range> ranges;
+  std::vector<bool> followsProgram;
+  for (const Step& step : steps_) {
+    const auto input = [&](size_t which) { return ranges[step.inputs[which]]; };
+    const int64_t most = Range::full(step.type).high;
+    Range range = step.range;
+    bool follows = false;
+    if (step.code == Opcode::Const) {
+      if (step.parameter >= 0 && isNonNegative(step.parameter)) range.low = 0;
+    } else if (step.code == Opcode::ProgramId || step.code == Opcode::NumPrograms) {
+      range = {step.code == Opcode::NumPrograms, most};
+      follows = true;
+    } else if (step.code == Opcode::For) {
+      range = rangeOfIndex(input(0), input(1), input(2));
+    } else {
+      range = rangeAfter(step.code, step.type, input(0), input(1));
+      follows = step.isScalar && (followsProgram[step.inputs[0]] || followsProgram[step.inputs[1]]);
+      const bool grows = step.code == Opcode::Add || step.code == Opcode::Mul;
+      if (follows && grows && !range.nonNegative() && input(0).nonNegative() && input(1).nonNegative()) {
+        // Staying a multiple of a constant factor leaves room for the `arange` that is added next.
+        const auto factorIn = [](Range side) { return side.low == side.high ? side.low : 1; };
+        const int64_t factor = step.code == Opcode::Mul ? factorIn(input(0)) * factorIn(input(1)) : 1;
+        range = {0, most / factor * factor};
+      }
+    }
+    ranges.push_back(range);
+    followsProgram.push_back(follows);
+  }
+  return answersFrom(ranges.data());
+}
+
+uint32_t SignProver::answersFrom(const Range* ranges) const {
   uint32_t proven = 0;
   for (size_t i = 0; i < questions_.size(); ++i) {
     if (ranges[questions_[i][0]].nonNegative() && ranges[questions_[i][1]].nonNegative()) proven |= 1U << i;

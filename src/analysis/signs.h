@@ -24,6 +24,9 @@ class SignProver {
   /// Bit i is set if no operand of question i is negative. `argument` gives a parameter's bits.
   uint32_t prove(const std::function<uint64_t(int)>& argument, const std::array<int64_t, 3>& grid) const;
 
+  /// The same for every launch in which the scalars that follow from program ids do not overflow.
+  uint32_t proveForAnyGrid(const std::function<bool(int)>& isNonNegative) const;
+
  private:
   /// One range, from those of earlier steps. A `const` step has `range` itself, or that of a parameter.
   struct Step {
@@ -32,8 +35,11 @@ class SignProver {
     std::array<int, 3> inputs{};
     Range range;
     int parameter = -1;
+    bool isScalar = false;
   };
   class Compiler;
+
+  uint32_t answersFrom(const Range* ranges) const;
 
   std::vector<Step> steps_;
   std::vector<std::array<int, 2>> questions_;

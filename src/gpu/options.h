@@ -20,6 +20,7 @@ struct Options {
   bool fuseMultiplyAdd = true;
   Overrides overrides;
   Hints hints;
+  bool isCooperative = false;  ///< All programs run at once, each in a block of its own.
 
   bool allows(Transformation transformation) const { return overrides.allows(transformation); }
 };

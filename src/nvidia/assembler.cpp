@@ -72,14 +72,21 @@ void reportMissingAssembler(const AssemblerPlaces& places) {
        join(candidates(places), "\n  "));
 }
 
-Assembly assemble(const std::string& ptxas, std::string_view ptx, std::string_view architecture, bool fuseMultiplyAdd) {
+Assembly assemble(const std::string& ptxas, std::string_view ptx, std::string_view architecture, bool fuseMultiplyAdd,
+                  const std::string& moreOptions) {
   const Stopwatch watch;
   const TemporaryFolder folder;
   const std::string input = folder.path() + "/kernel.ptx";
   const std::string output = folder.path() + "/kernel.cubin";
   writeFile(input, ptx);
-  ProgramResult result = runProgram({ptxas, "-lineinfo", "-v", strf("--gpu-name={}", architecture),
-                                     strf("--fmad={}", fuseMultiplyAdd), input, "-o", output});
+  std::vector<std::string> command{
+      ptxas, "-lineinfo", "-v",  strf("--gpu-name={}", architecture), strf("--fmad={}", fuseMultiplyAdd),
+      input, "-o",        output};
+  for (size_t end = 0, start = 0; (start = moreOptions.find_first_not_of(' ', end)) != std::string::npos;) {
+    end = moreOptions.find(' ', start);
+    command.push_back(moreOptions.substr(start, end - start));
+  }
+  ProgramResult result = runProgram(command);
   std::optional<std::string> cubin = readFile(output);
   if (!result.succeeded || !cubin) {
     fail(ErrorKind::Environment, "assembler-failed", "{} failed; TILEWORK_DUMP_DIR keeps the PTX\n{}", ptxas,

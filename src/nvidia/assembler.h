@@ -35,7 +35,8 @@ struct AssemblerPlaces {
 std::optional<FileInfo> findAssembler(const AssemblerPlaces& places);
 [[noreturn]] void reportMissingAssembler(const AssemblerPlaces& places);
 
-/// Throws "assembler-failed". Safe to call from several threads.
-Assembly assemble(const std::string& ptxas, std::string_view ptx, std::string_view architecture, bool fuseMultiplyAdd);
+/// `moreOptions` are separated by spaces. Throws "assembler-failed". Safe to call from several threads.
+Assembly assemble(const std::string& ptxas, std::string_view ptx, std::string_view architecture, bool fuseMultiplyAdd,
+                  const std::string& moreOptions = {});
 
 }  // namespace tilework::nvidia

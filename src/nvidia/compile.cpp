@@ -49,9 +49,13 @@ void pinIfNeeded(gpu::Schedule& schedule) {
         op.code == ir::Opcode::Print ||
         (op.code == ir::Opcode::Assembly && (!op.attr<bool>(0) || op.text.find('%') != std::string::npos));
   });
-  if (!schedule.isPinned) return;
-  schedule.options.overrides.disabled |= gpu::Overrides::bitOf(gpu::Transformation::Wgmma);
-  schedule.remark({}, "pinned to its threads, for a print or for inline PTX");
+  if (schedule.isPinned) {
+    schedule.options.overrides.disabled |= gpu::Overrides::bitOf(gpu::Transformation::Wgmma);
+    schedule.remark({}, "pinned to its threads, for a print or for inline PTX");
+  } else if (schedule.options.isCooperative) {
+    schedule.isPinned = true;
+    schedule.remark({}, "pinned to its threads, for a cooperative launch");
+  }
 }
 
 /// False if shared memory cannot hold the result.

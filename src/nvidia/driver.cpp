@@ -127,6 +127,21 @@ LoadedKernel loadKernel(const Device& device, const Program& program, Assembly& 
   return kernel;
 }
 
+void orderStreams(const Device& device, cuda::Stream earlier, cuda::Stream later) {
+  const ContextScope scope(device);
+  cuda::Event event = nullptr;
+  check(api().createEvent(&event, cuda::kEventWithoutTiming), "create an event");
+  cuda::Result result = api().recordEvent(event, earlier);
+  if (result == cuda::kSuccess) result = api().makeStreamWait(later, event, 0);
+  api().destroyEvent(event);
+  check(result, "make one stream wait for another");
+}
+
+void waitForStream(const Device& device, cuda::Stream stream) {
+  const ContextScope scope(device);
+  check(api().waitForStream(stream), "finish a launch");
+}
+
 bool encodeTensorMap(const TensorMapFields& fields, EncodedTensorMap& map) {
   static constexpr std::array<uint32_t, kMaxTensorMapRank> kEveryElement{1, 1, 1, 1, 1};
   // The driver takes no stride for the innermost dimension.

@@ -65,6 +65,10 @@ struct LoadedKernel {
 /// cubin, or the driver is too old for it, the driver assembles the PTX and `assembly` says so afterwards.
 LoadedKernel loadKernel(const Device& device, const Program& program, Assembly& assembly);
 
+/// Makes the work that `later` is given from now on wait for all that `earlier` has been given. The host does not wait.
+void orderStreams(const Device& device, cuda::Stream earlier, cuda::Stream later);
+void waitForStream(const Device& device, cuda::Stream stream);
+
 /// False if the hardware cannot describe such a tensor.
 bool encodeTensorMap(const TensorMapFields& fields, EncodedTensorMap& map);
 

@@ -36,6 +36,7 @@ inline constexpr int kJitVerbose = 12;             // CU_JIT_LOG_VERBOSE
 inline constexpr int kJitLineInfo = 13;            // CU_JIT_GENERATE_LINE_INFO
 inline constexpr int kCaptureRelaxed = 2;          // CU_STREAM_CAPTURE_MODE_RELAXED
 inline constexpr int kNotCapturing = 0;            // CU_STREAM_CAPTURE_STATUS_NONE
+inline constexpr int kEventWithoutTiming = 2;      // CU_EVENT_DISABLE_TIMING
 inline constexpr int kPointerOnDevice = 3;         // CU_POINTER_ATTRIBUTE_DEVICE_POINTER
 inline constexpr int kMapUInt8 = 0;                // CU_TENSOR_MAP_DATA_TYPE_UINT8
 inline constexpr int kMapUInt16 = 1;               // CU_TENSOR_MAP_DATA_TYPE_UINT16
@@ -72,12 +73,15 @@ inline constexpr int kMapZeroFill = 0;             // CU_TENSOR_MAP_FLOAT_OOB_FI
   X(residentBlocks, cuOccupancyMaxActiveBlocksPerMultiprocessor, (int*, Function, int, size_t))                   \
   X(launch, cuLaunchKernel,                                                                                       \
     (Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, void**, void**))     \
+  X(launchCooperatively, cuLaunchCooperativeKernel,                                                               \
+    (Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, void**))             \
   X(encodeTensorMap, cuTensorMapEncodeTiled,                                                                      \
     (void*, int, uint32_t, void*, const uint64_t*, const uint64_t*, const uint32_t*, const uint32_t*, int, int,   \
      int, int))                                                                                                   \
   X(exchangeCaptureMode, cuThreadExchangeStreamCaptureMode, (int*))                                               \
   X(captureStatus, cuStreamIsCapturing, (Stream, int*))                                                           \
   X(waitForStream, cuStreamSynchronize, (Stream))                                                                 \
+  X(makeStreamWait, cuStreamWaitEvent, (Stream, Event, unsigned))                                                 \
   X(pointerAttribute, cuPointerGetAttribute, (void*, int, Address))                                               \
   X(allocate, cuMemAlloc_v2, (Address*, size_t))                                                                  \
   X(free, cuMemFree_v2, (Address))                                                                                \

@@ -18,10 +18,11 @@ using cuda::check;
 class CudaExecutable final : public Executable {
  public:
   CudaExecutable(const nvidia::Device& device, nvidia::Program program, std::vector<ir::Scalar> types,
-                 nvidia::Assembly assembly)
+                 nvidia::Assembly assembly, bool isCooperative)
       : device_(device),
         program_(std::move(program)),
         plan_(program_.recipe, std::move(types)),
+        isCooperative_(isCooperative),
         assembly_(std::move(assembly)) {}
 
   bool launch(const Launch& launch) const override {
@@ -29,6 +30,10 @@ class CudaExecutable final : public Executable {
     const nvidia::LoadedKernel& kernel = loadedInto(scope.context());
     BlockLaunch filled;
     if (!plan_.fill(filled, launch, kernel.residentBlocks, nvidia::encodeTensorMap)) return false;
+    if (isCooperative_) {
+      launchCooperatively(kernel, filled, launch.stream);
+      return true;
+    }
     const auto [x, y, z] = filled.blocks;
     check(api().launch(kernel.function, x, y, z, program_.recipe.threads, 1, 1, program_.recipe.sharedBytes,
                        launch.stream, filled.parameters.data(), nullptr),
@@ -45,6 +50,18 @@ class CudaExecutable final : public Executable {
   }
 
  private:
+  void launchCooperatively(const nvidia::LoadedKernel& kernel, BlockLaunch& filled, cuda::Stream stream) const {
+    const auto [x, y, z] = filled.blocks;
+    if (uint64_t{x} * y * z > static_cast<uint64_t>(kernel.residentBlocks)) {
+      fail(ErrorKind::Limit, "grid-too-large",
+           "too many blocks in cooperative launch: the GPU holds {} of this kernel's at once, and the grid is ({})",
+           kernel.residentBlocks, join(filled.blocks, ", "));
+    }
+    check(api().launchCooperatively(kernel.function, x, y, z, program_.recipe.threads, 1, 1,
+                                    program_.recipe.sharedBytes, stream, filled.parameters.data()),
+          "launch the kernel");
+  }
+
   const nvidia::LoadedKernel& loadedInto(cuda::Context context) const {
     const auto matches = [&](const auto& loaded) { return loaded.first == context; };
     if (const auto* loaded = loaded_.find(matches)) return loaded->second;
@@ -56,6 +73,7 @@ class CudaExecutable final : public Executable {
   const nvidia::Device& device_;
   nvidia::Program program_;
   LaunchPlan plan_;
+  bool isCooperative_;
 
   mutable std::mutex mutex_;
   mutable nvidia::Assembly assembly_;
@@ -134,7 +152,8 @@ class CudaBackend final : public Backend {
     nvidia::Program program = compileProgram(job, architecture_, report);
     nvidia::Assembly assembly = assembleProgram(job, program.ptx, machine_).value_or(nvidia::Assembly{});
     report.spillBytes = assembly.spillBytes;
-    auto result = std::make_unique<CudaExecutable>(device_, std::move(program), std::move(types), std::move(assembly));
+    auto result = std::make_unique<CudaExecutable>(device_, std::move(program), std::move(types), std::move(assembly),
+                                                   job.options.isCooperative);
     result->report = std::move(report);
     return result;
   }

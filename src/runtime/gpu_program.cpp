@@ -51,10 +51,11 @@ std::optional<nvidia::Assembly> assembleProgram(const CompileJob& job, const std
   const std::optional<FileInfo> ptxas = nvidia::findAssembler(job.settings.assemblerPlaces);
   if (!ptxas) return std::nullopt;
   const bool fuse = job.options.fuseMultiplyAdd;
-  const std::string key = strf("cubin for {} by {} {} {} fusing {}\n{}", architecture, ptxas->path, ptxas->bytes,
-                               ptxas->modified, fuse, ptx);
+  const std::string key = strf("cubin for {} by {} {} {} fusing {} {}\n{}", architecture, ptxas->path, ptxas->bytes,
+                               ptxas->modified, fuse, job.settings.assemblerOptions, ptx);
   nvidia::Assembly assembly;
-  recallOrMake(job, key, assembly, [&] { return nvidia::assemble(ptxas->path, ptx, architecture, fuse); });
+  recallOrMake(job, key, assembly,
+               [&] { return nvidia::assemble(ptxas->path, ptx, architecture, fuse, job.settings.assemblerOptions); });
   job.dump("ptxas.log", strf("{}\n{}", assembly.assembler, assembly.log));
   job.dump("kernel.cubin", assembly.cubin);
   return assembly;

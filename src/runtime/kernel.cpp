@@ -25,10 +25,11 @@ void checkOptions(const gpu::Options& options) {
 
 std::string describe(const gpu::Options& options) {
   // The bindings stop compiling when an option is added, which must then join the key.
-  const auto& [warps, stages, registers, fuses, overrides, hints] = options;
+  const auto& [warps, stages, registers, fuses, overrides, hints, isCooperative] = options;
   const auto& [hasFewPrograms, rowsStraddleLines] = hints;
-  return strf("warps {} stages {} registers {} fusing {} overrides [{}] few programs {} straddling rows {}", warps,
-              stages, registers, fuses, join(overrides.items(), " "), hasFewPrograms, rowsStraddleLines);
+  return strf("warps {} stages {} registers {} fusing {} overrides [{}] few programs {} straddling rows {}{}", warps,
+              stages, registers, fuses, join(overrides.items(), " "), hasFewPrograms, rowsStraddleLines,
+              isCooperative ? " cooperative" : "");
 }
 
 }  // namespace

@@ -25,13 +25,17 @@ class Kernel {
 
   /// The variant for these arguments, compiled if need be. It lives as long as the kernel.
   const Variant& compile(const Launch& launch);
-  /// The same, and starts it unless the grid is empty.
+  /// The variant for facts that the caller vouches for.
+  const Variant& compile(const FactKey& facts) { return variantFor(facts, true); }
+  /// Starts the variant for these arguments, unless the grid is empty.
   const Variant& launch(Launch& launch);
 
   /// The same kernel with another schedule, and no variants yet.
   std::shared_ptr<Kernel> with(gpu::Overrides overrides) const;
 
   const std::string& name() const { return function_.name; }
+  const ir::Function& function() const { return function_; }
+  const Settings& settings() const { return settings_; }
   const Backend& backend() const { return backend_; }
   const gpu::Options& options() const { return options_; }
   const ir::Function& function() const { return function_; }

@@ -28,6 +28,7 @@ uint32_t transformationsIn(const char* variable) {
 std::string findCacheFolder() {
   const std::pair<const char*, const char*> choices[] = {{"TILEWORK_CACHE_DIR", ""},
                                                          {"TRITON_CACHE_DIR", "/tilework"},
+                                                         {"TRITON_HOME", "/.triton/cache/tilework"},
                                                          {"XDG_CACHE_HOME", "/tilework"},
                                                          {"HOME", "/.cache/tilework"}};
   for (const auto& [variable, rest] : choices) {
@@ -67,10 +68,12 @@ Settings Settings::fromEnvironment() {
   Settings settings{.cacheFolder = findCacheFolder(),
                     .dumpFolder = environmentVariable("TILEWORK_DUMP_DIR"),
                     .overrides = {transformationsIn("TILEWORK_DISABLE"), transformationsIn("TILEWORK_FORCE")},
-                    .assemblerPlaces = findAssemblerPlaces()};
+                    .assemblerPlaces = findAssemblerPlaces(),
+                    .assemblerOptions = environmentVariable("PTXAS_OPTIONS")};
   if (const std::string cap = environmentVariable("TILEWORK_CACHE_MB"); !cap.empty()) {
     settings.cacheBytes = parseMegabytes(cap);
   }
+  if (environmentVariable("TRITON_ALWAYS_COMPILE") == "1") settings.cacheBytes = 0;
   return settings;
 }
 

@@ -15,6 +15,7 @@ struct Settings {
   std::string dumpFolder;
   gpu::Overrides overrides;
   nvidia::AssemblerPlaces assemblerPlaces;
+  std::string assemblerOptions;
 
   static Settings fromEnvironment();
 };

@@ -43,7 +43,8 @@ class Simulated final : public Executable {
     sim::Launch simulated{.grid = blocks.blocks,
                           .threads = program_.recipe.threads,
                           .dynamicSharedBytes = program_.recipe.sharedBytes,
-                          .parameters = blocks.parameters.data()};
+                          .parameters = blocks.parameters.data(),
+                          .isCooperative = job_.options.isCooperative};
     if (launch.isBounded) simulated.memory = memoryOf(launch);
     module().launch(program_.entry, simulated);
     return true;

@@ -118,7 +118,9 @@ void Module::launch(std::string_view entry, const Launch& launch) const {
       grid.ranges.push_back({std::string(name), bytes.data(), bytes.size(), false});
     }
   }
-  runGrid(grid, kMultiprocessors * residentBlocksPerMultiprocessor(launch.threads, sharedBytesOf(kernel, launch)));
+  const int resident =
+      kMultiprocessors * residentBlocksPerMultiprocessor(launch.threads, sharedBytesOf(kernel, launch));
+  runGrid(grid, launch.isCooperative ? INT32_MAX : resident);
 }
 
 }  // namespace tilework::sim

@@ -41,6 +41,7 @@ struct Launch {
   int dynamicSharedBytes = 0;
   void* const* parameters = nullptr;  ///< As cuLaunchKernel takes them: the address of each parameter's value.
   std::optional<std::vector<MemoryRange>> memory;  ///< Without it, global addresses are not checked.
+  bool isCooperative = false;                      ///< All blocks are resident, however many there are.
 };
 
 struct Program;

@@ -79,11 +79,12 @@ def test_what_warmup_gives_can_be_launched():
 
 def test_compiling_from_types():
     signature = {"x": "*fp32", "y": "*fp32", "out": "*fp32", "n": "i64", "BLOCK": "constexpr"}
-    source = tilework.compiler.ASTSource(add, signature, {"BLOCK": 512}, {(3,): [["tt.divisibility", 16]]})
+    source = tilework.compiler.ASTSource(
+        add, signature, {"BLOCK": 512}, {(i,): [["tt.divisibility", 16]] for i in range(4)}
+    )
     for_gpu = tilework.compile(source, tilework.backends.GPUTarget("cuda", 90, 32), {"num_warps": 2})
-    assert "cubin" not in for_gpu.asm
     assert ".reqntid 64" in for_gpu.asm["ptx"]
-    assert "ld.global.nc.v4" in for_gpu.asm["ptx"]
+    assert "ld.global.v4" in for_gpu.asm["ptx"]
     x, out = np.arange(7, dtype=np.float32), np.zeros(7, np.float32)
     launched = tilework.compile(source)[(1,)](x, x, out, 7)
     assert 'i64 "n"' in launched.asm["tile"]
@@ -141,7 +142,7 @@ def test_knobs_set_variables_within_a_scope(monkeypatch):
         assert os.environ["TRITON_DEBUG"] == "1"
     assert tilework.knobs.runtime.debug is False
     with pytest.raises(AttributeError):
-        tilework.knobs.runtime.launch_enter_hook = print
+        tilework.knobs.runtime.add_stages_inspection_hook = print
 
 
 def test_do_bench_summarises_milliseconds(monkeypatch):

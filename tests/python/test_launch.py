@@ -74,7 +74,7 @@ def test_keywords_need_not_be_interned():
         ((1, {}), {}, "bad-argument", "hashable"),
         ((1,), {"num_warps": 3}, "bad-option", "power of two"),
         ((1,), {"num_stages": "2"}, "bad-option", "num_stages"),
-        ((1,), {"launch_cooperative_grid": True}, "bad-option", "not supported"),
+        ((1,), {"extern_libs": ["a.bc"]}, "bad-option", "must be a dict"),
     ],
 )
 def test_a_wrong_call_is_located_at_the_launch(args, kwargs, code, words):

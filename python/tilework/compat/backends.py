@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from tilework import _core
-from tilework.runtime.arrays import current_stream, default_device
+from tilework.runtime.arrays import default_device, pytorch_stream
 
 # The driver's numbers for them.
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
@@ -27,6 +27,12 @@ class GPUTarget:
     """Either "cuda" or "cpu"."""
     arch: int | str
     warp_size: int
+
+    def _tilework_name(self) -> str:
+        """Of a target that compiles for this one and needs no driver."""
+        if self.backend == "cpu":
+            return _core.host_target()
+        return f"sm_{self.arch}a" if self.backend == "cuda" else str(self.arch)
 
 
 class DriverBase:
@@ -66,7 +72,7 @@ class CudaDriver(DriverBase):
         return max(default_device(), 0)
 
     def get_current_stream(self, device: int | None = None) -> int:
-        return current_stream(None, self.get_current_device() if device is None else device)
+        return pytorch_stream(self.get_current_device() if device is None else device)
 
     def get_device_capability(self, device: int) -> tuple[int, int]:
         return _core.cuda_attribute(device, _CAPABILITY_MAJOR), _core.cuda_attribute(device, _CAPABILITY_MINOR)

@@ -1,87 +1,25 @@
 """Compiling a kernel from the types of its parameters."""
 
 import hashlib
-import os
 from collections.abc import Mapping
+from dataclasses import astuple, dataclass, fields
 from types import SimpleNamespace
 from typing import Any
 
 import tilework
-import tilework.language as tl
 from tilework import _core
-from tilework.compat import driver, errors
+from tilework.compat import driver, errors, hooks, inductor
 from tilework.compat.backends import GPUTarget
+from tilework.compat.cache import get_cache_manager, triton_key
 from tilework.compat.errors import CompilationError
-from tilework.compat.pytorch import Graph
-from tilework.errors import kernel_error
-from tilework.runtime.arrays import Placeholder
+from tilework.compat.signatures import EXAMPLE, ASTSource
+from tilework.errors import SetupError, kernel_error
 from tilework.runtime.jit import JITFunction
-from tilework.tools.tensor_descriptor import TensorDescriptor
 
 __all__ = ["ASTSource", "CompilationError", "CompiledKernel", "compile", "errors", "make_backend", "triton_key"]
 
-
-class ASTSource:
-    """A kernel with a type for each parameter, such as "*fp32", "i64", "tensordesc<fp16[64, 64]>" or "constexpr".
-
-    Keys are the parameters' names; those of `constexprs` and `attrs` may also be positions, each in a tuple.
-    """
-
-    def __init__(
-        self,
-        fn: JITFunction,
-        signature: Mapping[str, Any],
-        constexprs: Mapping[Any, Any] | None = None,
-        attrs: Mapping[Any, Any] | None = None,
-    ) -> None:
-        self.fn = fn
-        self.name = fn.__name__
-        self.signature = dict(signature)
-        self.constants = {self._path(key): value for key, value in (constexprs or {}).items()}
-        self.attrs = {self._path(key): value for key, value in (attrs or {}).items()}
-
-    def _path(self, key: Any) -> tuple[int, ...]:
-        return (self.fn.arg_names.index(key),) if isinstance(key, str) else key if isinstance(key, tuple) else (key,)
-
-    def _example(self, spelling: Any, path: tuple[int, ...]) -> Any:
-        """An argument of that type."""
-        if path in self.constants:
-            return tl.constexpr(self.constants[path])
-        if isinstance(spelling, tuple):
-            items = [self._example(item, (*path, i)) for i, item in enumerate(spelling)]
-            return getattr(spelling, "_make", tuple)(items)
-        if spelling.startswith("tensordesc<"):
-            element, _, extents = spelling.removeprefix("tensordesc<").partition("[")
-            block = [int(extent) for extent in extents.partition("]")[0].split(",")]
-            return TensorDescriptor(Placeholder(element), block, [16] * (len(block) - 1) + [1], block)
-        dtype = tl.str_to_ty(spelling)
-        if isinstance(dtype, tl.pointer_type):
-            return Placeholder(dtype.element_ty)
-        return 0.0 if dtype.is_floating() else True if dtype.is_bool() else 16 if self.attrs.get(path) else 3
-
-    def _typed_kernel(self) -> tuple[JITFunction, dict[str, Any]]:
-        """The kernel with the signature for its annotations, and arguments for it."""
-        kernel = JITFunction(self.fn.__wrapped__, debug=self.fn.debug)
-        kernel.source = self.fn.source
-        arguments = {}
-        for param in kernel.params:
-            spelling = self.signature.get(param.name, "constexpr")
-            if (param.num,) in self.constants:
-                param.annotation, param.is_constexpr = tl.constexpr, True
-            elif spelling == "constexpr":
-                continue
-            elif isinstance(spelling, str) and not spelling.startswith("tensordesc"):
-                param.annotation = tl.str_to_ty(spelling)
-            arguments[param.name] = self._example(spelling, (param.num,))
-        return kernel, arguments
-
-    def make_ir(self, target: GPUTarget, options: Any, codegen_fns: Any, module_map: Any, context: Any) -> Graph:
-        """For PyTorch, which asks only what the kernel writes. It passes scalars as constants, whatever they are."""
-        kinds = [self.signature[name] for name in self.fn.arg_names]
-        is_scalar = [isinstance(kind, str) and not kind.startswith(("*", "tensordesc", "const")) for kind in kinds]
-        constants = {path: value for path, value in self.constants.items() if not is_scalar[path[0]]}
-        written = compile(ASTSource(self.fn, self.signature, constants), target)._variant.written()
-        return Graph(self.name, self.signature, written)
+# Enough programs to fill the simulated GPU, which stands for the real one until the launch.
+_LARGE_GRID = (128,)
 
 
 class _AlsoOurs(type):
@@ -90,67 +28,148 @@ class _AlsoOurs(type):
 
 
 class CompiledKernel(metaclass=_AlsoOurs):
-    """What `compile` gives. It has the attributes of a `tilework.CompiledKernel`, and compiles again after pickling."""
+    """What `compile` gives. It holds only plain data until it is launched, so that it can be pickled.
 
-    __slots__ = ("__dict__", "_live")
-    _live: tuple[JITFunction, tilework.CompiledKernel]
-    function = launch_metadata = None
+    If `asm` has a "cubin", that has Triton's calling convention: the entry `metadata.name` takes the parameters that
+    are not constants, and runs on the grid as given, with `metadata.num_warps` warps and `metadata.shared` bytes.
+    Launching through this object uses Tilework's own convention, and a variant that suits the arguments.
+    """
 
-    def __init__(self, src: ASTSource, target: GPUTarget, options: Mapping[str, Any]) -> None:
+    __slots__ = ("__dict__", "_typed")
+    _typed: JITFunction
+    module = function = None
+
+    def __init__(self, src: ASTSource, target: GPUTarget, options: Mapping[str, Any], wants_binary: bool) -> None:
         self.src = src
-        self._target = target
-        self._options = dict(options)
-        self._init_handles()
-        self.metadata = self.packed_metadata = self._live[1].metadata
-        self.hash = self._live[1].hash
+        self._options = {name: value for name, value in options.items() if value is not None}
+        self._typed, arguments = src._typed_kernel()
+        arguments = self._options | arguments
+        translation = self._typed._translate(target._tilework_name(), **arguments)
+        is_gpu = target.backend == "cuda"
+        generated = inductor.Generated.find(src)
+        if generated is not None:
+            # Only our launcher can start the fast schedules of products, or find the facts about a user's arguments.
+            is_simple = not (translation.has_products() or generated.is_users or self._is_cooperative())
+            wants_binary = generated.needs_binary or is_simple
+        plain = self._compile_plain(translation, generated) if is_gpu and wants_binary else None
+        grid = None if translation.has_products() else _LARGE_GRID
+        self._describe(plain or self._typed._compile(grid, target._tilework_name(), **arguments), target, bool(plain))
+        if plain and generated is not None and self.metadata.name == src.name:
+            for stage in "ptx", "cubin":
+                get_cache_manager(self.hash).put(self.asm[stage], f"{src.name}.{stage}")
+
+    def _is_cooperative(self) -> bool:
+        return bool(self._options.get("launch_cooperative_grid"))
+
+    def _compile_plain(
+        self, translation: _core.Translation, generated: inductor.Generated | None
+    ) -> tilework.CompiledKernel | None:
+        is_needed = generated is not None and generated.needs_binary
+        if self.src._has_descriptors():
+            if is_needed:
+                raise kernel_error("bad-descriptor", "only Tilework can launch a kernel that takes a TensorDescriptor")
+            return None
+        warps = self._options.get("num_warps", 4)
+        promises = generated.promises(self.src, warps) if generated else inductor.Promises()
+        try:
+            return translation.compile_plain(self.src._divisors(), *astuple(promises))
+        except SetupError as error:
+            if error.code != "no-assembler" or is_needed:
+                raise
+            return None
+
+    def _describe(self, code: tilework.CompiledKernel, target: GPUTarget, is_plain: bool) -> None:
+        self.name, self.target, self.threads, self.shared = code.name, code.target, code.threads, code.shared
+        self.remarks = code.remarks
+        try:
+            self.n_regs, self.n_spills = code.n_regs, code.n_spills
+        except SetupError as error:
+            if error.code != "no-assembler":
+                raise
+            self.n_regs = self.n_spills = 0
+        self.asm = {stage: code.asm[stage] for stage in code.asm if is_plain or stage != "cubin"}
+        self.metadata = self.packed_metadata = SimpleNamespace(
+            **vars(code.metadata), target=target, launch_cooperative_grid=self._is_cooperative()
+        )
+        if is_plain:
+            self.metadata.name, self.metadata.num_warps = code._report["entry"], code.threads // 32
+        self.hash = hashlib.sha256(self.asm["cubin"] + code.hash.encode()).hexdigest() if is_plain else code.hash
 
     def _init_handles(self) -> None:
-        if not hasattr(self, "_live"):
-            kernel, arguments = self.src._typed_kernel()
-            backend, arch = self._target.backend, self._target.arch
-            name = tilework.current_target() if backend == "cpu" else f"sm_{arch}a" if backend == "cuda" else str(arch)
-            self._live = kernel, kernel._compile(None, name, **self._options | arguments)
-        kernel, options = self._live[0], self._named(self.src.fn.arg_names)
+        """Inductor calls this after it has blanked `run` for pickling."""
+        vars(self).pop("run", None)
 
-        def run(x: int, y: int, z: int, *rest: Any) -> None:
-            """Takes a stream, which is the current one, and five of Triton's handles before the arguments."""
-            kernel[x, y, z](*rest[6:], **options)
+    def launch_metadata(self, grid: Any, stream: int, *args: Any) -> hooks.LazyDict:
+        arguments = dict(zip(self.src.fn.arg_names, args, strict=False))
+        return hooks.describe_launch(self.src.fn, self, grid, stream, arguments)
 
-        self.run = run
-
-    def _named(self, given: list[str]) -> dict[str, Any]:
-        names = self.src.fn.arg_names
-        constants = {names[path[0]]: value for path, value in self.src.constants.items() if len(path) == 1}
-        return {name: value for name, value in (self._options | constants).items() if name not in given}
-
-    @property
-    def asm(self) -> Mapping[str, Any]:
-        """With no "cubin": the code has a calling convention of its own, so only Tilework can launch it."""
-        stages = self._live[1].asm
-        return {stage: stages[stage] for stage in stages if stage != "cubin"}
+    def run(self, x: int, y: int, z: int, stream: int | None, function: Any, metadata: Any, *rest: Any) -> None:
+        """`rest` is the hooks' argument, the hooks for before and after, and an argument for each parameter."""
+        description, enter, leave, *args = rest
+        if description is None and (enter or leave):
+            description = self.launch_metadata((x, y, z), stream or 0, *args)
+        if enter:
+            enter(description)
+        self._kernel()._launch_on((x, y, z), stream, *args, **self._keywords(len(args)))
+        if leave:
+            leave(description)
 
     def __getitem__(self, grid: Any) -> Any:
-        return lambda *args: self._live[0][grid](*args, **self._named(self.src.fn.arg_names[: len(args)]))
+        def launch(*args: Any, stream: int | None = None) -> Any:
+            if stream is None:
+                return self._kernel()[grid](*args, **self._keywords(len(args)))
+            x, y, z = (*grid, 1, 1)[:3]
+            return self.run(x, y, z, stream, None, None, None, hooks.launch_enter_hook, hooks.launch_exit_hook, *args)
 
-    def __getattr__(self, name: str) -> Any:
-        if name == "_live" or name.startswith("__"):
-            raise AttributeError(name)
-        return getattr(self._live[1], name)
+        return launch
+
+    def _kernel(self) -> JITFunction:
+        if not hasattr(self, "_typed"):
+            self._typed = self.src._typed_kernel()[0]
+        return self._typed
+
+    def _keywords(self, positional: int) -> dict[str, Any]:
+        """The options and constants that `positional` arguments leave to be given."""
+        known = vars(self).setdefault("_keywords_after", {})
+        if positional not in known:
+            names = self.src.fn.arg_names
+            constants = {names[path[0]]: value for path, value in self.src.constants.items() if len(path) == 1}
+            known[positional] = {k: v for k, v in (self._options | constants).items() if k not in names[:positional]}
+        return known[positional]  # type: ignore[no-any-return]
 
 
 def compile(
     src: ASTSource, target: GPUTarget | None = None, options: Mapping[str, Any] | None = None
 ) -> CompiledKernel:
-    """Compiles for aligned arrays that do not overlap. Launching the result checks that, and compiles again if not."""
+    """Compiles without arguments, and for a GPU without touching one."""
     if not isinstance(src, ASTSource):
         raise kernel_error("bad-kernel", f"compile takes an ASTSource, not {src!r}")
-    return CompiledKernel(src, target or driver.active.get_current_target(), options or {})
+    inductor.check_version()
+    return CompiledKernel(src, target or driver.active.get_current_target(), options or {}, wants_binary=True)
 
 
-def triton_key() -> str:
-    """Changes whenever the compiler does."""
-    built = os.stat(_core.__file__)
-    return f"tilework-{tilework.__version__}-{built.st_size}-{built.st_mtime_ns}"
+@dataclass(frozen=True)
+class CUDAOptions:
+    """The launch options, which are the same on every target."""
+
+    num_warps: int = 4
+    num_stages: int = 3
+    num_ctas: int = 1
+    maxnreg: int | None = None
+    enable_fp_fusion: bool | None = None
+    debug: bool = False
+    launch_cooperative_grid: bool = False
+    ptx_options: str | None = None
+    arch: str | None = None
+    extern_libs: dict[str, str] | None = None
+    launch_pdl: bool = False
+    sanitize_overflow: bool = True
+    enable_reflect_ftz: bool = True
+
+
+def min_dot_size(target: GPUTarget) -> Any:
+    """A function of the operands' types that gives the least M, N and K for the tensor cores. Smaller ones work too."""
+    return lambda lhs, rhs: (1, 1, 32 if lhs.scalar.primitive_bitwidth == 8 else 16)
 
 
 class BaseBackend:
@@ -162,9 +181,17 @@ class BaseBackend:
     def hash(self) -> str:
         return hashlib.sha256(repr(self.target).encode()).hexdigest()
 
-    def parse_options(self, options: Mapping[str, Any]) -> SimpleNamespace:
-        usual = {"num_warps": 4, "num_stages": 3, "num_ctas": 1, "maxnreg": None, "enable_fp_fusion": True}
-        return SimpleNamespace(**usual | {"debug": False, "launch_pdl": False} | dict(options))
+    def parse_options(self, options: Mapping[str, Any]) -> CUDAOptions:
+        return CUDAOptions(
+            **{field.name: options[field.name] for field in fields(CUDAOptions) if field.name in options}
+        )
+
+    @staticmethod
+    def parse_attr(text: str) -> list[list[Any]]:
+        """Takes "D" for a multiple of 16, or "=" and an integer's likely value."""
+        if text.startswith("=") and text[1:].removeprefix("-").isdigit():
+            return [[EXAMPLE, int(text[1:])]]
+        return [["tt.divisibility", 16]] if "D" in text else []
 
     def load_dialects(self, context: Any) -> None:
         pass

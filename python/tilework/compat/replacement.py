@@ -31,6 +31,7 @@ _ALIASES = {
     "language.target_info": "language.target_info",
     "knobs": "compat.knobs",
     "runtime._allocation": "compat.allocation",
+    "runtime.cache": "compat.cache",
     "runtime.driver": "compat.driver",
     "testing": "testing",
     "tools.tensor_descriptor": "tools.tensor_descriptor",
@@ -38,21 +39,23 @@ _ALIASES = {
 
 # Each of these has the attributes of several.
 _UNIONS = {
-    "_C": ["compat.pytorch"],
-    "_utils": ["compat.pytorch"],
+    "_C": ["compat.accesses"],
+    "_utils": ["compat.signatures"],
     "backends": ["compat.backends", "compat.compiler"],
     "backends.compiler": ["compat.backends", "compat.compiler"],
     "backends.driver": ["compat.backends"],
+    "backends.nvidia": [],
+    "backends.nvidia.compiler": ["compat.compiler"],
+    "backends.nvidia.driver": ["compat.backends"],
     "compiler": ["compat.compiler"],
     "compiler.compiler": ["compat.compiler"],
     "compiler.errors": ["compat.errors"],
     "errors": ["compat.errors"],
     "runtime": ["runtime", "compat.errors", "compat.wrappers"],
     "runtime.autotuner": ["runtime.autotuner", "compat.errors"],
-    "runtime.cache": ["compat.compiler"],
-    "runtime.interpreter": ["compat.pytorch"],
+    "runtime.interpreter": ["compat.accesses"],
     "runtime.errors": ["compat.errors"],
-    "runtime.jit": ["runtime.jit", "language.constants", "compat.wrappers", "compat.pytorch"],
+    "runtime.jit": ["runtime.jit", "language.constants", "compat.wrappers", "compat.signatures"],
     "tools": [],
 }
 
@@ -94,6 +97,8 @@ class Finder:
     @staticmethod
     def exec_module(module: ModuleType) -> None:
         path = module.__name__.removeprefix("triton.")
+        if path == "compiler.compiler":  # Every version of Inductor imports this early.
+            import_module("tilework.compat.inductor").check_version()
         if path in _ALIASES:
             ours = sys.modules[module.__name__] = import_module(f"tilework.{_ALIASES[path]}")
             if path == "language":

@@ -6,6 +6,7 @@ from typing import Any
 HOST = -1
 ANY_DEVICE = -2
 _LEGACY_STREAM = 1
+_ON_GPU = (2, 13)  # DLPack's kDLCUDA and kDLCUDAManaged
 
 
 class Placeholder:
@@ -50,8 +51,9 @@ def describe(array: Any) -> Any:
 
 
 def _export(array: Any) -> Any:
-    on_gpu = array.__dlpack_device__()[0] in (2, 13)
-    stream = (current_stream(array, 0) or _LEGACY_STREAM) if on_gpu else None
+    kind, device = array.__dlpack_device__()
+    # The library makes this stream wait until the array is ready.
+    stream = (current_stream(array, device) or _LEGACY_STREAM) if kind in _ON_GPU else None
     try:
         try:
             return array.__dlpack__(stream=stream, max_version=(1, 0), copy=False)
@@ -61,15 +63,19 @@ def _export(array: Any) -> Any:
         return f"the array cannot be shared through DLPack: {error}"
 
 
-def current_stream(array: Any, device: int) -> int:
-    """The stream on which the array's library queues its work; 0 is the default stream."""
+def pytorch_stream(device: int) -> int:
+    """PyTorch's current stream, or 0 for the default stream if it has not used a GPU."""
+    torch = sys.modules.get("torch")
+    return int(torch._C._cuda_getCurrentRawStream(device)) if torch is not None and torch.cuda.is_initialized() else 0
+
+
+def current_stream(array: Any, device: int) -> int | None:
+    """The stream on which the array's library queues its work; None if it does not tell, as JAX does not."""
     if array is None or hasattr(array, "data_ptr"):
-        torch = sys.modules.get("torch")
-        if torch is not None and torch.cuda.is_initialized():
-            return int(torch._C._cuda_getCurrentRawStream(device))
-    elif type(array).__module__.startswith("cupy"):
-        return int(sys.modules["cupy"].cuda.get_current_stream().ptr)
-    return 0
+        return pytorch_stream(device)
+    if any(base.__module__.partition(".")[0] == "cupy" for base in type(array).__mro__):
+        return int(sys.modules["cupy"].cuda.get_current_stream(device).ptr)
+    return None
 
 
 def default_device() -> int:

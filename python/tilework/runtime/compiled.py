@@ -1,7 +1,7 @@
 """What a launch returns."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -40,9 +40,10 @@ class CompiledKernel:
         if kernel is None:
             raise kernel_error("bad-kernel", f"only the result of warmup can be launched, while {self.name} exists")
 
-        def launch(*args: Any) -> Any:
+        def launch(*args: Any, stream: int | None = None) -> Any:
             given = kernel.arg_names[: len(args)]
-            return kernel[grid](*args, **{name: value for name, value in named.items() if name not in given})
+            start = kernel[grid] if stream is None else partial(kernel._launch_on, grid, stream)
+            return start(*args, **{name: value for name, value in named.items() if name not in given})
 
         return launch
 
@@ -50,7 +51,7 @@ class CompiledKernel:
         """Assembles and loads now. Triton needs this before `n_regs` can be read."""
         _ = self._assembly
 
-    @property
+    @cached_property
     def hash(self) -> str:
         """Equal for equal code on one target."""
         import hashlib

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property, update_wrapper
+from importlib import import_module
 from operator import attrgetter
 from types import FunctionType
 from typing import Any, overload
@@ -13,11 +14,15 @@ from tilework.runtime.interface import KernelInterface
 _TAKES_STAR_ARGUMENTS = 0x04 | 0x08  # inspect's CO_VARARGS and CO_VARKEYWORDS; that module is slow to import
 
 
+def _precompiling() -> Any:
+    return import_module("tilework.compat.precompiling")
+
+
 class KernelParam:
     """One parameter of a jit function."""
 
     def __init__(self, kernel: "JITFunction", num: int, name: str) -> None:
-        fn = kernel.fn
+        fn = kernel.__wrapped__
         positional = fn.__code__.co_varnames[: fn.__code__.co_argcount]
         defaults = dict(zip(reversed(positional), reversed(fn.__defaults__ or ()), strict=False))
         defaults.update(fn.__kwdefaults__ or {})
@@ -39,7 +44,7 @@ class JITFunction(KernelInterface):
     _stage = "kernel"
     __name__: str
     __qualname__: str
-    __wrapped__: FunctionType
+    __wrapped__: Any
     used_global_vals: Any = None
 
     def __init__(
@@ -54,7 +59,7 @@ class JITFunction(KernelInterface):
         repr: Any = None,
         launch_metadata: Any = None,
     ) -> None:
-        """Helpers are always inlined, so `noinline` has no effect; nor have Triton's last three options."""
+        """Helpers are always inlined, so `noinline` has no effect; nor have `version` and `repr`."""
         super().__init__()
         if not isinstance(fn, FunctionType):
             raise kernel_error("bad-kernel", f"jit takes a plain function, not {fn!r}; is it the innermost decorator?")
@@ -68,6 +73,7 @@ class JITFunction(KernelInterface):
         self.do_not_specialize_on_alignment = list(do_not_specialize_on_alignment or ())
         self.debug = debug
         self.noinline = noinline
+        self.launch_metadata = launch_metadata
         self.repr = repr or attrgetter("__name__")
         self._is_variadic = bool(code.co_flags & _TAKES_STAR_ARGUMENTS)
 
@@ -88,6 +94,22 @@ class JITFunction(KernelInterface):
     def constexprs(self) -> list[int]:
         return [param.num for param in self.params if param.is_constexpr]
 
+    @property
+    def cache_key(self) -> str:
+        return str(_precompiling().cache_key(self))
+
+    @cached_property
+    def device_caches(self) -> Any:
+        return _precompiling().DeviceCaches(self)
+
+    @property
+    def ASTSource(self) -> Any:
+        return _precompiling().ASTSource
+
+    @property
+    def compile(self) -> Any:
+        return _precompiling().precompile
+
     def clear_cache(self) -> None:
         """Forgets what this process has compiled of the kernel, so that changed settings take effect."""
         self._forget()
@@ -104,9 +126,9 @@ class JITFunction(KernelInterface):
     def __reduce__(self) -> Any:
         if self.fn is not None:
             return self.__qualname__
-        from tilework.compat.pytorch import reload_kernel
+        from tilework.compat.inductor import DetachedKernel
 
-        return reload_kernel, (self.__wrapped__.__code__.co_filename, self.__name__)
+        return object.__new__, (DetachedKernel,), vars(DetachedKernel(self))
 
     def __repr__(self) -> str:
         return f"JITFunction({self.__module__}:{self.__qualname__})"

@@ -1,4 +1,5 @@
-// A stand-in for libcuda with two Hopper devices. It runs nothing: it checks each call and logs those that matter.
+// A stand-in for libcuda with two Hopper devices. It checks each call and logs those that matter. It runs nothing
+// itself, but hands kernels that were loaded from files to `mock_runner`.
 #include <cuda.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,8 @@
 char mock_log[1 << 16];
 int mock_capturing, mock_refuses_cubins, mock_is_full, mock_shared_limit = 232448;
 void* mock_pinned;
+int (*mock_runner)(const char* path, const char* name, unsigned* grid, unsigned threads, unsigned shared,
+                   void** parameters);
 
 struct CUctx_st {
   CUdevice device;
@@ -15,6 +18,12 @@ struct CUctx_st {
 struct CUfunc_st {
   CUcontext context;
   int dynamicShared;
+  char *path, *name;
+};
+
+struct CUevent_st {
+  float milliseconds;
+  CUstream stream;
 };
 
 static struct CUctx_st primary[2] = {{0}, {1}};
@@ -43,16 +52,20 @@ CUresult cuCtxGetCurrent(CUcontext* context) { DONE(*context = stack[depth]); }
 CUresult cuCtxGetDevice(CUdevice* device) { NEEDS_CONTEXT; DONE(*device = stack[depth]->device); }
 CUresult cuCtxPushCurrent(CUcontext context) { DONE(stack[++depth] = context); }
 CUresult cuCtxPopCurrent(CUcontext* context) { NEEDS_CONTEXT; DONE(*context = stack[depth--]); }
-CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) { DONE(*function = (CUfunction)module); }
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) { *function = (CUfunction)module; DONE((*function)->name = strdup(name)); }
+CUresult cuModuleUnload(CUmodule module) { DONE(0); }
+CUresult cuFuncSetCacheConfig(CUfunction function, CUfunc_cache config) { DONE(0); }
+CUresult cuCtxSetCurrent(CUcontext context) { DONE(stack[depth] = context); }
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) { NEEDS_CONTEXT; DONE(*status = mock_capturing); }
-CUresult cuStreamSynchronize(CUstream stream) { REQUIRE(!mock_capturing, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED); DONE(0); }
+CUresult cuStreamSynchronize(CUstream stream) { REQUIRE(!mock_capturing, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED); DONE(LOG("host waits for %zu\n", (size_t)stream)); }
 CUresult cuMemFree(CUdeviceptr address) { NEEDS_CONTEXT; LOG("free\n"); DONE(free((void*)address)); }
 CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) { LOG("flush\n"); DONE(memset((void*)to, value, 4 * count)); }
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) { DONE(memcpy((void*)to, (void*)from, bytes)); }
-CUresult cuEventCreate(CUevent* event, unsigned flags) { NEEDS_CONTEXT; DONE(*event = malloc(sizeof(float))); }
+CUresult cuEventCreate(CUevent* event, unsigned flags) { NEEDS_CONTEXT; DONE(*event = malloc(sizeof **event)); }
 CUresult cuEventDestroy(CUevent event) { DONE(free(event)); }
 CUresult cuEventSynchronize(CUevent event) { DONE(0); }
-CUresult cuEventElapsedTime(float* elapsed, CUevent start, CUevent end) { DONE(*elapsed = *(float*)end - *(float*)start); }
+CUresult cuEventElapsedTime(float* elapsed, CUevent start, CUevent end) { DONE(*elapsed = end->milliseconds - start->milliseconds); }
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) { NEEDS_CONTEXT; DONE(LOG("stream %zu waits for %zu\n", (size_t)stream, (size_t)event->stream)); }
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction function, int threads, size_t shared) { DONE(*blocks = shared <= function->dynamicShared); }
 // clang-format on
 
@@ -66,7 +79,7 @@ CUresult cuEventElapsedTime(float* elapsed, CUevent start, CUevent end) {
 
 // A launch takes a microsecond for each thread of a block.
 static float milliseconds;
-CUresult cuEventRecord(CUevent event, CUstream stream) { DONE(*(float*)event = milliseconds); }
+CUresult cuEventRecord(CUevent event, CUstream stream) { DONE((*event = (struct CUevent_st){milliseconds, stream})); }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   switch (attribute) {
@@ -104,9 +117,19 @@ CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count,
   DONE(*module = (CUmodule)function);
 }
 
+CUresult cuModuleLoad(CUmodule* module, const char* path) {
+  char start[5] = {0};
+  FILE* file = fopen(path, "rb");
+  REQUIRE(file && fread(start, 1, 4, file) == 4 && fclose(file) == 0, CUDA_ERROR_FILE_NOT_FOUND);
+  const CUresult result = cuModuleLoadDataEx(module, start, 0, NULL, NULL);
+  if (result == CUDA_SUCCESS) ((CUfunction)*module)->path = strdup(path);
+  return result;
+}
+
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
   switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: DONE(*value = 512);
+    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: DONE(*value = 0);
     case CU_FUNC_ATTRIBUTE_NUM_REGS: DONE(*value = 77);
     default: return CUDA_ERROR_INVALID_VALUE;
@@ -123,9 +146,20 @@ CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z,
                         unsigned threadsZ, unsigned shared, CUstream stream, void** parameters, void** extra) {
   REQUIRE(function->context == stack[depth], CUDA_ERROR_INVALID_HANDLE);
   REQUIRE(x * y * z > 0 && threadsY * threadsZ == 1 && shared <= function->dynamicShared, CUDA_ERROR_INVALID_VALUE);
+  if (function->path) {
+    const int failed = mock_runner(function->path, function->name, (unsigned[]){x, y, z}, threads, shared, parameters);
+    return failed ? CUDA_ERROR_LAUNCH_FAILED : CUDA_SUCCESS;
+  }
   LOG("launch device=%d grid=%u,%u,%u threads=%u stream=%zu\n", stack[depth]->device, x, y, z, threads, (size_t)stream);
   milliseconds += threads / 1e3f;
   DONE(++**(char**)parameters[0]);
+}
+
+CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned x, unsigned y, unsigned z, unsigned threads,
+                                   unsigned threadsY, unsigned threadsZ, unsigned shared, CUstream stream,
+                                   void** parameters) {
+  LOG("cooperative ");
+  return cuLaunchKernel(function, x, y, z, threads, threadsY, threadsZ, shared, stream, parameters, NULL);
 }
 
 CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank, void* address,
@@ -143,7 +177,8 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
 }
 
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
-  REQUIRE(attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER && (void*)address == mock_pinned, CUDA_ERROR_INVALID_VALUE);
+  REQUIRE(attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER && ((void*)address == mock_pinned || mock_runner),
+          CUDA_ERROR_INVALID_VALUE);
   DONE(*(CUdeviceptr*)value = address);
 }
 

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -93,6 +94,93 @@ def test_the_callers_stream_is_used(driver, monkeypatch):
     assert driver.calls()[-1].endswith("stream=41")
 
 
+def pretend_streams(monkeypatch, pytorchs, cupys):
+    cuda = SimpleNamespace(is_initialized=lambda: True)
+    torch = SimpleNamespace(cuda=cuda, _C=SimpleNamespace(_cuda_getCurrentRawStream=lambda device: pytorchs()))
+    cupy = SimpleNamespace(cuda=SimpleNamespace(get_current_stream=lambda device: SimpleNamespace(ptr=cupys + device)))
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+
+
+class Exported:
+    """An array on a GPU that has only DLPack, as JAX's have."""
+
+    def __init__(self, index=0):
+        self.array, self.index, self.streams = np.zeros(64, np.int32), index, []
+
+    def __dlpack_device__(self):
+        return 2, self.index
+
+    def __dlpack__(self, stream):
+        self.streams.append(stream)
+        capsule = self.array.__dlpack__()
+        content = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        tensor = content(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        (ctypes.c_int32 * 2).from_address(tensor + 8)[:] = self.__dlpack_device__()
+        return capsule
+
+
+class CuPys(Exported):
+    __module__ = "cupy"
+
+
+def stream_calls(driver):
+    return [call.split()[-1] if call.startswith("launch") else call for call in driver.calls() if "load" not in call]
+
+
+def test_cupys_arrays_run_on_its_stream_for_their_device(driver, monkeypatch):
+    pretend_streams(monkeypatch, lambda: 40, 70)
+    x = CuPys(1)
+    add[(1,)](x, x, CuPys(1), 64)
+    assert (stream_calls(driver), set(x.streams)) == (["stream=71"], {71})
+
+
+def test_libraries_on_two_streams_wait_for_each_other(driver, monkeypatch):
+    pretend_streams(monkeypatch, lambda: 40, 70)
+    add[(1,)](counter(), CuPys(), CuPys(), 16)
+    assert stream_calls(driver) == ["stream 40 waits for 70", "stream=40", "stream 70 waits for 40"]
+
+
+def test_the_host_waits_for_a_library_that_hides_its_stream(driver, monkeypatch):
+    pretend_streams(monkeypatch, lambda: 40, 70)
+    x = Exported()
+    add[(1,)](x, x, Exported(), 64)
+    assert (stream_calls(driver), set(x.streams)) == (["stream=0", "host waits for 0"], {1})
+    add[(1,)](counter(), x, counter(), 16)
+    assert stream_calls(driver) == ["stream 40 waits for 0", "stream=40", "host waits for 40"]
+
+
+def test_another_thread_launches_on_its_own_stream_without_a_context(driver, monkeypatch):
+    """As autograd's threads do."""
+    local = threading.local()
+    pretend_streams(monkeypatch, lambda: local.stream, 0)
+
+    def launch(stream):
+        local.stream = stream
+        put[(1,)](counter(1), 0)
+
+    launch(5)
+    thread = threading.Thread(target=launch, args=[6])
+    thread.start()
+    thread.join()
+    assert driver.calls()[-2:] == [f"launch device=1 grid=1,1,1 threads=128 stream={stream}" for stream in (5, 6)]
+
+
+def test_a_compiled_kernel_takes_a_stream(driver):
+    fresh_put = fresh(put)
+    fresh_put.warmup(counter(), 0)[(1,)](counter(), 0, stream=8)
+    compiled = tilework.compile(tilework.compiler.ASTSource(put, {"out": "*i32", "value": "i32"}))
+    compiled.run(1, 1, 1, 9, None, None, None, None, None, counter(), 0)
+    assert stream_calls(driver) == ["stream=8", "stream=9"]
+
+
+def test_a_cooperative_launch_must_fit_the_gpu(driver):
+    put[(5,)](counter(), 0, launch_cooperative_grid=True)
+    assert driver.calls()[-1] == "cooperative launch device=0 grid=5,1,1 threads=128 stream=0"
+    with fails("grid-too-large", "holds 5", tilework.OutOfResources):
+        put[2, 3](counter(), 0, launch_cooperative_grid=True)
+
+
 def test_an_empty_grid_launches_nothing(driver):
     fresh(put)[3, 0](counter(), 0)
     assert driver.calls() == []
@@ -173,6 +261,7 @@ def test_tritons_driver_describes_the_gpu(driver):
     properties = active.utils.get_device_properties(active.get_current_device())
     assert [properties[name] for name in ("max_num_regs", "multiprocessor_count", "warpSize")] == [65536, 5, 32]
     assert tilework.testing.get_dram_gbps() == 2048
+    assert tilework.testing.get_max_tensorcore_tflops(tl.float16, 1e6) == 10.24
     assert tl.target_info.cuda_capability_geq(9) and not tl.target_info.cuda_capability_geq(10)
 
     compiled = tilework.compile(tilework.compiler.ASTSource(put, {"out": "*i32", "value": "i32"}))
