@@ -38,7 +38,6 @@ class Kernel {
   const Settings& settings() const { return settings_; }
   const Backend& backend() const { return backend_; }
   const gpu::Options& options() const { return options_; }
-  const ir::Function& function() const { return function_; }
   const analysis::Usage& usage() const { return finder_.usage(); }
   /// The tile IR from which a variant was compiled.
   ir::Function specialized(const FactKey& facts) const;
