@@ -1,0 +1,39 @@
+"""A pytest plugin for running other projects' tests on Tilework; docs/compatibility.md has the commands."""
+
+from pathlib import Path
+
+import pytest
+
+from outside_suite import host_device, sampling, triton_helpers, verdicts
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("outside_suite").addoption
+    add("--sample", type=int, help="take cases in a seeded random order, until this many have passed or failed")
+    add("--seconds", type=float, help="take cases in that order, and start none after this long")
+    add("--spread", choices=["file", "test"], help="let the files, or the test functions, take turns in that order")
+    add("--seed", type=int, default=0, help="of that order")
+    add("--largest", type=float, help="leave out the cases that make a host tensor of more elements")
+    add("--verdicts", type=Path, help="write each case's verdict, reason and seconds to this file")
+    add("--triton-package", type=Path, help="the folder python/triton of Triton's checkout")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A suite's conftest may already ask about the device."""
+    host_device.stand_in_for_gpu(early_config.known_args_namespace.largest)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.option.triton_package:
+        triton_helpers.install(config.option.triton_package)
+    tally = verdicts.Tally(config.option.verdicts)
+    config.pluginmanager.register(tally)
+    if config.option.sample or config.option.seconds:
+        config.pluginmanager.register(sampling.Sampler(config, tally))
+
+
+@pytest.fixture(autouse=True)
+def _child_processes(request: pytest.FixtureRequest) -> None:
+    if request.config.option.triton_package and request.path.name == "test_subprocess.py":
+        triton_helpers.prepare_child_processes(request.node, request.getfixturevalue("monkeypatch"))
