@@ -22,7 +22,8 @@ struct Line {
   }
 
   void addText(std::string_view text) {
-    for (const char c : text) format.append(c == '%' ? 2 : 1, c);
+    // A GPU's printf would end at a zero byte.
+    for (const char c : text) format += c == '%' ? "%%" : c == '\0' ? "\\0" : std::string(1, c);
   }
 
   void addIndex(ir::Builder& b, ir::Value flat, const ir::Shape& shape) {

@@ -1,6 +1,7 @@
 #include "nvidia/printer.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <set>
 
@@ -268,9 +269,12 @@ std::string entryName(const std::string& name) {
   std::string entry = name;
   std::ranges::replace_if(
       entry, [](unsigned char c) { return c > '~' || std::isalnum(c) == 0; }, '_');
-  const bool isUsable =
-      !entry.empty() && entry != "_" && std::isdigit(entry[0]) == 0 && !entry.starts_with("tw_") && entry != "WARP_SZ";
-  return isUsable ? entry : "kernel_" + entry;
+  // The module's own symbols, labels and calls, and PTX's reserved words.
+  const bool isLabel = entry.starts_with('L') && entry.find_first_not_of("0123456789", 1) == std::string::npos;
+  constexpr std::array<std::string_view, 6> kTaken{"vprintf", "__assertfail",  "_",
+                                                   "WARP_SZ", "function_name", "inlined_at"};
+  const bool isTaken = isLabel || entry.starts_with("tw_") || std::ranges::find(kTaken, entry) != kTaken.end();
+  return entry.empty() || std::isdigit(entry[0]) != 0 || isTaken ? "kernel_" + entry : entry;
 }
 
 }  // namespace tilework::nvidia

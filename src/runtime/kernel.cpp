@@ -96,7 +96,7 @@ CompileJob Kernel::jobFor(const FactKey& facts, uint32_t disabled) const {
   const std::string source = strf("{}\n{}", describe(job.options), ir::print(job.function, {.locations = true}));
   job.identity = strf("build {}\n{}", buildIdentity(), source);
   if (!settings_.dumpFolder.empty()) {
-    job.dumpFolder = strf("{}/{}-{:08x}", settings_.dumpFolder, name(), checksum(backend_.name() + source) >> 32);
+    job.dumpFolder = strf("{}/{:.48}-{:08x}", settings_.dumpFolder, name(), checksum(backend_.name() + source) >> 32);
     job.dump("options.txt", strf("{} {}\n", backend_.name(), describe(job.options)));
     job.dump("00-specialized.ir", ir::print(job.function));
   }
