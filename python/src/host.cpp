@@ -1,6 +1,7 @@
 #include "host.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "frontend/builtins.h"
@@ -31,6 +32,13 @@ auto guarded(Action action) {
     return action();
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
+    // The language, called back from that code, has already named the mistake.
+    const nb::module_ errors = nb::module_::import_("tilework.errors");
+    const bool isLimit = error.matches(errors.attr("OutOfResources"));
+    if (isLimit || error.matches(errors.attr("KernelError"))) {
+      throw Error(isLimit ? ErrorKind::Limit : ErrorKind::User, textOf(error.value().attr("code")),
+                  textOf(error.value().attr("message")));
+    }
     userError("python-exception", "Python raised {} at compile time: {}", textOf(error.type().attr("__name__")),
               textOf(error.value()));
   }
@@ -50,6 +58,26 @@ bool mayChangeInPlace(nb::handle value, const Object& converted) {
   const bool isImmutableClass = (PyType_GetFlags(Py_TYPE(value.ptr())) & Py_TPFLAGS_IMMUTABLETYPE) != 0;
   if (isImmutableClass) return Py_TYPE(value.ptr())->tp_hash == PyObject_HashNotImplemented;
   return !nb::isinstance(value, nb::module_::import_("enum").attr("Enum"));
+}
+
+/// Python would spend minutes or gigabytes on `2 ** 10**10` before the result could be refused.
+void checkGrowth(Operator op, nb::handle left, nb::handle right) {
+  const auto isInteger = [](nb::handle value) { return PyLong_Check(value.ptr()) != 0; };
+  const auto bitsOf = [](nb::handle value) { return nb::cast<double>(value.attr("bit_length")()); };
+  const auto countOf = [](nb::handle value) { return static_cast<double>(PyNumber_AsSsize_t(value.ptr(), nullptr)); };
+  if (op == Operator::Mul && isInteger(left)) std::swap(left, right);
+  if (!isInteger(right)) return;
+  if (op == Operator::Mul && PyUnicode_Check(left.ptr())) {
+    frontend::checkStringSize(
+        static_cast<size_t>(std::clamp(countOf(right) * static_cast<double>(nb::len(left)), 0.0, 1e18)));
+  }
+  if (!isInteger(left) || bitsOf(left) == 0) return;
+  const double leastBits = op == Operator::Mul         ? bitsOf(left) + bitsOf(right) - 1
+                           : op == Operator::ShiftLeft ? bitsOf(left) + countOf(right)
+                           : op == Operator::Pow       ? (bitsOf(left) - 1) * countOf(right) + 1
+                                                       : 0;
+  if (leastBits <= frontend::kMaxIntegerBits) return;
+  fail(ErrorKind::Limit, "constant-too-large", "an integer has at most {} bits", frontend::kMaxIntegerBits);
 }
 
 class PythonHost final : public frontend::Host {
@@ -96,8 +124,8 @@ class PythonHost final : public frontend::Host {
       if (!value.is_valid()) {
         if (PyErr_ExceptionMatches(PyExc_AttributeError) == 0) nb::raise_python_error();
         PyErr_Clear();
-        if (name != "type" || !object.isConstant()) return std::nullopt;
-        return fromPython(nb::module_::import_("tilework.language").attr("constexpr_type")(owner));
+        if (name != "type") return std::nullopt;
+        return fromPython(nb::module_::import_("tilework.language.composites").attr("type_of")(owner));
       }
       if (isUsersModule(owner)) remember({nb::borrow(PyModule_GetDict(owner.ptr())), key, value});
       return fromPython(value);
@@ -116,6 +144,7 @@ class PythonHost final : public frontend::Host {
   }
 
   Object operate(Operator op, const frontend::Objects& operands) override {
+    if (operands.size() == 2) guarded([&] { checkGrowth(op, toPython(operands[0]), toPython(operands[1])); });
     if (op != Operator::In && op != Operator::NotIn) return callIn("operator", functionFor(op), {operands});
     const Object found = callIn("operator", "contains", {{operands[1], operands[0]}});
     return op == Operator::In ? found : callIn("operator", "not_", {{found}});
@@ -126,7 +155,11 @@ class PythonHost final : public frontend::Host {
   }
 
   Object callPython(std::string_view name, const Arguments& arguments) override {
-    return callIn("builtins", name, arguments);
+    if (name != "tuple") return callIn("builtins", name, arguments);
+    // The sequence may have no end, and one item too many is enough for a refusal.
+    const Object head =
+        callIn("itertools", "islice", {{arguments.positional.at(0), Object::integer(frontend::kMaxTupleWeight)}});
+    return callIn("builtins", name, {{head}});
   }
 
   void warn(const std::string& message, const SourceSpan& span) override {
@@ -182,13 +215,13 @@ class PythonHost final : public frontend::Host {
   }
 
   void remember(Binding binding) {
-    const auto isKnown = [&](const Binding& known) {
-      return known.holder.is(binding.holder) && known.name.is(binding.name);
-    };
     // A module's `__getattr__` gives values that its dictionary does not hold.
-    if (binding.holds() && std::none_of(bindings.begin(), bindings.end(), isKnown))
+    if (binding.holds() && known_.emplace(binding.holder.ptr(), binding.name.ptr()).second) {
       bindings.push_back(std::move(binding));
+    }
   }
+
+  std::set<std::pair<PyObject*, PyObject*>> known_;
 };
 
 /// The names of a builtin's parameters, for checking the Python stubs against them.

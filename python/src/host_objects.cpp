@@ -10,6 +10,7 @@
 #include "host.h"
 #include "host_source.h"
 #include "host_tracing.h"
+#include "lang/shape.h"
 #include "support/error.h"
 
 namespace tilework::python {
@@ -51,6 +52,7 @@ nb::object unwrap(const frontend::HostObject& object) { return static_cast<const
 struct Classes {
   nb::handle dtype = languageAttribute("dtype");
   nb::handle pointer = languageAttribute("pointer_type");
+  nb::handle block = languageAttribute("block_type");
   nb::handle constant = languageAttribute("constexpr");
   nb::handle aggregate = nb::getattr(nb::module_::import_("tilework.language.aggregates"), "Aggregate").release();
 };
@@ -105,6 +107,21 @@ std::optional<Object> fromCallable(nb::handle value) {
   return isOurs ? frontend::languageMember(name) : std::nullopt;
 }
 
+Object fromBlockType(nb::handle type, bool isPointedTo = false) {
+  const std::optional<DType> element = dtypeOf(type.attr("element_ty"));
+  if (!element) return opaque(type);
+  std::vector<int64_t> extents;
+  for (const nb::handle extent : type.attr("shape")) extents.push_back(PyNumber_AsSsize_t(extent.ptr(), nullptr));
+  return frontend::BlockType{*element, lang::checkedShape(extents), isPointedTo};
+}
+
+nb::object toBlockType(const frontend::BlockType& type) {
+  nb::list shape;
+  for (const int extent : type.shape) shape.append(extent);
+  const nb::object block = classes().block(toPython(type.element), shape);
+  return type.isPointedTo ? classes().pointer(block) : block;
+}
+
 bool isJitFunction(nb::handle value) { return nb::isinstance<Source>(nb::getattr(value, "source", nb::none())); }
 
 bool isNumPyScalar(nb::handle value) {
@@ -124,6 +141,10 @@ Object convert(nb::handle value, int depth) {
   if (PyModule_Check(raw)) return opaque(value);
   if (std::optional<Object> native = fromCallable(value)) return std::move(*native);
   if (const std::optional<DType> dtype = dtypeOf(value)) return *dtype;
+  if (isA(value, classes().block)) return fromBlockType(value);
+  if (isA(value, classes().pointer) && isA(value.attr("element_ty"), classes().block)) {
+    return fromBlockType(value.attr("element_ty"), true);
+  }
   if (isA(value, classes().constant) && depth <= frontend::kMaxTupleDepth)
     return convert(value.attr("value"), depth + 1);
   if (std::optional<Object> own = unwrapped(value)) return std::move(*own);
@@ -178,6 +199,7 @@ nb::object toPython(const Object& object) {
   if (const auto* number = object.as<lang::Literal>()) return toNumber(*number);
   if (const auto* text = object.as<std::string>()) return toText(*text);
   if (const auto* dtype = object.as<DType>()) return toPython(*dtype);
+  if (const auto* type = object.as<frontend::BlockType>()) return toBlockType(*type);
   if (const auto* tuple = object.as<frontend::Tuple>()) return toTuple(*tuple);
   if (const auto* foreign = object.as<frontend::HostObject>()) return unwrap(*foreign);
   if (const auto* slice = object.as<frontend::Slice>()) {
@@ -210,11 +232,13 @@ frontend::Argument constantArgument(nb::handle value) { return frontend::Argumen
 std::optional<DType> dtypeOf(nb::handle value) {
   if (!isA(value, classes().dtype)) return std::nullopt;
   static const nb::handle kSpelling = PyUnicode_InternFromString("short_name");
-  return DType::parse(nb::borrow<nb::str>(nb::getattr(value, kSpelling)).c_str());
+  const std::optional<DType> dtype = DType::parse(nb::borrow<nb::str>(nb::getattr(value, kSpelling)).c_str());
+  return dtype && dtype->isPointer() && value.attr("const").is(Py_True) ? dtype->asConst() : dtype;
 }
 
 nb::object toPython(DType dtype) {
-  return dtype.isPointer() ? classes().pointer(toPython(dtype.pointee())) : classes().dtype(dtype.name().c_str());
+  if (!dtype.isPointer()) return classes().dtype(dtype.name().c_str());
+  return classes().pointer(toPython(dtype.pointee()), 1, dtype.isConst());
 }
 
 Annotation parseAnnotation(nb::handle annotation) {

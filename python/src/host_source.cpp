@@ -3,11 +3,20 @@
 #include <algorithm>
 #include <utility>
 
+#include "frontend/limits.h"
 #include "frontend/parser.h"
 #include "host_objects.h"
 #include "support/error.h"
 
 namespace tilework::python {
+
+namespace {
+
+std::string normalized(std::string_view name) {
+  return textOf(nb::module_::import_("unicodedata").attr("normalize")("NFKC", nb::str(name.data(), name.size())));
+}
+
+}  // namespace
 
 Source::Source(nb::handle function) {
   const nb::object code = function.attr("__code__");
@@ -19,19 +28,25 @@ Source::Source(nb::handle function) {
   const nb::module_ cache = nb::module_::import_("linecache");
   cache.attr("checkcache")(path);
   lines_ = nb::list(cache.attr("getlines")(path, function.attr("__globals__")));
+  // From Python 3.13 on, this has what was typed at the prompt or given with `-c`.
+  const nb::object interactive = nb::getattr(cache, "_getlines_from_code", nb::none());
+  if (lines_.size() == 0 && !interactive.is_none()) lines_ = nb::list(interactive(code));
 }
 
 Source::Source(nb::handle function, const nb::str& text)
-    : path_(strf("<{}>", textOf(function.attr("__name__")))), firstLine_(1), lines_(text.attr("splitlines")(true)) {}
+    : path_(strf("<{}>", textOf(function.attr("__name__")))), firstLine_(1) {
+  lines_.append(text);
+}
 
 const std::shared_ptr<const frontend::ast::Function>& Source::syntax() {
   if (syntax_) return syntax_;
   auto source = std::make_shared<SourceText>(SourceText{path_, {}, firstLine_});
-  for (size_t line = firstLine_ - 1; line < lines_.size(); ++line) {
+  for (size_t line = firstLine_ - 1; line < lines_.size() && source->text.size() <= 2 * frontend::kMaxSourceBytes;
+       ++line) {
     source->text += textOf(lines_[line]);
     if (!source->text.ends_with('\n')) source->text += '\n';
   }
-  auto parsed = source->text.empty() || name_ == "<lambda>" ? nullptr : frontend::parseFunction(source);
+  auto parsed = source->text.empty() || name_ == "<lambda>" ? nullptr : frontend::parseFunction(source, normalized);
   if (!parsed || (parsed->name != name_ && !name_.empty())) {
     throw Error(ErrorKind::User, "no-source",
                 strf("cannot find the source of {}; define it with `def` in a file or a notebook, or register its text "

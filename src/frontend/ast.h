@@ -55,13 +55,16 @@ struct Place {
   int length = 1;
 };
 
+/// Indices into Function::names, ascending.
+using Slots = std::vector<int>;
+
 struct Expression {
   enum class Kind : uint8_t {
     None,
     Number,         ///< `number`
     String,         ///< `string`
     Formatted,      ///< An f-string, whose parts are the operands; each but the Strings is a Field.
-    Field,          ///< (value), with a label in `name` and the format in `string`
+    Field,          ///< (value), with a label in `name`, and any "!conversion:format" in `string`
     Name,           ///< `name`, `slot`
     Attribute,      ///< (object), `name`
     Subscript,      ///< (object, index)
@@ -75,6 +78,7 @@ struct Expression {
     Binary,         ///< (left, right), `op`
     Logical,        ///< (operands...), `op`
     Conditional,    ///< (condition, if true, if false)
+    Named,          ///< (name, value), for `:=`
     Unsupported,    ///< Python that kernels cannot run, described by `name`. It may stand in untaken branches.
   };
 
@@ -84,6 +88,7 @@ struct Expression {
   Operator op = Operator::Add;
   std::string_view name;
   int slot = 0;
+  bool hasNamed = false;  ///< It is a `:=`, or has one in it.
   std::optional<lang::Literal> number;
   std::string string;
 
@@ -92,8 +97,6 @@ struct Expression {
 
 struct Statement;
 using Block = std::vector<const Statement*>;
-/// Indices into Function::names, ascending.
-using Slots = std::vector<int>;
 
 struct Statement {
   enum class Kind : uint8_t {
@@ -129,6 +132,7 @@ struct Parameter {
   bool isOptional = false;
   const Expression* fallback = nullptr;
   int slot = 0;
+  bool isConst = false;  ///< Annotated with `tl.const`.
 };
 
 struct Function {
@@ -138,8 +142,10 @@ struct Function {
   Place place;
   std::vector<Parameter> parameters;
   std::vector<std::string_view> names;  ///< Every name that it mentions, local or not.
+  Slots constants;                      ///< Declared by `name: tl.constexpr` with no value.
   Block body;
 
+  std::deque<std::string> respelledNames;  ///< Those that Python reads as other text than the source has.
   // The nodes lie flat, so that freeing a deep tree does not recurse.
   std::deque<Expression> expressions;
   std::deque<Statement> statements;
@@ -149,5 +155,10 @@ struct Function {
 
 /// Adds those of `more` that `slots` lacks.
 void include(Slots& slots, const Slots& more);
+bool includes(const Slots& slots, int slot);
+/// Adds the names that assigning to `target` sets.
+void includeTargets(Slots& slots, const Expression& target);
+/// Adds the names that a `:=` anywhere in `expression` sets.
+void includeNamed(Slots& slots, const Expression& expression);
 
 }  // namespace tilework::frontend::ast

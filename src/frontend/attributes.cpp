@@ -61,6 +61,7 @@ Found ofDType(DType dtype, std::string_view name) {
   if (name == "scalar") return dtype;
   if (name == "is_ptr") return answering(dtype.isPointer());
   if (name == "is_block") return answering(false);
+  if (name == "is_const") return answering(dtype.isConst());
   if (name == "is_int") return answering(dtype.isInt());
   if (name == "is_int_signed") return answering(dtype.isSigned());
   if (name == "is_int_unsigned") return answering(dtype.isUnsigned());
@@ -100,7 +101,8 @@ Found ofWindow(const Object& self, const lang::Window& window, std::string_view 
 
 Found ofTuple(const Tuple& tuple, std::string_view name) {
   const auto field = std::find(tuple.fields.begin(), tuple.fields.end(), name);
-  return field != tuple.fields.end() ? Found(tuple.items[field - tuple.fields.begin()]) : std::nullopt;
+  if (field != tuple.fields.end()) return tuple.items[field - tuple.fields.begin()];
+  return name == "values" && !tuple.isAggregate ? Found(Object::tuple(tuple.items)) : std::nullopt;
 }
 
 }  // namespace
@@ -117,9 +119,8 @@ Found nativeAttribute(ir::Builder& b, const Object& object, std::string_view nam
 
 Found findAttribute(Context& context, const Object& object, std::string_view name) {
   if (Found found = nativeAttribute(context.b, object, name)) return found;
-  if (const Tuple* tuple = object.as<Tuple>(); tuple != nullptr && !tuple->type.is<None>()) {
-    return context.host.attribute(object, name);
-  }
+  const Tuple* tuple = object.as<Tuple>();
+  if (name == "type" || (tuple != nullptr && !tuple->type.is<None>())) return context.host.attribute(object, name);
   if (!object.isConstant()) return std::nullopt;
   if (Found found = context.host.attribute(object, name)) return found;
   // Constants are held unwrapped, so the `.value` of a constexpr is the object itself.

@@ -119,7 +119,9 @@ Object length(const Call& call) {
   return tuple != nullptr ? Object::integer(tuple->items.size()) : inPython(call, {call["x"]});
 }
 
-Object toTuple(const Call& call) { return Object::tuple(call.has("x") ? itemsOf(call.context, call["x"]) : Objects{}); }
+Object toTuple(const Call& call) {
+  return Object::tuple(call.has("args") ? itemsOf(call.context, call["args"]) : Objects{});
+}
 
 bool isInstance(const Call& call, const Object& object, const Object& type) {
   if (const Tuple* types = type.as<Tuple>()) {
@@ -175,12 +177,15 @@ Builtins compileTimeBuiltins() {
       {"assume", "cond", [](const Call&) { return Object(); }},
       {"constexpr", "value", [](const Call& call) { return call["value"]; }},
       {"pointer_type", "element_ty address_space? const?",
-       [](const Call& call) -> Object { return call.dtype("element_ty").pointer(); }},
+       [](const Call& call) -> Object {
+         const lang::DType pointer = call.dtype("element_ty").pointer();
+         return call.flag("const") ? pointer.asConst() : pointer;
+       }},
       {"block_type", "element_ty shape",
        [](const Call& call) -> Object {
          return BlockType{call.dtype("element_ty"), call.shape("shape")};
        }},
-      {"tuple", "x?", toTuple},
+      {"tuple", "args? type?", toTuple},
       {"slice", "start stop step?",
        [](const Call& call) -> Object {
          return Slice{call["start"], call["stop"], call["step"]};
@@ -204,8 +209,8 @@ Builtins pythonBuiltins() {
       {"bool", "x", [](const Call& call) { return Object::boolean(isTrue(call.context, call["x"])); }},
       {"abs", "x", absolute},
       {"len", "x", length},
-      {"tuple", "x?", toTuple},
-      {"list", "x?", toTuple},
+      {"tuple", "args?", toTuple},
+      {"list", "args?", toTuple},
       {"isinstance", "object type",
        [](const Call& call) { return Object::boolean(isInstance(call, call["object"], call["type"])); }},
       {"getattr", "object name *default", getAttribute},

@@ -114,6 +114,12 @@ Object storeBlock(const Call& call) {
 template <AtomicOp op>
 Object updateBlock(const Call& call) {
   const Place place = blockOf(call);
+  // A descriptor offers what a GPU's copy engine can do.
+  const lang::DType element = place.pointer.dtype.pointee();
+  if ((op == AtomicOp::Min || op == AtomicOp::Max) && element.isFloat() && element.bits() > 16) {
+    userError("type-mismatch", "{}() does not take {}; use tl.{} on pointers", call.builtin.title(), element.name(),
+              call.builtin.name);
+  }
   lang::atomic(call.b, op, place, call.tile("value"), {ir::MemoryOrder::Relaxed});
   return {};
 }

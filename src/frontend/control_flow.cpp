@@ -22,6 +22,7 @@ Tile Evaluator::conditionOf(const Object& object) {
 
 Branch Evaluator::makeBranch(const Flow& start, const std::function<void()>& fill) {
   const Nesting nesting(regionDepth_, kMaxRegionDepth);
+  countSteps(std::ssize(start.variables) / 4);
   Flow outer = std::exchange(frame_->flow, Flow(start));
   const ir::RegionId region = b.makeRegion({}, [&](const ir::Values&) {
     fill();
@@ -88,8 +89,11 @@ Object Evaluator::evaluateConditional(const ast::Expression& expression) {
   Object ifFalse;
   Branch first = makeBranch(frame_->flow, [&] { ifTrue = evaluate(expression[1]); });
   Branch second = makeBranch(frame_->flow, [&] { ifFalse = evaluate(expression[2]); });
-  const std::optional<Object> joined =
-      Junction(b, condition.id, firstValue, std::move(first), std::move(second)).join(ifTrue, ifFalse);
+  Junction junction(b, condition.id, firstValue, std::move(first), std::move(second));
+  ast::Slots named;
+  ast::includeNamed(named, expression);
+  if (!named.empty()) junction.merge(frame_->flow, named, frame_->syntax());
+  const std::optional<Object> joined = junction.join(ifTrue, ifFalse);
   if (!joined)
     userError("branch-type-mismatch", "one side is {} and the other {}", describe(ifTrue), describe(ifFalse));
   return materialize(b, *joined);

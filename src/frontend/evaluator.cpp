@@ -7,11 +7,8 @@
 namespace tilework::frontend {
 namespace {
 
-constexpr int kMaxCallDepth = 100;
 /// Only this many of the outermost calls are listed under an error.
 constexpr int kListedCalls = 12;
-constexpr int64_t kMaxSteps = 1'000'000;
-constexpr size_t kMaxOps = 500'000;
 
 }  // namespace
 
@@ -27,6 +24,7 @@ Object Evaluator::call(const Object& callee, Arguments arguments) {
     arguments.positional.insert(arguments.positional.begin(), method->self);
     return call(method->function, std::move(arguments));
   }
+  for (const Object& argument : arguments.positional) countSize(argument);
   if (const Builtin* builtin = callee.as<Builtin>())
     return builtin->handler(Call(*this, *builtin, std::move(arguments)));
   if (const Definition* function = callee.as<Definition>()) {
@@ -56,6 +54,7 @@ Object Evaluator::inlineCall(const Definition& function, Objects arguments) {
 
 Object Evaluator::run(const Definition& function, Objects arguments) {
   const ast::Function& syntax = *function.syntax;
+  countSteps(std::ssize(syntax.names) / 4);
   Frame frame{function, {Objects(syntax.names.size(), Unbound{})}};
   struct Restore {
     Frame*& current;
@@ -86,11 +85,16 @@ void Evaluator::locate(Error& error, const ast::Place& place) const {
   if (frame_->isUsers()) error.locate(frame_->syntax().spanOf(place));
 }
 
-void Evaluator::countStep() {
-  if (++steps_ <= kMaxSteps && b.fn.opCount() <= kMaxOps) return;
-  fail(ErrorKind::Limit, "unrolled-too-far",
-       "the kernel unrolls to more than {} statements or {} operations; use range() for long loops", kMaxSteps,
-       kMaxOps);
+void Evaluator::countSteps(int64_t count) {
+  steps_ += count;
+  if (steps_ <= kMaxSteps && b.fn.opCount() <= kMaxOps) return;
+  fail(ErrorKind::Limit, "unrolled-too-far", "the kernel unrolls to more than {} {}; use range() for long loops",
+       steps_ > kMaxSteps ? kMaxSteps : int64_t{kMaxOps}, steps_ > kMaxSteps ? "steps of evaluation" : "operations");
+}
+
+void Evaluator::countSize(const Object& object) {
+  if (const Tuple* tuple = object.as<Tuple>()) countSteps(tuple->weight);
+  if (const std::string* text = object.as<std::string>()) countSteps(std::ssize(*text) / 64);
 }
 
 }  // namespace tilework::frontend

@@ -45,8 +45,6 @@ class Evaluator final : public Context {
     int& depth_;
   };
 
-  static constexpr int kMaxDepth = 1500;
-  static constexpr int kMaxRegionDepth = 128;
   using Statements = std::span<const ast::Statement* const>;
 
   Object evaluate(const ast::Expression& expression);
@@ -63,13 +61,18 @@ class Evaluator final : public Context {
   /// Makes `place` the source of new ops.
   void moveTo(const ast::Place& place);
   void locate(Error& error, const ast::Place& place) const;
-  void countStep();
+  void countSteps(int64_t count = 1);
+  /// For work that visits all of an object.
+  void countSize(const Object& object);
 
   void execute(Statements block);
   void execute(const ast::Statement& statement);
   void executeHere(const ast::Statement& statement);
   void assign(const ast::Expression& target, const Object& value);
-  void unpack(const ast::Expression& target, const Object& value);
+  /// As `=` does it, which makes run-time values of numbers.
+  void assignValue(const ast::Expression& target, const Object& value);
+  /// What each part of a tuple of targets gets.
+  Objects unpack(const ast::Expression& target, const Object& value);
   void applyHint(const Object& hinted);
   void executeReturn(const ast::Statement& statement);
   void executeExpression(const ast::Expression& expression);

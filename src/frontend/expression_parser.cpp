@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "frontend/limits.h"
 #include "frontend/literals.h"
 #include "support/error.h"
 
@@ -11,8 +12,6 @@ namespace {
 
 using ast::Operator;
 using Kind = ast::Expression::Kind;
-
-constexpr int kMaxNesting = 400;
 
 struct Precedence {
   Operator op;
@@ -62,7 +61,7 @@ size_t findInField(std::string_view text, std::string_view stops) {
 }  // namespace
 
 ExpressionParser::Nesting::Nesting(ExpressionParser& parser) : depth_(parser.depth_) {
-  if (++depth_ <= kMaxNesting) return;
+  if (++depth_ <= kMaxSyntaxDepth) return;
   const Token& token = parser.peek();
   throw Error(ErrorKind::Limit, "nested-too-deeply", "this code is nested too deeply",
               parser.function_.spanOf({token.line, token.column}));
@@ -98,7 +97,9 @@ void ExpressionParser::expect(std::string_view text) {
 
 std::string_view ExpressionParser::identifier() {
   if (!sees(Token::Kind::Name) || isReserved(peek().text)) expected("a name");
-  return next().text;
+  const std::string_view name = next().text;
+  const bool isAscii = std::ranges::all_of(name, [](char c) { return (c & 0x80) == 0; });
+  return isAscii || !names_.normalize ? name : function_.respelledNames.emplace_back(names_.normalize(name));
 }
 
 void ExpressionParser::expected(const std::string& what) const {
@@ -124,14 +125,15 @@ std::string_view ExpressionParser::textFrom(const Token& first) const {
 }
 
 int ExpressionParser::slotOf(std::string_view name) {
-  std::vector<std::string_view>& names = function_.names;
-  const auto slot = static_cast<size_t>(std::find(names.begin(), names.end(), name) - names.begin());
-  if (slot == names.size()) names.push_back(name);
-  return static_cast<int>(slot);
+  const auto [entry, isNew] = names_.slots.try_emplace(name, static_cast<int>(function_.names.size()));
+  if (isNew) function_.names.push_back(name);
+  return entry->second;
 }
 
 ast::Expression* ExpressionParser::make(Kind kind, const Token& first, std::vector<const Node*> operands) {
-  return &function_.expressions.emplace_back(Node{kind, placeFrom(first), std::move(operands)});
+  Node& node = function_.expressions.emplace_back(Node{kind, placeFrom(first), std::move(operands)});
+  node.hasNamed = kind == Kind::Named || std::ranges::any_of(node.operands, &Node::hasNamed);
+  return &node;
 }
 
 ast::Expression* ExpressionParser::makeOperation(Kind kind, Operator op, const Token& first,
@@ -181,8 +183,13 @@ const ast::Expression* ExpressionParser::expression() {
     expression();
     return unsupported("a lambda", first);
   }
-  if (sees("yield") || sees("await") || peek(1).text == ":=") {
-    const std::string_view what = sees("yield") ? "'yield'" : sees("await") ? "'await'" : "':='";
+  if (sees(Token::Kind::Name) && peek(1).text == ":=") {
+    const Node* name = atom();
+    next();
+    return make(Kind::Named, first, {name, expression()});
+  }
+  if (sees("yield") || sees("await")) {
+    const std::string_view what = sees("yield") ? "'yield'" : "'await'";
     skipUntil(",:");
     return unsupported(what, first);
   }
@@ -332,10 +339,10 @@ const ast::Expression* ExpressionParser::atom() {
     return node;
   }
   if (!sees(Token::Kind::Name) || isReserved(first.text)) expected("an expression");
-  next();
+  const std::string_view name = identifier();
   Node* node = make(Kind::Name, first);
-  node->name = first.text;
-  node->slot = slotOf(first.text);
+  node->name = name;
+  node->slot = slotOf(name);
   return node;
 }
 
@@ -375,6 +382,7 @@ const ast::Expression* ExpressionParser::strings() {
 
 void ExpressionParser::addFormattedParts(const Token& token, std::vector<const Node*>& parts) {
   const StringToken string(token.text);
+  if (string.namesCharacter()) return parts.push_back(unsupported("'\\N' in a string", token));
   const auto addText = [&](std::string_view text) {
     Node* node = make(Kind::String, token);
     node->string = string.decode(text);
@@ -398,10 +406,12 @@ void ExpressionParser::addFormattedParts(const Token& token, std::vector<const N
 const ast::Expression* ExpressionParser::field(const Token& token, std::string_view text) {
   const std::string_view code = text.substr(0, findInField(text, "!:"));
   const int column = token.column + static_cast<int>(code.data() - token.text.data());
-  ExpressionParser inner(function_, tokenizeExpression(code, function_.spanOf({token.line, column})), depth_ + 1);
-  Node* node = make(Kind::Field, token, {inner.expressions()});
+  ExpressionParser inner(function_, names_, tokenizeExpression(code, function_.spanOf({token.line, column})),
+                         depth_ + 1);
+  const Node* value = inner.expressions();
+  Node* node = make(Kind::Field, token, {value});
   if (inner.sees("=")) node->name = code;
-  node->string = text.substr(std::min(findInField(text, ":") + 1, text.size()));
+  node->string = text.substr(code.size());
   return node;
 }
 

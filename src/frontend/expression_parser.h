@@ -3,17 +3,25 @@
 
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "frontend/ast.h"
 #include "frontend/lexer.h"
+#include "frontend/parser.h"
 
 namespace tilework::frontend {
 
+/// What the parsers of a function's f-strings share with its own.
+struct NameTable {
+  NameNormalizer normalize;
+  std::unordered_map<std::string_view, int> slots;
+};
+
 class ExpressionParser {
  public:
-  ExpressionParser(ast::Function& function, std::vector<Token> tokens, int depth = 0)
-      : function_(function), tokens_(std::move(tokens)), depth_(depth) {}
+  ExpressionParser(ast::Function& function, NameTable& names, std::vector<Token> tokens, int depth = 0)
+      : function_(function), names_(names), tokens_(std::move(tokens)), depth_(depth) {}
 
  protected:
   using Node = ast::Expression;
@@ -83,6 +91,7 @@ class ExpressionParser {
   void addFormattedParts(const Token& token, std::vector<const Node*>& parts);
   const Node* field(const Token& token, std::string_view text);
 
+  NameTable& names_;
   std::vector<Token> tokens_;
   size_t at_ = 0;
   int depth_;

@@ -16,6 +16,8 @@ namespace {
 using Kind = ast::Expression::Kind;
 using lang::Tile;
 
+constexpr int kStepsOfHost = 16;
+
 /// Integers are exempt: `axis % rank` relies on Python's rule on purpose.
 bool remaindersDiffer(const Object& left, const Object& right) {
   const auto* x = left.as<lang::Literal>();
@@ -28,8 +30,14 @@ bool remaindersDiffer(const Object& left, const Object& right) {
 
 Object Evaluator::evaluate(const ast::Expression& expression) {
   try {
-    const Nesting nesting(depth_, kMaxDepth);
-    return evaluateHere(expression);
+    const Nesting nesting(depth_, kMaxEvaluationDepth);
+    Object value = evaluateHere(expression);
+    // These may have asked the Host.
+    const bool isSlow = expression.kind == Kind::Attribute || expression.kind == Kind::Call || value.is<HostObject>();
+    countSteps(isSlow ? kStepsOfHost : 1);
+    const bool isShared = value.is<Tuple>() && (expression.kind == Kind::Name || expression.kind == Kind::Attribute);
+    if (!isShared) countSize(value);
+    return value;
   } catch (Error& error) {
     locate(error, expression.place);
     throw;
@@ -41,8 +49,12 @@ Object Evaluator::evaluateHere(const ast::Expression& expression) {
     case Kind::None: return {};
     case Kind::Number: return expression.number.value();
     case Kind::String: return expression.string;
-    case Kind::Formatted:
-      return join(expression.operands, "", [&](const ast::Expression* part) { return toString(evaluate(*part)); });
+    case Kind::Formatted: {
+      std::string text;
+      for (const ast::Expression* part : expression.operands)
+        checkStringSize((text += toString(evaluate(*part))).size());
+      return text;
+    }
     case Kind::Field: return evaluateField(expression);
     case Kind::Name: return lookUp(expression);
     case Kind::Attribute: {
@@ -78,6 +90,12 @@ Object Evaluator::evaluateHere(const ast::Expression& expression) {
     }
     case Kind::Logical: return evaluateLogical(expression);
     case Kind::Conditional: return evaluateConditional(expression);
+    case Kind::Named: {
+      const Object value = evaluate(expression[1]);
+      moveTo(expression.place);
+      assignValue(expression[0], value);
+      return evaluate(expression[0]);
+    }
     default:
       userError("unsupported-syntax", "a kernel cannot use {}", expression.name.empty() ? "'*' here" : expression.name);
   }
@@ -88,6 +106,7 @@ Object Evaluator::lookUp(const ast::Expression& name) {
   const Unbound* unbound = local.as<Unbound>();
   if (unbound == nullptr) return local;
   if (!unbound->reason.empty()) userError("undefined-name", "'{}' has no value here: {}", name.name, unbound->reason);
+  countSteps(kStepsOfHost);
   std::optional<Object> global =
       frame_->isUsers() ? host.lookUp(frame_->definition, name.name) : preludeGlobal(name.name);
   if (!global) userError("undefined-name", "'{}' is not defined", name.name);
@@ -96,6 +115,8 @@ Object Evaluator::lookUp(const ast::Expression& name) {
 
 Object Evaluator::evaluateBinary(const ast::Expression& expression, const Object& left, const Object& right) {
   if (left.is<Tile>() || right.is<Tile>()) moveTo(expression.place);
+  countSize(left);
+  countSize(right);
   if (expression.op == ast::Operator::Mod && remaindersDiffer(left, right)) {
     host.warn("'%' on constants takes the sign of the divisor, but on run-time floats that of the dividend",
               frame_->syntax().spanOf(expression.place));
@@ -140,6 +161,7 @@ void Evaluator::appendItems(const ast::Expression& expression, Objects& items) {
     return;
   }
   for (Object& item : itemsOf(*this, evaluate(expression[0]))) items.push_back(std::move(item));
+  countSteps(std::ssize(items));
 }
 
 Object Evaluator::evaluateCall(const ast::Expression& expression, Object& callee) {
@@ -158,22 +180,27 @@ Object Evaluator::evaluateCall(const ast::Expression& expression, Object& callee
 
 Object Evaluator::evaluateComprehension(const ast::Expression& expression) {
   const Objects sequence = itemsOf(*this, evaluate(expression[2]));
-  Objects outer = frame_->flow.variables;
+  ast::Slots targets;
+  ast::includeTargets(targets, expression[1]);
+  Objects hidden;
+  for (const int slot : targets) hidden.push_back(frame_->flow.variables[slot]);
+  countSteps(std::ssize(sequence));
   Objects items;
   for (const Object& item : sequence) {
-    countStep();
     assign(expression[1], item);
     bool isKept = true;
     for (size_t i = 3; i < expression.operands.size(); ++i) isKept = isKept && isTrue(*this, evaluate(expression[i]));
     if (isKept) items.push_back(evaluate(expression[0]));
   }
-  frame_->flow.variables = std::move(outer);
+  for (size_t i = 0; i < targets.size(); ++i) frame_->flow.variables[targets[i]] = std::move(hidden[i]);
   return Object::tuple(std::move(items));
 }
 
 Object Evaluator::evaluateField(const ast::Expression& expression) {
   Object value = evaluate(expression[0]);
-  if (!expression.string.empty() && value.isConstant()) value = host.callPython("format", {{value, expression.string}});
+  // A label asks for the `repr`.
+  const std::string& format = expression.string.empty() && !expression.name.empty() ? "!r" : expression.string;
+  if (!format.empty() && value.isConstant()) value = call(attribute(*this, "{" + format + "}", "format"), {{value}});
   return std::string(expression.name) + toString(value);
 }
 

@@ -57,7 +57,9 @@ ir::Function translate(const std::shared_ptr<const Definition>& kernel, const Si
     }
     Objects arguments;
     for (size_t i = 0; i < signature.size(); ++i) {
-      arguments.push_back(addArgument(b, std::string(syntax.parameters[i].name), signature[i]));
+      const Object argument = addArgument(b, std::string(syntax.parameters[i].name), signature[i]);
+      const auto asConst = [](const lang::Tile& tile) { return lang::Tile{tile.id, tile.dtype.asConst(), tile.shape}; };
+      arguments.push_back(syntax.parameters[i].isConst ? mapTiles(argument, asConst) : argument);
     }
     Evaluator evaluator(b, host, options);
     host.context = &evaluator;

@@ -1,6 +1,5 @@
 #include "frontend/junction.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "support/error.h"
@@ -11,8 +10,6 @@ namespace {
 using lang::Literal;
 using lang::Tile;
 using Left = Flow::Left;
-
-bool has(const ast::Slots& slots, int slot) { return std::binary_search(slots.begin(), slots.end(), slot); }
 
 }  // namespace
 
@@ -174,7 +171,8 @@ Objects Carried::holding(std::span<const ir::Value> values) const {
 bool Carried::adoptChangedNumbers(ir::Builder& b, const Objects& afterTrip) {
   bool anyChanged = false;
   for (const int slot : slots_) {
-    if (isAlike(variables_[slot], afterTrip[slot]) || (has(loop_.counters, slot) && valuesIn(afterTrip[slot]).empty()))
+    if (isAlike(variables_[slot], afterTrip[slot]) ||
+        (ast::includes(loop_.counters, slot) && valuesIn(afterTrip[slot]).empty()))
       continue;
     const size_t typedBefore = valuesIn(variables_[slot]).size();
     variables_[slot] = materialize(b, variables_[slot]);
@@ -190,7 +188,7 @@ ir::Values Carried::nextValues(const Objects& beforeTrip, const Objects& afterTr
     const Object& after = afterTrip[slot];
     const bool keepsType = isAlike(before, after);
     // An inner loop may reuse any name as its counter.
-    if (!keepsType && !(has(loop_.counters, slot) && after.isConstant())) {
+    if (!keepsType && !(ast::includes(loop_.counters, slot) && after.isConstant())) {
       userError("loop-type-change",
                 "'{}' is {} before this loop but {} after a trip; a loop must keep each type and shape",
                 function_.names[slot], describe(before), describe(after));
@@ -203,10 +201,10 @@ ir::Values Carried::nextValues(const Objects& beforeTrip, const Objects& afterTr
 Objects Carried::afterLoop(const ir::Values& results) const {
   Objects variables = holding(results);
   for (const int slot : loop_.assigned) {
-    if (has(slots_, slot)) continue;
+    if (ast::includes(slots_, slot)) continue;
     variables[slot] =
-        Unbound{has(loop_.counters, slot) ? "a loop's counter ends with its loop"
-                                          : "it is first set inside a loop; give it a value before the loop"};
+        Unbound{ast::includes(loop_.counters, slot) ? "a loop's counter ends with its loop"
+                                                    : "it is first set inside a loop; give it a value before the loop"};
   }
   return variables;
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <string>
 
+#include "frontend/limits.h"
 #include "support/error.h"
 
 namespace tilework::frontend {
@@ -51,6 +52,11 @@ class Lexer {
   void mark(Kind kind) { tokens_.push_back({kind, text_.substr(at_, 0), line_, column()}); }
 
   void step() {
+    if (at_ >= kMaxSourceBytes) {
+      throw Error(ErrorKind::Limit, "source-too-large",
+                  strf("a function's source has at most {} bytes; split it into helpers", kMaxSourceBytes),
+                  {source_, source_->firstLine, 0});
+    }
     if (atEnd() || text_[at_++] != '\n') return;
     ++line_;
     lineStart_ = static_cast<int64_t>(at_);
@@ -73,7 +79,7 @@ class Lexer {
         ++width;
       } else if (peek() == '\t') {
         width += kTabWidth - width % kTabWidth;
-      } else if (peek() == '\n' || peek() == '\r' || peek() == '\f') {
+      } else if (peek() == '\n' || peek() == '\f') {
         width = 0;
       } else {
         break;
@@ -102,10 +108,10 @@ class Lexer {
       const char c = peek();
       if (c == '#') {
         skipComment();
-      } else if (c == '\\' && (peek(1) == '\n' || peek(1) == '\r')) {
-        skipComment();
+      } else if (c == '\\' && peek(1) == '\n') {
         step();
-      } else if (c == ' ' || c == '\t' || c == '\r' || c == '\n' || c == '\f') {
+        step();
+      } else if (c == ' ' || c == '\t' || c == '\n' || c == '\f') {
         step();
       } else {
         readToken();
@@ -121,9 +127,7 @@ class Lexer {
       token.kind = Kind::Number;
       skipNumber();
     } else if (isWordCharacter(peek()) || isQuote(peek())) {
-      while (isWordCharacter(peek())) step();
-      token.kind = isQuote(peek()) && isStringPrefix(text_.substr(start, at_ - start)) ? Kind::String : Kind::Name;
-      if (token.kind == Kind::String) skipString(token);
+      token.kind = skipWordOrString(token);
     } else {
       skipSymbol();
     }
@@ -139,13 +143,34 @@ class Lexer {
     }
   }
 
-  void skipString(const Token& token) {
+  Kind skipWordOrString(const Token& token, int depth = 0) {
+    const size_t start = at_;
+    while (isWordCharacter(peek())) step();
+    const std::string_view word = text_.substr(start, at_ - start);
+    if (!isQuote(peek()) || !isStringPrefix(word)) return Kind::Name;
+    skipString(token, word.find_first_of("fF") != std::string_view::npos, depth);
+    return Kind::String;
+  }
+
+  /// The value in an f-string's braces, where any quotes and line breaks may stand.
+  void skipFieldValue(const Token& token, int depth) {
+    if (depth > kMaxSyntaxDepth) refuse("these strings are nested too deeply", token.line, token.column);
+    for (int brackets = 0; !atEnd() && (brackets > 0 || (peek() != '}' && peek() != ':'));) {
+      if (peek() == '(' || peek() == '[' || peek() == '{') ++brackets;
+      if (peek() == ')' || peek() == ']' || peek() == '}') --brackets;
+      isWordCharacter(peek()) || isQuote(peek()) ? void(skipWordOrString(token, depth + 1)) : step();
+    }
+  }
+
+  void skipString(const Token& token, bool isFormatted, int depth) {
     const std::string_view quote = text_.substr(at_, peek(1) == peek() && peek(2) == peek() ? 3 : 1);
     at_ += quote.size();
     while (!text_.substr(at_).starts_with(quote)) {
       if (atEnd() || (peek() == '\n' && quote.size() == 1)) refuse("this string never ends", token.line, token.column);
-      if (peek() == '\\') step();
+      const bool opensField = isFormatted && peek() == '{' && peek(1) != '{';
+      if ((peek() == '\\' && peek(1) != '{') || (isFormatted && peek() == '{' && !opensField)) step();
       step();
+      if (opensField) skipFieldValue(token, depth);
     }
     at_ += quote.size();
   }
@@ -175,6 +200,18 @@ class Lexer {
 };
 
 }  // namespace
+
+std::shared_ptr<const SourceText> withPlainLines(std::shared_ptr<const SourceText> source) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  std::string_view text = source->text;
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  if (text.size() == source->text.size() && text.find('\r') == std::string_view::npos) return source;
+  auto plain = std::make_shared<SourceText>(SourceText{source->path, {}, source->firstLine});
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (!text.substr(at).starts_with("\r\n")) plain->text += text[at] == '\r' ? '\n' : text[at];
+  }
+  return plain;
+}
 
 std::vector<Token> tokenizeFunction(const std::shared_ptr<const SourceText>& source) {
   return Lexer(source->text, {source, source->firstLine, 0}).function();

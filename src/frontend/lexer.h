@@ -19,6 +19,9 @@ struct Token {
   int column;
 };
 
+/// Without a byte-order mark, and with "\n" ending every line, as the lexer needs it.
+std::shared_ptr<const SourceText> withPlainLines(std::shared_ptr<const SourceText> source);
+
 /// Reads the decorators and the `def` with which `source` starts, at any indentation, and nothing after them.
 std::vector<Token> tokenizeFunction(const std::shared_ptr<const SourceText>& source);
 

@@ -93,6 +93,13 @@ StringToken::StringToken(std::string_view token) {
   body = token.substr(quotes, token.size() - 2 * quotes);
 }
 
+bool StringToken::namesCharacter() const {
+  for (size_t at = body.find('\\'); !isRaw && at != std::string_view::npos; at = body.find('\\', at + 2)) {
+    if (body.substr(at + 1).starts_with("N{")) return true;
+  }
+  return false;
+}
+
 std::string StringToken::decode(std::string_view part) const {
   std::string text;
   for (size_t at = 0; at < part.size(); ++at) {

@@ -22,7 +22,9 @@ struct StringToken {
   bool isFormatted;
 
   explicit StringToken(std::string_view token);
-  /// Resolves the escapes in a part of the body. One that gives a character by name stays as it is.
+  /// Whether it has an escape that gives a character by name, which `decode` cannot resolve.
+  bool namesCharacter() const;
+  /// Resolves the escapes in a part of the body.
   std::string decode(std::string_view part) const;
 };
 

@@ -89,8 +89,8 @@ void Evaluator::executeFor(const ast::Statement& statement) {
 }
 
 void Evaluator::executeUnrolled(const ast::Statement& statement, const Objects& items) {
+  countSteps(std::ssize(items));
   for (const Object& item : items) {
-    countStep();
     unlessLeft(statement.assigned, [&] {
       assign(*statement.targets.front(), item);
       execute(statement.body);
@@ -105,6 +105,7 @@ ir::RegionId Evaluator::makeLoopBody(const ast::Statement& loop, Carried& carrie
   const Nesting nesting(regionDepth_, kMaxRegionDepth);
   Flow& flow = frame_->flow;
   while (true) {
+    countSteps(std::ssize(flow.variables));
     std::vector<ir::Type> types = trip.counterTypes;
     for (const ir::Value value : carried.initialValues()) types.push_back(b.fn.type(value));
     Objects beforeTrip;

@@ -83,7 +83,7 @@ std::string showNumber(const Literal& number) {
 Object::Object() = default;
 Object::Object(Unbound value) : value_(std::move(value)) {}
 Object::Object(Literal value) : value_(value) {}
-Object::Object(std::string value) : value_(std::move(value)) {}
+Object::Object(std::string value) : value_(std::move(value)) { checkStringSize(as<std::string>()->size()); }
 Object::Object(lang::DType value) : value_(value) {}
 Object::Object(BlockType value) : value_(std::move(value)) {}
 Object::Object(Tile value) : value_(std::move(value)) {}
@@ -122,6 +122,11 @@ Object Object::tuple(Objects items, const Tuple& like) {
 }
 
 bool Object::isConstant() const { return !is<Tile>() && valuesIn(*this).empty(); }
+
+void checkStringSize(size_t bytes) {
+  if (bytes <= kMaxStringBytes) return;
+  fail(ErrorKind::Limit, "constant-too-large", "a string holds at most {} bytes", kMaxStringBytes);
+}
 
 std::string toString(const Object& object) {
   if (const auto* number = object.as<Literal>()) return showNumber(*number);

@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "frontend/limits.h"
 #include "lang/tile.h"
 #include "lang/window.h"
 
@@ -138,9 +139,6 @@ struct Tuple {
   int depth = 1;
 };
 
-inline constexpr int64_t kMaxTupleWeight = 1 << 16;
-inline constexpr int kMaxTupleDepth = 64;
-
 struct Slice {
   Object start;
   Object stop;
@@ -165,6 +163,9 @@ struct Arguments {
   Objects positional;
   std::vector<std::pair<std::string_view, Object>> keywords;
 };
+
+/// Throws if a string of that size is past the limit.
+void checkStringSize(size_t bytes);
 
 /// As Python's `str` would give it.
 std::string toString(const Object& object);

@@ -36,22 +36,20 @@ constexpr std::array<Refusal, 14> kRefusals{{
     {"finally", "'try'", true},
 }};
 
-void collectNames(const ast::Expression& target, ast::Slots& slots) {
-  using Node = ast::Expression::Kind;
-  if (target.kind == Node::Name) ast::include(slots, {target.slot});
-  if (target.kind == Node::Subscript && target[0].kind == Node::Name) collectNames(target[0], slots);
-  if (target.kind != Node::Tuple && target.kind != Node::Starred) return;
-  for (const ast::Expression* item : target.operands) collectNames(*item, slots);
-}
-
 bool breaksOut(const ast::Statement& statement) {
   if (statement.kind != Kind::For && statement.kind != Kind::While) return statement.breaks;
   return std::ranges::any_of(statement.otherwise, [](const ast::Statement* inner) { return breaksOut(*inner); });
 }
 
+bool isConstAnnotation(std::string_view text) {
+  text = text.substr(0, text.find_last_not_of("'\"") + 1);
+  return text.substr(text.find_last_of(".'\"") + 1) == "const";
+}
+
 class Parser : ExpressionParser {
  public:
-  explicit Parser(ast::Function& function) : ExpressionParser(function, tokenizeFunction(function.source)) {}
+  Parser(ast::Function& function, NameTable& names)
+      : ExpressionParser(function, names, tokenizeFunction(function.source)) {}
 
   void definition() {
     while (sees("@")) skipLine();
@@ -82,11 +80,18 @@ class Parser : ExpressionParser {
       if (isVariadic && sees(",")) continue;
       ast::Parameter parameter{identifier(), isVariadic ? ParameterKind::Variadic : kind};
       parameter.slot = slotOf(parameter.name);
-      if (accept(":")) skipUntil(",=");
+      if (accept(":")) parameter.isConst = isConstAnnotation(annotation(",="));
       parameter.isOptional = accept("=");
       if (parameter.isOptional) parameter.fallback = expression();
       function_.parameters.push_back(parameter);
     }
+  }
+
+  /// Annotations are never evaluated.
+  std::string_view annotation(std::string_view stops) {
+    const Token& first = peek();
+    skipUntil(stops);
+    return textFrom(first);
   }
 
   void skipLine() {
@@ -104,9 +109,10 @@ class Parser : ExpressionParser {
 
   const ast::Statement* add(ast::Statement statement) {
     if (statement.kind != Kind::Assert) {
-      for (const Node* target : statement.targets) collectNames(*target, statement.assigned);
+      for (const Node* target : statement.targets) ast::includeTargets(statement.assigned, *target);
     }
     if (statement.kind == Kind::For) statement.counters = statement.assigned;
+    ast::includeNamed(statement.assigned, *statement.value);
     statement.breaks = statement.kind == Kind::Break;
     statement.returns = statement.kind == Kind::Return;
     for (const ast::Block* block : {&statement.body, &statement.otherwise}) {
@@ -179,7 +185,21 @@ class Parser : ExpressionParser {
     } else if (accept("else")) {
       statement.otherwise = suite();
     }
+    if (statement.kind == Kind::While && statement.value->hasNamed) moveTestIntoBody(statement, first);
     return add(std::move(statement));
+  }
+
+  /// The body sees the names that a `:=` in its loop's condition sets.
+  void moveTestIntoBody(ast::Statement& loop, const Token& first) {
+    if (!loop.otherwise.empty()) {
+      loop.value = unsupported("':=' in the condition of a loop with 'else'", first);
+      return;
+    }
+    const ast::Statement* leave = add({Kind::Break, loop.place, make(Node::Kind::None, first)});
+    loop.body.insert(loop.body.begin(), add({Kind::If, loop.place, loop.value, {}, {}, {leave}}));
+    Node* always = make(Node::Kind::Number, first);
+    always->number = true;
+    loop.value = always;
   }
 
   void simpleStatements(ast::Block& block) {
@@ -222,11 +242,9 @@ class Parser : ExpressionParser {
       return {Kind::Assign, {}, makeOperation(Node::Kind::Binary, *op, first, {target, expressions()}), {target}};
     }
     if (accept(":")) {
-      const Token& annotation = peek();
-      skipUntil("=;");
-      const std::string_view text = textFrom(annotation);
-      const Kind kind = text.find("constexpr") != std::string_view::npos ? Kind::AssignConstexpr : Kind::Assign;
-      return {kind, {}, accept("=") ? expressions() : nullptr, {target}};
+      const bool isConstant = annotation("=;").find("constexpr") != std::string_view::npos;
+      if (isConstant && !sees("=")) ast::includeTargets(function_.constants, *target);
+      return {isConstant ? Kind::AssignConstexpr : Kind::Assign, {}, accept("=") ? expressions() : nullptr, {target}};
     }
     while (accept("=")) {
       statement.kind = Kind::Assign;
@@ -248,10 +266,12 @@ class Parser : ExpressionParser {
 
 }  // namespace
 
-std::shared_ptr<const ast::Function> parseFunction(std::shared_ptr<const SourceText> source) {
+std::shared_ptr<const ast::Function> parseFunction(std::shared_ptr<const SourceText> source,
+                                                   const NameNormalizer& normalize) {
   auto function = std::make_shared<ast::Function>();
-  function->source = std::move(source);
-  Parser(*function).definition();
+  function->source = withPlainLines(std::move(source));
+  NameTable names{normalize};
+  Parser(*function, names).definition();
   return function;
 }
 

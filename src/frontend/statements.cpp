@@ -11,6 +11,14 @@ namespace tilework::frontend {
 using Kind = ast::Statement::Kind;
 using Node = ast::Expression::Kind;
 
+namespace {
+
+const ast::Expression& withoutStar(const ast::Expression& target) {
+  return target.kind == Node::Starred ? target[0] : target;
+}
+
+}  // namespace
+
 void Evaluator::execute(Statements block) {
   for (size_t i = 0; i < block.size() && frame_->flow.left != Flow::Left::Yes; ++i) {
     if (frame_->flow.left == Flow::Left::Maybe) {
@@ -23,8 +31,8 @@ void Evaluator::execute(Statements block) {
 
 void Evaluator::execute(const ast::Statement& statement) {
   try {
-    const Nesting nesting(depth_, kMaxDepth);
-    countStep();
+    const Nesting nesting(depth_, kMaxEvaluationDepth);
+    countSteps();
     executeHere(statement);
   } catch (Error& error) {
     locate(error, statement.place);
@@ -38,8 +46,7 @@ void Evaluator::executeHere(const ast::Statement& statement) {
     case Kind::Assign: {
       const Object value = evaluate(*statement.value);
       moveTo(statement.place);
-      const Object typed = materialize(b, value);
-      for (const ast::Expression* target : statement.targets) assign(*target, typed);
+      for (const ast::Expression* target : statement.targets) assignValue(*target, value);
       break;
     }
     case Kind::AssignConstexpr: assign(*statement.targets.front(), evaluate(*statement.value)); break;
@@ -57,16 +64,29 @@ void Evaluator::assign(const ast::Expression& target, const Object& value) {
   if (target.kind == Node::Name) {
     frame_->flow.variables[target.slot] = value;
   } else if (target.kind == Node::Tuple) {
-    unpack(target, value);
+    const Objects parts = unpack(target, value);
+    for (size_t i = 0; i < parts.size(); ++i) assign(withoutStar(target[i]), parts[i]);
   } else if (target.kind == Node::Subscript && target[0].kind == Node::Name) {
     const Object tuple = evaluate(target[0]);
+    countSize(tuple);
     assign(target[0], withItem(*this, tuple, evaluate(target[1]), value));
   } else {
     userError("invalid-assignment", "a kernel can assign only to names, and to the items of a tuple");
   }
 }
 
-void Evaluator::unpack(const ast::Expression& target, const Object& value) {
+void Evaluator::assignValue(const ast::Expression& target, const Object& value) {
+  countSize(value);
+  if (target.kind == Node::Tuple) {
+    const Objects parts = unpack(target, value);
+    for (size_t i = 0; i < parts.size(); ++i) assignValue(withoutStar(target[i]), parts[i]);
+    return;
+  }
+  const bool staysConstant = target.kind == Node::Name && ast::includes(frame_->syntax().constants, target.slot);
+  assign(target, staysConstant ? value : materialize(b, value));
+}
+
+Objects Evaluator::unpack(const ast::Expression& target, const Object& value) {
   const Objects items = itemsOf(*this, value);
   const auto isStarred = [](const ast::Expression* part) { return part->kind == Node::Starred; };
   const int64_t stars = std::count_if(target.operands.begin(), target.operands.end(), isStarred);
@@ -75,14 +95,12 @@ void Evaluator::unpack(const ast::Expression& target, const Object& value) {
     userError("invalid-assignment", "cannot unpack {} values into {} names", items.size(), target.operands.size());
   }
   auto next = items.begin();
+  Objects parts;
   for (const ast::Expression* part : target.operands) {
-    if (isStarred(part)) {
-      assign((*part)[0], Object::tuple({next, next + surplus}));
-      next += surplus;
-    } else {
-      assign(*part, *next++);
-    }
+    parts.push_back(isStarred(part) ? Object::tuple({next, next + surplus}) : *next);
+    next += isStarred(part) ? surplus : 1;
   }
+  return parts;
 }
 
 // `tl.multiple_of(x, 16)` on a line of its own speaks of `x` from there on.
@@ -91,6 +109,7 @@ void Evaluator::applyHint(const Object& hinted) {
   if (tile == nullptr) return;
   for (const ir::Op* hint = b.fn.definer(tile->id, ir::Opcode::Hint); hint != nullptr;
        hint = b.fn.definer(hint->operands[0], ir::Opcode::Hint)) {
+    countSteps(std::ssize(frame_->flow.variables));
     for (Object& variable : frame_->flow.variables) {
       if (isSame(variable, tile->with(hint->operands[0]))) variable = hinted;
     }
@@ -100,6 +119,7 @@ void Evaluator::applyHint(const Object& hinted) {
 void Evaluator::executeReturn(const ast::Statement& statement) {
   const Object value = evaluate(*statement.value);
   moveTo(statement.place);
+  countSize(value);
   // The prelude's private functions also compute shapes.
   const bool keepsConstants = !frame_->isUsers() && frame_->syntax().name.starts_with('_');
   frame_->flow.leave(Jump::Return, keepsConstants ? value : materialize(b, value));

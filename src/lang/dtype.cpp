@@ -65,7 +65,8 @@ std::optional<DType> DType::parse(std::string_view name) {
 ir::Scalar DType::scalar() const { return isPointer() ? ir::Scalar::Ptr : kDescriptions[code_].scalar; }
 
 std::string DType::name() const {
-  return isPointer() ? strf("pointer<{}>", pointee().name()) : std::string(kDescriptions[code_].name);
+  return isPointer() ? strf("{}pointer<{}>", isConst_ ? "const_" : "", pointee().name())
+                     : std::string(kDescriptions[code_].name);
 }
 
 std::string DType::shortName() const { return std::string(pointerDepth_, '*').append(kDescriptions[code_].shortName); }

@@ -45,6 +45,13 @@ class DType {
   constexpr int pointerDepth() const { return pointerDepth_; }
   constexpr DType pointer() const { return {code_, pointerDepth_ + 1}; }
   constexpr DType pointee() const { return {code_, pointerDepth_ - 1}; }
+  /// The same pointer, through which nothing may be written.
+  constexpr DType asConst() const {
+    DType result = *this;
+    result.isConst_ = isPointer();
+    return result;
+  }
+  constexpr bool isConst() const { return isConst_; }
 
   constexpr bool isPointer() const { return pointerDepth_ != 0; }
   constexpr bool isBool() const { return *this == Int1; }
@@ -71,6 +78,7 @@ class DType {
 
   Code code_;
   uint8_t pointerDepth_;
+  bool isConst_ = false;
 };
 
 }  // namespace tilework::lang

@@ -28,6 +28,11 @@ DType pointeeOf(const Tile& pointer) {
   return pointer.dtype.pointee();
 }
 
+DType writtenType(const Tile& pointer) {
+  if (pointer.dtype.isConst()) userError("const-pointer", "cannot write through a pointer that is declared tl.const");
+  return pointeeOf(pointer);
+}
+
 Access prepare(ir::Builder& b, const Place& place, const std::vector<Tile>& values) {
   const DType element = pointeeOf(place.pointer);
   const Tile mask = place.mask ? *place.mask : toTile(b, true);
@@ -114,13 +119,13 @@ Tile load(ir::Builder& b, const Place& place, const std::optional<Tile>& fill, c
 
 void store(ir::Builder& b, const Place& place, const Tile& value, const AccessOptions& options) {
   // Converting to bool first keeps every byte of a bool array 0 or 1.
-  const Access access = prepare(b, place, {cast(b, value, pointeeOf(place.pointer))});
+  const Access access = prepare(b, place, {cast(b, value, writtenType(place.pointer))});
   b.create(Opcode::Store, {access.pointer.id, access.mask.id, access.values[0].id}, {},
            ir::attributes(options.eviction));
 }
 
 Tile atomic(ir::Builder& b, AtomicOp op, const Place& place, const Tile& value, const Ordering& ordering) {
-  const DType element = pointeeOf(place.pointer);
+  const DType element = writtenType(place.pointer);
   const bool addsFloats = op == AtomicOp::Add && element.isFloat();
   const bool ordersFloats = (op == AtomicOp::Min || op == AtomicOp::Max) && element.isFloat();
   if (element.bits() < (addsFloats || ordersFloats ? 16 : 32) || element.isPointer()) {
@@ -143,7 +148,7 @@ Tile atomic(ir::Builder& b, AtomicOp op, const Place& place, const Tile& value, 
 
 Tile compareAndSwap(ir::Builder& b, const Tile& pointer, const Tile& expected, const Tile& desired,
                     const Ordering& ordering) {
-  const DType element = pointeeOf(pointer);
+  const DType element = writtenType(pointer);
   if (element.bits() < 16) userError("type-mismatch", "atomic_cas takes 16, 32 or 64 bits, not {}", element.name());
   const Access access = prepare(b, {pointer}, {expected, desired});
   const Tile before = asInteger(b, access.values[0]);

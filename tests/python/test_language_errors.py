@@ -42,7 +42,7 @@ def undecided(a):
         return a
     return a * 0.5
 @jit
-def kernel(p, n):
+def kernel(p, n, source: tl.const = None):
     i = tl.arange(0, 16)
     x = tl.load(p + i)
     m = tl.zeros((16, 16), tl.float16)
@@ -59,6 +59,14 @@ MISTAKES = [
     ("branch-type-mismatch", "if n:\n    x = i", "'x' is a run-time int32[16] in one branch", "if n"),
     ("branch-type-mismatch", "y = x if n else None", "the other None", "x if n else None"),
     ("branch-type-mismatch", "undecided(n)", "returns a run-time int32 on one path", "return a * 0.5"),
+    ("branch-type-mismatch", "y = p if n else source", "the other a run-time const_pointer<fp32>", "p if n"),
+    ("const-pointer", "tl.store(source + i, x)", "declared tl.const", "tl.store"),
+    ("const-pointer", "tl.atomic_cas(p.to(tl.pointer_type(x.dtype, const=True)), 0, 1)", "tl.const", "tl.atomic"),
+    ("const-pointer", "tl.make_tensor_descriptor(source, [n], [1], [16]).atomic_add([0], x)", "tl.const", "tl.make"),
+    ("constant-too-large", "y = 2 ** 10**12", "at most 4096 bits", "2 **"),
+    ("constant-too-large", "y = 1 << 10**30", "at most 4096 bits", "1 <<"),
+    ("constant-too-large", "y = 10**12 * 'ab'", "at most 1048576 bytes", "10**12 *"),
+    ("constant-too-large", "s = 'a'\nfor _ in tl.static_range(99): s = f'{s}{s}'", "at most 1048576 bytes", "f'"),
     ("division-by-zero", "y = 1 + 4 // 0", "by zero", "4 // 0"),
     ("endless-loop", "while True:\n    n += 1", "never end", "while True"),
     ("invalid-argument", "tl.zeros((4,), 'float32')", "'dtype' of tl.zeros() must be a dtype", "tl.zeros"),
@@ -132,6 +140,7 @@ MISTAKES = [
     ("tile-too-large", "tl.zeros((2048, 1024), tl.int8)", "more than 1048576 elements", "tl.zeros"),
     ("tile-too-large", "tl.arange(0, 2048)[:, None] + tl.arange(0, 1024)", "[2048, 1024]", "tl.arange"),
     ("tuple-too-large", "t = ()\nfor _ in tl.static_range(99): t = (t, t)", "at most 65536 items", "(t, t)"),
+    ("tuple-too-large", "for k in enumerate(range(10**12)): pass", "at most 65536 items", "for k"),
     ("tuple-too-large", "t = (1,) * 10**12", "at most 65536 items", "(1,) *"),
     ("loop-type-change", "s = 0.0\nfor k in range(n): s += x", "'s' is a run-time fp32 before this loop", "for k"),
     ("loop-type-change", "s = None\nwhile n > 0: s = x", "'s' is None before this loop", "while n > 0"),
@@ -149,6 +158,7 @@ MISTAKES = [
     ("type-mismatch", "tl.load(p + i, mask=i)", "a mask must be int1", "tl.load"),
     ("type-mismatch", "tl.atomic_or(p, 1)", "takes integers", "tl.atomic_or"),
     ("type-mismatch", "tl.atomic_max(p.to(tl.pointer_type(tl.int16)), 1)", "32 or 64 bits", "tl.atomic_max"),
+    ("type-mismatch", "tl.make_tensor_descriptor(p, [n], [1], [16]).atomic_max([0], x)", "not take fp32", "tl.make"),
     ("type-mismatch", "tl.dot(m, m.to(tl.bfloat16))", "not fp16 and bf16", "tl.dot"),
     ("type-mismatch", "tl.dot(m, m, out_dtype=tl.bfloat16)", "cannot accumulate in bf16", "tl.dot"),
     ("type-mismatch", "tl.dot(m.to(tl.uint8), m.to(tl.uint8))", "floats or int8", "tl.dot"),
@@ -169,11 +179,18 @@ MISTAKES = [
     ("unused-result", "needed(x)", "the result of needed must be used: assign it", "needed(x)"),
     ("zero-step", "for k in range(0, n, 0): pass", "cannot be zero", "range(0, n, 0)"),
 ]
-LIMITS = {"nested-too-deeply", "recursion-too-deep", "tile-too-large", "tuple-too-large", "unrolled-too-far"}
+LIMITS = {
+    "constant-too-large",
+    "nested-too-deeply",
+    "recursion-too-deep",
+    "tile-too-large",
+    "tuple-too-large",
+    "unrolled-too-far",
+}
 
 
 def translate(body, target="interpreter"):
-    define(PRELUDE + textwrap.indent(body, "    "))["kernel"].warmup(tl.float32, 5, target=target)
+    define(PRELUDE + textwrap.indent(body, "    "))["kernel"].warmup(tl.float32, 5, tl.float32, target=target)
 
 
 @pytest.mark.parametrize(("code", "body", "cause", "marked"), MISTAKES, ids=[case[1][:40] for case in MISTAKES])
@@ -232,6 +249,14 @@ def test_the_limits_come_before_a_small_stack_ends():
     assert codes == ["recursion-too-deep", "nested-too-deeply", "undefined-name"]
 
 
+def test_only_a_functions_own_text_counts_toward_the_limit():
+    filler = "    # " + "-" * (3 << 20) + "\n"
+    scope = define(f"@jit\ndef small(): pass\n@jit\ndef large():\n{filler}    pass")
+    scope["small"].warmup()
+    with fails("source-too-large", "at most 2097152 bytes", kind=tilework.OutOfResources):
+        scope["large"].warmup()
+
+
 def test_a_function_with_no_source():
     scope = {}
     exec("def kernel(): pass", scope)
@@ -283,7 +308,10 @@ def test_no_arguments_break_the_compiler(name):
 
 def test_every_code_is_tested_and_documented():
     patterns = ["src/lang/*.cpp", "src/frontend/*.cpp", "python/src/host*.cpp", "src/ptx/expansion.cpp"]
+    patterns.append("python/tilework/language/extra/symbols.py")
     text = "".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern))
     raised = set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', text))
-    assert raised == {case[0] for case in MISTAKES} | {"no-source", "outside-kernel", "syntax-error"}
-    assert raised == set(re.findall(r"^\| `([a-z-]+)` ", (ROOT / "docs/errors.md").read_text(), re.MULTILINE))
+    tested_apart = {"no-source", "outside-kernel", "source-too-large", "syntax-error", "unknown-symbol"}
+    assert raised == {case[0] for case in MISTAKES} | tested_apart
+    pages = (ROOT / "docs/errors.md").read_text() + (ROOT / "docs/limits.md").read_text().partition("## Launches")[0]
+    assert raised == set(re.findall(r"^\| `([a-z-]+)` ", pages, re.MULTILINE))

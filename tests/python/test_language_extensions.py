@@ -229,7 +229,7 @@ def test_a_builtin_gets_values_which_it_cannot_keep():
 
     scope = define("@jit\ndef f(x):\n    return twice(x)", twice=twice)
     assert compute(scope["f"], int32(4)) == 8
-    with fails("python-exception", "belongs to another compilation"):
+    with fails("outside-kernel", "belongs to another compilation"):
         compute(scope["f"], int64(4))
 
 

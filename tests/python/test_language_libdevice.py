@@ -119,6 +119,20 @@ def test_exact(name, dtype):
         assert_same(call(name, *arguments), reference(*arguments))
 
 
+def test_bessel_functions_of_any_order():
+    n, x = np.meshgrid(int32([0, 1, 2, 5, 12, 31, 40, 70]), [0.3, 1, 2.404825557695773, 4.5, 11, 13.5, 30, 55])
+    first = each(lambda n, x: np.cos(n * ANGLES - x * np.sin(ANGLES)).mean())
+    np.testing.assert_allclose(call("jn", n, x), first(n, x), 0, 2e-11)
+    np.testing.assert_allclose(call("jn", n, -x), first(n, -x), 0, 2e-11)
+    # The Wronskian ties the two kinds together, also where one is tiny and the other huge.
+    crossed = call("jn", n + 1, x) * call("yn", n, x) - call("jn", n, x) * call("yn", n + 1, x)
+    np.testing.assert_allclose(crossed, 2 / (pi * x), 1e-9)
+    np.testing.assert_allclose(call("yn", int32(2), x), neumann(2)(x), 0, 1e-10)
+    orders, edges = int32([-1, 3, 3, 3]), float32([1, 0, inf, nan])
+    assert_same(call("jn", orders, edges), [nan, 0, 0, nan], float32)
+    assert_same(call("yn", orders, edges) + 0, [nan, -inf, 0, nan], float32)
+
+
 def test_scaling_rounds_once():
     x, exponents = np.meshgrid([1.5, -1.75, 1e300, 5e-324], int32([0, 7, -1074, -1023, -2000, 1023, 2050, -(2**31)]))
     with np.errstate(all="ignore"):
@@ -142,10 +156,13 @@ def test_bits(dtype):
 def test_every_name_compiles():
     whole = {"popc", "clz", "ffs", "brev", "byte_perm", "mulhi", "mul24", "sad", "hadd", "rhadd", "hiloint2double"}
     for name, function in vars(tl.extra.libdevice).items():
-        if not isinstance(function, helper) or name in FUNCTIONS.keys() | EXACT.keys():
+        is_directed = isinstance(function, helper) and function.fn.__module__.endswith("directed")
+        if not isinstance(function, helper) or is_directed or name in FUNCTIONS.keys() | EXACT.keys():
             continue
         dtype = int32 if name in whole else float64 if name.startswith(("double", "longlong")) else float32
-        arguments = ["y" if parameter == "exponent" else "x" for parameter in inspect.signature(function.fn).parameters]
+        arguments = [
+            "y" if parameter in ("exponent", "n") else "x" for parameter in inspect.signature(function.fn).parameters
+        ]
         assert compute(f"tl.extra.libdevice.{name}({', '.join(arguments)})", np.ones(2, dtype), uint32(1)).shape == (2,)
 
 

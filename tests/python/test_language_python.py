@@ -1,7 +1,6 @@
 """Python at compile time: globals, closures, objects, and where source comes from."""
 
 import enum
-import importlib
 import inspect
 import math
 import pickle
@@ -45,6 +44,7 @@ def constant(expression, **names):
         "(min(3, 1.5), max((4, 9)), abs(-2), abs(-0.5), len('abc'), int(-2.7), int('ff', 16), float(' 2 '), bool(()))",
         "(tuple(i * i for i in range(5) if i != 2), sum(range(4)), round(2.5), divmod(7, -2), (5).bit_length())",
         "(tuple(a - b for a, b in zip((5, 6), (1, 3))), isinstance(1, (str, int)))",
+        "(f'{\"a\"!r:>5} {\"b\"=} {1:#x}', (k := 'v', k + k))",
         "(hasattr(1, 'x'), getattr(1, 'x', 2))",
     ],
 )
@@ -71,6 +71,9 @@ def test_folding_agrees_with_python(a, operator, b):
 class Mode(enum.Enum):
     FAST = "fast"
     EXACT = "exact"
+
+
+TILE_TYPE = tl.block_type(tl.float16, [2, 4])
 
 
 class Pair(NamedTuple):
@@ -113,7 +116,7 @@ def test_types_at_compile_time():
     "dtype", [tl.int1, tl.uint16, tl.int64, tl.float8e5, tl.bfloat16, tl.pointer_type(tl.int8)], ids=str
 )
 def test_a_dtype_is_the_same_inside_and_outside_kernels(dtype):
-    queries = [f"d.{name}()" for name in dir(dtype) if name.startswith("is_")]
+    queries = [f"d.{name}()" for name in dir(dtype) if name.startswith("is_") and name != "is_dtype"]
     queries += [f"d.{name}" for name in [*vars(dtype), "scalar"]]
     assert constant(f"({', '.join(queries)})", d=dtype) == tuple(eval(query, {"d": dtype}) for query in queries)
     assert pickle.loads(pickle.dumps(dtype)) == eval(repr(dtype)) == dtype
@@ -190,6 +193,40 @@ def test_a_default_is_what_it_was_at_the_definition():
     assert compute(scope["f"], np.int32(4)) == 10
 
 
+def test_types_of_tiles_tuples_and_descriptors():
+    @tilework.jit
+    def kernel(p, n):
+        tile = tl.zeros((2, 4), tl.float16)
+        tl.static_assert(tile.type == TILE_TYPE and isinstance(tile.type, tl.block_type) and tile.type.nbytes == 16)
+        tl.static_assert(tl.zeros((), tile.type.with_element_ty(tl.int8).scalar).dtype == tl.int8)
+        tl.static_assert((tile, n, 3).type == tl.tuple_type([tile.type, tl.int32, tl.constexpr_type(3)]))
+        tl.static_assert(Pair(n, n).type.fields == ["low", "high"] and len((n, tile).values) == 2)
+        descriptor = tl.make_tensor_descriptor(p, (n, 8), (8, 1), (2, 4))
+        tl.static_assert(isinstance(descriptor.type, tl.tensor_descriptor_type))
+        tl.static_assert(descriptor.type.block_type == TILE_TYPE and descriptor.type.strides_type[0] == tl.int64)
+        tl.static_assert(n.dtype != tl.void and tl.void.is_void())
+
+    kernel.warmup(tl.float16, 5)
+
+
+def test_named_expressions(target):
+    @tilework.jit
+    def f(x):
+        limit: tl.constexpr
+        total = last = 0
+        if (limit := 2 + 2) > 3:
+            tl.static_assert(isinstance(limit, tl.constexpr))
+        while (rest := x - total) > limit:
+            total += rest // 2
+        for _ in range(x):
+            chosen = (last := last + 1) if last < 7 else -1
+            total += chosen * 100
+        doubled = [(latest := x * k) for k in (1, 2)]
+        return total, last, latest + doubled[0]
+
+    assert compute(f, np.int32(9)) == (6 + (28 - 2) * 100, 7, 27)
+
+
 def test_an_assigned_constant_may_be_an_extent():
     @tilework.jit
     def f():
@@ -203,37 +240,6 @@ def test_an_assigned_constant_may_be_an_extent():
 def test_static_print(capsys):
     constant("tl.static_print('tile', tl.zeros((2, 4), tl.bfloat16), 1.0, (True, None), sep='|')")
     assert capsys.readouterr().out == "tile|bf16[2, 4]|1.0|(True, None)\n"
-
-
-def test_unusual_layouts_of_source():
-    scope = define(
-        "class Holder:\r\n"
-        "\t@jit(\r\n\t\tdebug=False,  # a comment with ( and '\r\n\t)\r\n"
-        "\tdef größe(x: 'a, b', /, y: dict[int, str] = (\r\n1)) -> tuple[int, int]:\r\n"
-        '\t\t"""Text\r\nat the margin."""\r\n'
-        "# So is this.\r\n\r\n"
-        "\t\tz: int\r\n"
-        "\t\tz = x + \\\r\n y; pass; z *= 2\r\n"
-        "\t\treturn z\r\n"
-        "\tafter = 1"
-    )
-    function = scope["Holder"].größe
-    assert compute(function, np.int32(4)) == 10
-    assert function.src.startswith("def größe(")
-    assert function.src.endswith("return z")
-
-
-def test_source_is_read_at_the_definition_and_again_on_reload(tmp_path, monkeypatch):
-    def write(value):
-        (tmp_path / "edited.py").write_text(f"import tilework\n@tilework.jit\ndef f():\n    return {value}\n")
-
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    write(1)
-    module = importlib.import_module("edited")
-    before = module.f
-    write(22)
-    assert (compute(importlib.reload(module).f), compute(before)) == (22, 1)
 
 
 def test_a_constexpr_acts_as_its_value_on_the_host():

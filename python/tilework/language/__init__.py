@@ -3,6 +3,8 @@
 The functions here carry signatures and documentation. The compiler implements them.
 """
 
+from typing import TYPE_CHECKING
+
 from tilework.language import math
 from tilework.language.aggregates import aggregate_replace
 from tilework.language.arithmetic import (
@@ -20,6 +22,7 @@ from tilework.language.arithmetic import (
     sub,
     where,
 )
+from tilework.language.composites import block_type, tensor_descriptor_type, tuple, tuple_type
 from tilework.language.constants import PropagateNan, constexpr, constexpr_function, constexpr_type
 from tilework.language.directives import (
     assume,
@@ -33,7 +36,6 @@ from tilework.language.directives import (
     static_assert,
     static_print,
     static_range,
-    tuple,
 )
 from tilework.language.dtypes import (
     bfloat16,
@@ -59,6 +61,7 @@ from tilework.language.dtypes import (
     uint16,
     uint32,
     uint64,
+    void,
 )
 from tilework.language.math import (
     abs,
@@ -130,7 +133,6 @@ from tilework.language.reductions import (
 )
 from tilework.language.shapes import (
     arange,
-    block_type,
     broadcast,
     broadcast_to,
     cast,
@@ -157,8 +159,13 @@ from tilework.language.shapes import (
     zeros,
     zeros_like,
 )
-from tilework.language.tensors import const, tensor, tensor_descriptor
+from tilework.language.values import const, tensor, tensor_descriptor
 from tilework.lazy import lazy_attributes
+
+if TYPE_CHECKING:
+    from tilework.compat import core as core
+    from tilework.language import extra as extra
+    from tilework.language import target_info as target_info
 
 TRITON_MAX_TENSOR_NUMEL = 1 << 20
 
@@ -292,10 +299,12 @@ __all__ = [
     "tanh",
     "tensor",
     "tensor_descriptor",
+    "tensor_descriptor_type",
     "to_tensor",
     "topk",
     "trans",
     "tuple",
+    "tuple_type",
     "uint8",
     "uint16",
     "uint32",
@@ -304,6 +313,7 @@ __all__ = [
     "umulhi",
     "unsqueeze",
     "view",
+    "void",
     "where",
     "xor_sum",
     "zeros",

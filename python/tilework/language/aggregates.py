@@ -10,6 +10,14 @@ from tilework.language.constants import ConstexprFunction, constexpr
 from tilework.language.tensors import as_builtin, builtin
 
 
+def _with_constants(value: Any) -> Any:
+    """The numbers in a tuple stay constants."""
+    if not isinstance(value, tuple):
+        return value
+    items = (constexpr(item) if isinstance(item, int | float) else _with_constants(item) for item in value)
+    return getattr(value, "_make", tuple)(items)
+
+
 class Aggregate:
     """The base of what `aggregate` makes. An instance cannot change once its `__init__` has returned."""
 
@@ -29,7 +37,7 @@ class Aggregate:
             raise AttributeError(f"cannot assign to field '{name}' on immutable aggregate {type(self).__name__}")
         if name not in self._fields:
             raise TypeError(f"{type(self).__name__} has no field '{name}'")
-        vars(self)[name] = constexpr(value) if name in self._constants else value
+        vars(self)[name] = constexpr(value) if name in self._constants else _with_constants(value)
 
     def _values(self) -> list[Any]:
         return [getattr(self, name) for name in self._fields]

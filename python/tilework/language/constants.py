@@ -7,14 +7,20 @@ import operator
 from collections.abc import Callable, Iterator
 from functools import update_wrapper
 from types import MethodType
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from tilework import _core
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+# To a type checker, a constexpr is good wherever its value would be.
+if TYPE_CHECKING:
+    _Anything = Any
+else:
+    _Anything = object
 
-class constexpr:
+
+class constexpr(_Anything):  # type: ignore[misc]
     """As an annotation, marks a parameter or a local as known at compile time. Called, it wraps a global constant."""
 
     __slots__ = ("value",)
@@ -22,6 +28,16 @@ class constexpr:
 
     def __init__(self, value: Any) -> None:
         self.value: Any = _unwrap(value)
+
+    @property
+    def type(self) -> constexpr_type:
+        return constexpr_type(self.value)
+
+    def logical_and(self, other: Any) -> constexpr:
+        return constexpr(self.value and other)
+
+    def logical_or(self, other: Any) -> constexpr:
+        return constexpr(self.value or other)
 
     def __repr__(self) -> str:
         return f"constexpr[{self.value!r}]"
@@ -74,6 +90,12 @@ class constexpr_type:
 
     def __init__(self, value: Any) -> None:
         self.value = _unwrap(value)
+
+    def mangle(self) -> str:
+        return f"c{self.value!r}"
+
+    def __repr__(self) -> str:
+        return f"constexpr_type[{self.value!r}]"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, constexpr_type) and self.value == other.value

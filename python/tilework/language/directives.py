@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tilework.language.tensors import Tile, native
+
+if TYPE_CHECKING:
+    from tilework.language.values import tensor
 
 
 @native
@@ -19,7 +22,7 @@ def range(
     flatten: bool = False,
     warp_specialize: bool = False,
     disable_licm: bool = False,
-) -> Iterable[Tile]:
+) -> Iterable[tensor]:
     """Python's `range` with a pipeline depth for this loop. The compiler decides the other options for itself."""
 
 
@@ -29,17 +32,17 @@ def static_range(arg1: int, arg2: int | None = None, step: int | None = None) ->
 
 
 @native
-def multiple_of(input: Tile, values: int | Sequence[int]) -> Tile:
+def multiple_of(input: Tile, values: int | Sequence[int]) -> tensor:
     """Promises that each contiguous run along each axis starts at a multiple of `values`; bytes for pointers."""
 
 
 @native
-def max_contiguous(input: Tile, values: int | Sequence[int]) -> Tile:
+def max_contiguous(input: Tile, values: int | Sequence[int]) -> tensor:
     """Promises runs of that many consecutive numbers along each axis."""
 
 
 @native
-def max_constancy(input: Tile, values: int | Sequence[int]) -> Tile:
+def max_constancy(input: Tile, values: int | Sequence[int]) -> tensor:
     """Promises runs of that many equal elements along each axis."""
 
 
@@ -69,10 +72,5 @@ def device_print(prefix: str, *args: Tile, hex: bool = False) -> None:
 
 
 @native
-def condition(arg1: Tile, disable_licm: bool = False) -> Tile:
+def condition(arg1: Tile, disable_licm: bool = False) -> tensor:
     """The condition of a `while` loop. The compiler decides the option for itself."""
-
-
-@native
-def tuple(x: Iterable[Any] = ()) -> Any:
-    """Python's `tuple`."""

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import enum
 from typing import Any, ClassVar
+
+from tilework.language.constants import _unwrap
 
 # The number of bits, and for a float those of its mantissa and its exponent's bias.
 _INTEGERS = {"int1": 1} | {f"{sign}int{bits}": bits for sign in ("", "u") for bits in (8, 16, 32, 64)}
@@ -27,12 +30,27 @@ class dtype:
     UINT_TYPES: ClassVar = [name for name in _INTEGERS if name.startswith("uint") or name == "int1"]
     FP_TYPES: ClassVar = list(_FLOATS)
     STANDARD_FP_TYPES: ClassVar = [name for name in _FLOATS if not name.startswith("fp8")]
+    OTHER_TYPES: ClassVar = ["void"]
+
+    class SIGNEDNESS(enum.Enum):
+        SIGNED = 0
+        UNSIGNED = 1
+
+    class KIND(enum.Enum):
+        BOOLEAN = 0
+        INTEGRAL = 1
+        FLOATING = 2
 
     def __init__(self, name: str) -> None:
-        self.name = self.short_name = name
+        name = _unwrap(name)
+        self.name: str = name
+        self.short_name: str = name
         if name in _INTEGERS:
             self.primitive_bitwidth = self.int_bitwidth = _INTEGERS[name]
             self.short_name = f"{'i' if self.is_int_signed() else 'u'}{self.int_bitwidth}"
+            self.int_signedness = self.SIGNEDNESS.SIGNED if self.is_int_signed() else self.SIGNEDNESS.UNSIGNED
+        elif name == "void":
+            self.primitive_bitwidth = 0
         elif name in _FLOATS:
             self.primitive_bitwidth, self.fp_mantissa_width, self.exponent_bias = _FLOATS[name]
         else:
@@ -42,6 +60,36 @@ class dtype:
     @property
     def scalar(self) -> dtype:
         return self
+
+    @property
+    def cache_key_part(self) -> str:
+        return self.name
+
+    @staticmethod
+    def is_dtype(type_str: str) -> bool:
+        """Whether a dtype has this name."""
+        return type_str in _INTEGERS or type_str in _FLOATS or type_str == "void"
+
+    def kind(self) -> KIND:
+        return self.KIND.BOOLEAN if self.is_bool() else self.KIND.INTEGRAL if self.is_int() else self.KIND.FLOATING
+
+    def codegen_name(self) -> str:
+        """Its name in `tl`."""
+        return self.name.replace("fp", "float").replace("bf16", "bfloat16")
+
+    def mangle(self) -> str:
+        """A short name that no other type has."""
+        return "V" if self.is_void() else self.short_name
+
+    def with_element_ty(self, element_ty: dtype) -> dtype:
+        """The type of the same shape with other elements."""
+        return element_ty
+
+    def is_void(self) -> bool:
+        return self.name == "void"
+
+    def is_const(self) -> bool:
+        return False
 
     def is_int(self) -> bool:
         return self.name in _INTEGERS
@@ -131,6 +179,7 @@ class dtype:
         return -(1 << (self.int_bitwidth - 1)) if self.is_int_signed() else 0
 
     def __eq__(self, other: object) -> bool:
+        other = _unwrap(other)
         return self.name == other.name if isinstance(other, dtype) else NotImplemented
 
     def __hash__(self) -> int:
@@ -140,23 +189,31 @@ class dtype:
         return self.name
 
     def __repr__(self) -> str:
-        return f"{self._home}.{self.name.replace('fp', 'float').replace('bf16', 'bfloat16')}"
+        return f"{self._home}.{self.codegen_name()}"
 
 
 class pointer_type(dtype):
     """The type of an address in global memory."""
 
     def __init__(self, element_ty: dtype, address_space: int = 1, const: bool = False) -> None:
+        element_ty = _unwrap(element_ty)
         if not isinstance(element_ty, dtype):
             raise TypeError(f"a pointer points to a dtype, not to {element_ty!r}")
         self.element_ty = element_ty
         self.address_space = address_space
-        self.const = const
-        self.name = f"pointer<{element_ty}>"
+        self.const = bool(const)
+        self.name = f"{'const_' * self.const}pointer<{element_ty}>"
         self.short_name = f"*{element_ty.short_name}"
 
+    def is_const(self) -> bool:
+        """Whether writing through it is an error."""
+        return self.const
+
+    def mangle(self) -> str:
+        return f"P{self.element_ty.mangle()}"
+
     def __repr__(self) -> str:
-        return f"{self._home}.pointer_type({self.element_ty!r})"
+        return f"{self._home}.pointer_type({self.element_ty!r}{', const=True' * self.const})"
 
 
 def get_int_dtype(bitwidth: int, signed: bool) -> dtype:
@@ -164,7 +221,7 @@ def get_int_dtype(bitwidth: int, signed: bool) -> dtype:
     return dtype(f"int{bitwidth}" if signed or bitwidth == 1 else f"uint{bitwidth}")
 
 
-def str_to_ty(name: str, constant: Any = None) -> dtype:
+def str_to_ty(name: str, c: Any = None) -> dtype:
     """The type that a signature spells as "i32", "fp16" or "*bf16"."""
     if name.startswith("*"):
         return pointer_type(str_to_ty(name[1:].removeprefix("k")))
@@ -172,6 +229,8 @@ def str_to_ty(name: str, constant: Any = None) -> dtype:
     return dtype(short_names.get(name, name))
 
 
+void = dtype("void")
+"""No tile has this type."""
 int1 = dtype("int1")
 int8 = dtype("int8")
 int16 = dtype("int16")

@@ -1,4 +1,4 @@
-"""Run-time values as Python sees them: in annotations, and in the Python code that a kernel calls with them."""
+"""The three ways in which Python defines a function that takes run-time values."""
 
 from __future__ import annotations
 
@@ -10,24 +10,6 @@ from tilework import _core
 from tilework.language.constants import constexpr
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-class _Kind(type):
-    def __instancecheck__(cls, value: object) -> bool:
-        return isinstance(value, _core.KernelObject) and value._kind == cls.__name__
-
-
-class tensor(metaclass=_Kind):
-    """A run-time tile, scalar or pointer. It has Python's operators, and most functions of `tl` as methods."""
-
-
-class tensor_descriptor(metaclass=_Kind):
-    """A strided array that is read and written in blocks, with `.load(offsets)` and `.store(offsets, value)`."""
-
-
-class const:
-    """As an annotation, says that the kernel only reads through a pointer. The compiler finds that out for itself."""
-
 
 Tile = Any
 """A `tensor`, or a number where one is expected."""

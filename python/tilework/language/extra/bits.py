@@ -294,9 +294,22 @@ def double2loint(x: Tile) -> Tile:
     return _bits(x).to(tl.int32)
 
 
+@helper
+def rcp64h(x: Tile) -> Tile:
+    """A rough `1 / x`: of both it and the result only the upper 32 bits count, and denormals are zeros."""
+    return _upper_half(1 / _upper_half(_double(x)))
+
+
+@helper
+def _upper_half(x: Tile) -> Tile:
+    kept = tl.where(tl.abs(x) < 2.0**-1022, -(2**63), -(2**32))
+    return tl.where(isnan(x), x, (_bits(x) & kept).to(tl.float64, bitcast=True))
+
+
 def _conversion(dtype: tl.dtype, rounding: Any = None, bitcast: bool = False) -> Any:
     @helper
     def convert(x: Tile) -> Tile:
+        """Converts to the type and with the rounding that its name says; "as" keeps the bits."""
         return tl.cast(x if rounding is None else rounding(x), dtype, bitcast=bitcast)
 
     return convert

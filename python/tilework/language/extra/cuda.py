@@ -4,7 +4,17 @@ import tilework.language as tl
 from tilework.language.extra import libdevice
 from tilework.language.tensors import Tile, helper, native
 
-__all__ = ["gdc_launch_dependents", "gdc_wait", "globaltimer", "libdevice", "num_threads", "num_warps", "smid"]
+__all__ = [
+    "convert_custom_float8_sm70",
+    "convert_custom_float8_sm80",
+    "gdc_launch_dependents",
+    "gdc_wait",
+    "globaltimer",
+    "libdevice",
+    "num_threads",
+    "num_warps",
+    "smid",
+]
 
 __path__: list[str] = []  # In Triton this is a package, from which `libdevice` is imported as a module.
 
@@ -29,6 +39,15 @@ def globaltimer() -> Tile:
 def smid() -> Tile:
     """The number of the multiprocessor that runs this program."""
     return tl.inline_asm_elementwise("mov.u32 $0, %smid;", "=r", [], tl.int32, is_pure=True, pack=1)
+
+
+@helper
+def convert_custom_float8_sm80(arg: Tile, dst_ty: tl.dtype, fp_downcast_rounding: str | None = None) -> Tile:
+    """The same as `cast`, which converts to and from `float8e4b15` by itself."""
+    return tl.cast(arg, dst_ty, fp_downcast_rounding)
+
+
+convert_custom_float8_sm70 = convert_custom_float8_sm80
 
 
 @helper

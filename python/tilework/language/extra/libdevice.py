@@ -1,6 +1,7 @@
 """The functions of CUDA's maths library, written in the language so that they run on every target."""
 
 from tilework.language.extra.bits import *  # noqa: F403
+from tilework.language.extra.directed import *  # noqa: F403
 from tilework.language.extra.elementary import *  # noqa: F403
 from tilework.language.extra.special import *  # noqa: F403
 from tilework.language.math import (  # noqa: F401

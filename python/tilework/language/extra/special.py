@@ -176,6 +176,38 @@ def y1(x: Tile) -> Tile:
 
 
 @helper
+def _raised(zeroth: Tile, first: Tile, x: Tile, order: Tile) -> Tile:
+    """J or Y of that order by the recurrence, which for J is stable only while the order stays below `x`."""
+    lower, current = zeroth, first
+    for k in range(1, tl.max(order)):
+        goes_on = (k < order) & ~isinf(current)
+        lower, current = current, tl.where(goes_on, 2 * k / x * current - lower, current)
+    return tl.where(order < 0, float("nan"), tl.where(order == 0, zeroth, current))
+
+
+@helper
+def jn(n: Tile, x: Tile) -> Tile:
+    """The Bessel function of the first kind and order `n`; NaN for a negative order."""
+    order, size = tl.broadcast(tl.cast(n, tl.int32), tl.abs(_double(x)))
+    stable = tl.minimum(order, size.to(tl.int32))
+    value = _raised(_bessel(size, 0)[0], _bessel(size, 1)[0], size, stable)
+    # The remaining orders take the ratios of neighbours, from a continued fraction that starts well above them.
+    highest = tl.max(tl.where(stable < order, order, 0))
+    ratio = tl.zeros_like(size)
+    for k in range(highest + 16 + tl.sqrt(40.0 * highest).to(tl.int32), 0, -1):
+        ratio = size / (2 * k - size * ratio)
+        value = tl.where((stable < k) & (k <= order), value * ratio, value)
+    return _like(tl.where(order & 1, value * copysign(1.0, x), value), x)
+
+
+@helper
+def yn(n: Tile, x: Tile) -> Tile:
+    """The Bessel function of the second kind and order `n`; NaN for a negative order."""
+    order, wide = tl.broadcast(tl.cast(n, tl.int32), _double(x))
+    return _like(_raised(_bessel(wide, 0)[1], _bessel(wide, 1)[1], wide, order), x)
+
+
+@helper
 def cyl_bessel_i0(x: Tile) -> Tile:
     """The modified Bessel function of the first kind and order 0."""
     return _like(_modified_bessel(tl.abs(_double(x)), 0), x)
