@@ -13,6 +13,7 @@ void bindLaunchable(nb::module_& module);
 void bindVariant(nb::module_& module);
 void bindTargets(nb::module_& module);
 void bindSimulator(nb::module_& module);
+void bindInspection(nb::module_& module);
 /// Offers llvmlite to the CPU target, and makes the library's warnings Python's.
 void bindCpu(nb::module_& module);
 void bindCache(nb::module_& module);

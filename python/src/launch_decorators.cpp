@@ -6,6 +6,7 @@
 
 #include "arrays.h"
 #include "errors.h"
+#include "inspection.h"
 #include "launchable.h"
 #include "runtime/autotune.h"
 #include "runtime/targets.h"
@@ -169,7 +170,7 @@ class AutotuneStage final : public Decorator {
     for (size_t i = 0; i < parameters().items.size(); ++i) {
       if (call[i] && !parameters().items[i].annotation.isConstexpr) addArrays(call[i], key, device);
     }
-    backend = device < 0 ? &runtime::hostBackend() : &runtime::cudaBackend(device);
+    backend = &Inspector::tunedOn(device < 0 ? runtime::hostBackend() : runtime::cudaBackend(device));
     key.push_back(nameOfBackend(*backend));
     auto tuple = nb::steal<nb::tuple>(PyTuple_New(std::ssize(key)));
     if (!tuple.is_valid()) throw nb::python_error();
@@ -222,6 +223,8 @@ class AutotuneStage final : public Decorator {
                                    .prepare = prepare,
                                    .hooks = hooksFor(self, configs, calls),
                                    .poll = poll};
+    // A stored winner would keep the other configs from being checked.
+    if (Inspector::isChecking) problem.identity.clear();
     for (const nb::handle config : configs) {
       problem.configs.push_back({nb::cast<std::string>(self.attr("_describe")(config)),
                                  nb::cast<bool>(self.attr("_may_reschedule")(config))});

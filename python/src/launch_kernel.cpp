@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "arguments.h"
+#include "inspection.h"
 #include "launchable.h"
 #include "support/error.h"
 #include "support/stopwatch.h"
@@ -141,7 +142,8 @@ class KernelStage final : public Stage {
     SignatureKey key;
     ArgumentReader reader(constants_, prepared.launch, key);
     reader.read(call);
-    const runtime::Backend& backend = call.target ? *call.target : reader.place(prepared.streams);
+    const runtime::Backend& backend =
+        call.target ? *call.target : inspector_.route(reader.place(prepared.streams), call, prepared.launch);
     const LaunchOptions options = readOptions(call, backend);
     options.addTo(key);
     key.add(reinterpret_cast<uintptr_t>(&backend));
@@ -153,7 +155,7 @@ class KernelStage final : public Stage {
       entry = known == instances_.end() ? nullptr : &*known;
     }
     if (entry == nullptr || !isCurrent(*entry->second)) {
-      prepared.instance = instantiate(self, call, backend, options);
+      prepared.instance = instantiate(self, call, backend, options, prepared.launch);
       // The instance that this replaces may run Python as it goes, and so launch again.
       const auto replaced = std::exchange(instances_[std::string(key.bytes())], prepared.instance);
       return;
@@ -176,6 +178,7 @@ class KernelStage final : public Stage {
 
   void forgetInstances() override {
     latest_ = nullptr;
+    inspector_ = {};
     std::exchange(instances_, {});
   }
 
@@ -185,13 +188,14 @@ class KernelStage final : public Stage {
   }
 
   std::shared_ptr<Instance> instantiate(nb::handle self, const Call& call, const runtime::Backend& backend,
-                                        const LaunchOptions& options) const {
+                                        const LaunchOptions& options, const runtime::Launch& launch) const {
     const Stopwatch watch;
     runtime::Launch unusedLaunch;
     SignatureKey unusedKey;
     Description description;
     ArgumentReader(constants_, unusedLaunch, unusedKey, &description).read(call);
-    Translation translation = translate(self, description.signature, frontendOptions(self, options, backend));
+    Translation translation =
+        translate(self, description.signature, Inspector::adapt(frontendOptions(self, options, backend), launch));
     const bool usuallyFuses = runtime::environmentVariable("TRITON_DEFAULT_FP_FUSION") != "0";
     const gpu::Options gpuOptions{.numWarps = options.numWarps,
                                   .numStages = options.numStages,
@@ -209,6 +213,7 @@ class KernelStage final : public Stage {
   };
 
   ParameterList parameters_;
+  Inspector inspector_;
   nb::dict constants_;
   std::unordered_map<std::string, std::shared_ptr<Instance>, Hash, std::equal_to<>> instances_;
   decltype(instances_)::value_type* latest_ = nullptr;

@@ -12,6 +12,7 @@ NB_MODULE(_core, module) {
   bindVariant(module);
   bindTargets(module);
   bindSimulator(module);
+  bindInspection(module);
   bindCpu(module);
   bindCache(module);
 }

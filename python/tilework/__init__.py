@@ -51,6 +51,7 @@ __all__ = [
 __getattr__ = lazy_attributes(
     __name__,
     replace_triton="tilework.compat.replacement:replace_triton",
+    check="tilework.checking.session:check",
     testing="tilework.testing",
     tools="tilework.tools",
     backends="tilework.compat.backends",

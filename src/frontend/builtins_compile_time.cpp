@@ -174,7 +174,6 @@ Builtins compileTimeBuiltins() {
       {"static_range", "arg1 arg2? step?", staticRange},
       {"static_assert", "cond msg?", staticAssert},
       {"static_print", "*values sep? end? file? flush?", staticPrint},
-      {"assume", "cond", [](const Call&) { return Object(); }},
       {"constexpr", "value", [](const Call& call) { return call["value"]; }},
       {"pointer_type", "element_ty address_space? const?",
        [](const Call& call) -> Object {
@@ -216,6 +215,10 @@ Builtins pythonBuiltins() {
       {"getattr", "object name *default", getAttribute},
       {"hasattr", "object name", hasAttribute},
       {"print", "*values hex?", print},
+      {"breakpoint", "",
+       [](const Call&) -> Object {
+         userError("unsupported-syntax", "a kernel can stop at breakpoint() only with TRITON_INTERPRET=1");
+       }},
   };
 }
 

@@ -2,6 +2,7 @@
 #include "frontend/call.h"
 #include "lang/arithmetic.h"
 #include "lang/convert.h"
+#include "lang/marks.h"
 #include "lang/memory.h"
 #include "lang/print.h"
 #include "lang/window.h"
@@ -46,12 +47,22 @@ ir::Eviction evictionOf(const Call& call) {
 
 bool padsWithNan(const Call& call) { return call.choice("padding_option", {"zero", "nan"}) == size_t{1}; }
 
+std::optional<Tile> otherOf(const Call& call, const Place& place) {
+  if (call.has("other") || !place.mask || !place.pointer.dtype.isPointer() || !call.context.options.marksForChecker) {
+    return call.optionalTile("other");
+  }
+  const Tile zero = lang::zeros(call.b, place.pointer.dtype.pointee());
+  ir::Op& mark = call.b.fn[call.b.create(ir::Opcode::Hint, {zero.id}, {zero.type()}, {0, 1, 1, 1})];
+  mark.text = lang::marks::kNoOther;
+  return zero.with(mark.result());
+}
+
 Object load(const Call& call) {
   const Place place = placeOf(call);
   if (call.has("other") && !call.has("mask")) userError("invalid-argument", "'other' has no effect without a mask");
   const Window* window = call["pointer"].as<Window>();
   const std::optional<Tile> fill =
-      window != nullptr ? lang::padding(call.b, *window, padsWithNan(call)) : call.optionalTile("other");
+      window != nullptr ? lang::padding(call.b, *window, padsWithNan(call)) : otherOf(call, place);
   // Of the cache modifiers only ".cv", which fetches again, changes what a kernel can observe.
   const bool refetches = call.choice("cache_modifier", {".cv", ".ca", ".cg", ".cs", ".lu"}) == size_t{0};
   return lang::load(call.b, place, fill, {evictionOf(call), refetches || call.flag("volatile")});
@@ -161,6 +172,14 @@ Object deviceAssert(const Call& call) {
   return {};
 }
 
+Object assume(const Call& call) {
+  if (!call.context.options.marksForChecker) return {};
+  const Tile condition = call["cond"].is<Tile>() ? call.tile("cond") : lang::toTile(call.b, call.flag("cond"));
+  const Tile holds = lang::cast(call.b, condition, lang::DType::Int1);
+  call.b.fn[call.b.create(ir::Opcode::Assert, {holds.id})].text = lang::marks::kAssumption;
+  return {};
+}
+
 }  // namespace
 
 Builtins memoryBuiltins() {
@@ -184,6 +203,7 @@ Builtins memoryBuiltins() {
       {"debug_barrier", "", barrier},
       {"device_print", "prefix *args hex?", devicePrint},
       {"device_assert", "cond msg? mask?", deviceAssert},
+      {"assume", "cond", assume},
   };
 }
 

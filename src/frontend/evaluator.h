@@ -1,6 +1,6 @@
 // Runs a function's syntax tree at compile time. Constants fold, calls are inlined, and what is left becomes IR.
 //
-// expressions.cpp, statements.cpp, control_flow.cpp and loops.cpp each define one group of its members.
+// expressions.cpp, statements.cpp, control_flow.cpp, loops.cpp and probes.cpp each define one group of its members.
 #pragma once
 
 #include <cstdint>
@@ -53,6 +53,8 @@ class Evaluator final : public Context {
   Object evaluateBinary(const ast::Expression& expression, const Object& left, const Object& right);
   Object evaluateLogical(const ast::Expression& expression);
   Object evaluateCall(const ast::Expression& expression, Object& callee);
+  /// False, having done nothing, unless the callee is `print` or `breakpoint`.
+  bool evaluateProbe(const ast::Expression& expression, const Object& callee);
   Object evaluateComprehension(const ast::Expression& expression);
   Object evaluateField(const ast::Expression& expression);
   void appendItems(const ast::Expression& expression, Objects& items);

@@ -166,6 +166,7 @@ void Evaluator::appendItems(const ast::Expression& expression, Objects& items) {
 
 Object Evaluator::evaluateCall(const ast::Expression& expression, Object& callee) {
   callee = evaluate(expression[0]);
+  if (options.hasProbes && evaluateProbe(expression, callee)) return {};
   Arguments arguments;
   for (const ast::Expression* argument : std::span(expression.operands).subspan(1)) {
     if (argument->kind == Kind::Keyword) {

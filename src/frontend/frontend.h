@@ -51,6 +51,10 @@ struct Options {
   /// A GPU's compute capability, such as 90, and 0 for any other target.
   int gpuCapability = 0;
   int numWarps = 4;
+  /// Leaves the marks of lang/marks.h on assumptions and on loads with no `other`.
+  bool marksForChecker = false;
+  /// Makes `print` and `breakpoint` probes, which hand their values to Python.
+  bool hasProbes = false;
 };
 
 /// The function's parameters are the signature's run-time leaves, in order. A descriptor of rank n gives a pointer,

@@ -15,8 +15,10 @@ constexpr uint64_t kPatience = uint64_t{1} << 16;
 /// Takes turns among the waiting programs, and starts more only as fast as those need company.
 class Scheduler {
  public:
-  explicit Scheduler(Launch& launch)
-      : launch_(launch), total_(static_cast<__uint128_t>(launch.grid[0]) * launch.grid[1] * launch.grid[2]) {}
+  Scheduler(Launch& launch, const ProgramMaker& makeProgram)
+      : launch_(launch),
+        makeProgram_(makeProgram),
+        total_(static_cast<__uint128_t>(launch.grid[0]) * launch.grid[1] * launch.grid[2]) {}
 
   void run() {
     startPrograms(1);
@@ -44,7 +46,7 @@ class Scheduler {
     const auto [width, height, depth] = launch_.grid;
     std::unique_ptr<Program> program;
     while (waiters > 0 && started_ < total_) {
-      if (!program) program = std::make_unique<Program>(launch_);
+      if (!program) program = makeProgram_();
       const uint64_t index = started_++;
       program->start({static_cast<int>(index % width), static_cast<int>(index / width % height),
                       static_cast<int>(index / width / height)});
@@ -65,6 +67,7 @@ class Scheduler {
   }
 
   Launch& launch_;
+  const ProgramMaker& makeProgram_;
   __uint128_t total_;
   uint64_t started_ = 0;
   std::vector<std::unique_ptr<Program>> waiting_;
@@ -72,11 +75,13 @@ class Scheduler {
 
 }  // namespace
 
+void runPrograms(Launch& launch, const ProgramMaker& makeProgram) { Scheduler(launch, makeProgram).run(); }
+
 void run(const ir::Function& fn, std::array<int, 3> grid, std::span<const uint64_t> arguments, const Options& options) {
   TW_CHECK(arguments.size() == fn.parameters.size());
   if (grid[0] <= 0 || grid[1] <= 0 || grid[2] <= 0) return;
   Launch launch{fn, planOf(fn), grid, arguments, options, Memory(options.memory)};
-  Scheduler(launch).run();
+  runPrograms(launch, [&] { return std::make_unique<Program>(launch); });
 }
 
 }  // namespace tilework::interp

@@ -84,12 +84,23 @@ class Planner {
     if (op.code == Opcode::For) return forLoop(op);
     if (op.code == Opcode::While) return whileLoop(op);
     if (op.code == Opcode::If) return branch(op);
-    const size_t step = add({Action::Execute, &op});
+    if (has(op.code, kElementwise)) return elementwise(op);
+    const size_t step = add({.op = &op, .size = op.results.empty() ? 1 : sizeOf(op.result())});
     for (const RegionId combiner : op.regions) {
       place(fn_[combiner].args);
       region(fn_[combiner]);
     }
     landHere(step);
+  }
+
+  void elementwise(const Op& op) {
+    const Values& in = op.operands;
+    add({.action = Action::Apply,
+         .op = &op,
+         .slot = slotOf(op.result()),
+         .size = sizeOf(op.result()),
+         .scalar = ScalarOp::of(fn_, op),
+         .operands = {slotOf(in[0]), slotOf(in[in.size() / 2]), slotOf(in.back())}});
   }
 
   /// A loop keeps its carried values in the places of its results.
@@ -125,7 +136,7 @@ class Planner {
     const size_t noted = allocate(1);
     const size_t top = add({Action::WhileTop, &op, noted});
     region(fn_[op.regions[0]]);
-    const size_t test = add({.action = Action::JumpUnless, .source = slotOf(fn_[op.regions[0]].yields[0])});
+    const size_t test = add({.action = Action::JumpUnless, .op = &op, .source = slotOf(fn_[op.regions[0]].yields[0])});
     region(fn_[op.regions[1]]);
     add({.action = Action::WhileNext, .op = &op, .slot = noted, .polls = polls});
     carry(op.results, fn_[op.regions[1]].yields);
@@ -134,7 +145,7 @@ class Planner {
   }
 
   void branch(const Op& op) {
-    size_t jump = add({.action = Action::JumpUnless, .source = slotOf(op.operands[0])});
+    size_t jump = add({.action = Action::JumpUnless, .op = &op, .source = slotOf(op.operands[0])});
     for (const RegionId side : op.regions) {
       region(fn_[side]);
       move(op.results, fn_[side].yields);

@@ -1,18 +1,20 @@
 // A function as a flat list of steps over one array of storage, so that a program can stop and resume anywhere.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
-#include "ir/function.h"
+#include "ir/scalar.h"
 
 namespace tilework::interp {
 
 enum class Action : uint8_t {
-  Execute,     ///< Runs the op. The steps of a combiner follow its op, and end at `target`.
+  Apply,       ///< Puts `scalar` of `size` elements of the `operands` in `slot`.
+  Execute,     ///< Runs any other op. The steps of a combiner follow its op, and end at `target`.
   Move,        ///< Copies `size` words from `source` to `slot`.
   Jump,        ///< Goes to `target`.
-  JumpUnless,  ///< Goes to `target` if `source` holds zero.
+  JumpUnless,  ///< Goes to `target` if `source` holds zero. It has an op if that is the user's condition.
   ForEnter,    ///< Sets the index, and puts the number of trips in `slot`.
   ForNext,     ///< Advances the index, and counts `slot` down.
   WhileTop,    ///< Notes the state of memory in `slot`.
@@ -27,6 +29,8 @@ struct Step {
   size_t size = 0;
   size_t target = 0;
   bool polls = false;  ///< For WhileNext: the loop holds an atomic or a volatile load.
+  ir::ScalarOp scalar{};
+  std::array<size_t, 3> operands{};  ///< With repeats if there are fewer.
 };
 
 struct Plan {

@@ -1,6 +1,7 @@
 #include "interp/program.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "interp/tiles.h"
 #include "support/error.h"
@@ -58,13 +59,21 @@ const SourceSpan& Program::place() const {
 Outcome Program::advance(size_t& next) {
   const Step& step = launch_.plan.steps[next++];
   switch (step.action) {
+    case Action::Apply:
+      launch_.workSincePoll += step.size;
+      apply(step);
+      break;
     case Action::Execute:
+      launch_.workSincePoll += step.size;
       execute(step);
       next = step.target;
       break;
-    case Action::Move: std::copy_n(&storage_[step.source], step.size, &storage_[step.slot]); break;
+    case Action::Move: move(step.slot, step.source, step.size); break;
     case Action::Jump: next = step.target; break;
-    case Action::JumpUnless: next = storage_[step.source] == 0 ? step.target : next; break;
+    case Action::JumpUnless:
+      if (step.op != nullptr) decide(step, step.source);
+      if (storage_[step.source] == 0) next = step.target;
+      break;
     case Action::ForEnter: enterFor(step); break;
     case Action::ForNext: {
       const Value index = fn_[step.op->regions[0]].args[0];
@@ -79,14 +88,22 @@ Outcome Program::advance(size_t& next) {
   return Outcome::Running;
 }
 
+void Program::move(size_t to, size_t from, size_t size) {
+  for (size_t plane = 0; plane < storage_.size(); plane += words_) {
+    std::copy_n(&storage_[plane + from], size, &storage_[plane + to]);
+  }
+}
+
 void Program::enterFor(const Step& step) {
   const Values& bounds = step.op->operands;
+  const std::vector<size_t>& slots = launch_.plan.slots;
+  for (size_t bound = 0; bound < 3; ++bound) decide(step, slots[bounds[bound].index]);
   const __int128_t stride = integer(bounds[2]);
   if (stride == 0) userError("zero-step", "a loop's step is zero");
   const __int128_t distance = static_cast<__int128_t>(integer(bounds[1])) - integer(bounds[0]);
   const __int128_t trips = (distance + stride - (stride > 0 ? 1 : -1)) / stride;
   storage_[step.slot] = trips > 0 ? static_cast<uint64_t>(trips) : 0;
-  *at(fn_[step.op->regions[0]].args[0]) = *at(bounds[0]);
+  move(slots[fn_[step.op->regions[0]].args[0].index], slots[bounds[0].index], 1);
 }
 
 Outcome Program::finishTrip(const Step& step) {
@@ -100,20 +117,22 @@ Outcome Program::finishTrip(const Step& step) {
   return step.polls && ++polls_ % kPollsPerTurn == 0 ? Outcome::Polling : Outcome::Running;
 }
 
+void Program::apply(const Step& step) {
+  const auto [a, b, c] = step.operands;
+  applyElementwise(step.scalar, {&storage_[a], &storage_[b], &storage_[c]}, &storage_[step.slot], step.size);
+}
+
 void Program::execute(const Step& step) {
   const Op& op = *step.op;
-  const size_t count = op.results.empty() ? 1 : fn_.type(op.result()).size();
-  launch_.workSincePoll += count;
-  const auto operands = [&] {
-    return Operands{at(op.operands[0]), at(op.operands[op.operands.size() / 2]), at(op.operands.back())};
-  };
-  if (has(op.code, kElementwise)) return applyElementwise(ScalarOp::of(fn_, op), operands(), at(op.result()), count);
   if (has(op.code, kReads) || has(op.code, kWrites)) return access(op);
   switch (op.code) {
     case Opcode::Const: *at(op.result()) = op.attr<uint64_t>(0); break;
     case Opcode::ProgramId: *at(op.result()) = id_[op.attr(0)]; break;
     case Opcode::NumPrograms: *at(op.result()) = launch_.grid[op.attr(0)]; break;
-    case Opcode::Dot: multiplyMatrices(fn_, op, operands(), at(op.result())); break;
+    case Opcode::Iota: std::iota(at(op.result()), at(op.result()) + step.size, uint64_t{0}); break;
+    case Opcode::Dot:
+      multiplyMatrices(fn_, op, {at(op.operands[0]), at(op.operands[1]), at(op.operands[2])}, at(op.result()));
+      break;
     case Opcode::Reduce:
     case Opcode::Scan: combineAlongAxis(step); break;
     case Opcode::Barrier: break;
@@ -129,19 +148,16 @@ void Program::execute(const Step& step) {
       printFormatted(op.text, bits.data());
       break;
     }
-    default: rearrange(op);
+    default:
+      for (size_t plane = 0; plane < storage_.size(); plane += words_) rearrange(op, plane);
   }
 }
 
-void Program::rearrange(const Op& op) {
-  uint64_t* out = at(op.result());
+void Program::rearrange(const Op& op, size_t plane) {
+  uint64_t* out = at(op.result()) + plane;
   const Shape& shape = fn_.shape(op.result());
   const size_t count = elementCount(shape);
-  if (op.code == Opcode::Iota) {
-    for (size_t i = 0; i < count; ++i) out[i] = i;
-    return;
-  }
-  const uint64_t* in = at(op.operands[0]);
+  const uint64_t* in = at(op.operands[0]) + plane;
   const Shape& from = fn_.shape(op.operands[0]);
   std::vector<int64_t> strides = rowMajorStrides(from);
   switch (op.code) {
@@ -158,10 +174,10 @@ void Program::rearrange(const Op& op) {
       break;
     }
     case Opcode::Join:
-      for (size_t i = 0; i < count; ++i) out[i] = at(op.operands[i % 2])[i / 2];
+      for (size_t i = 0; i < count; ++i) out[i] = at(op.operands[i % 2])[plane + i / 2];
       break;
     case Opcode::Split:
-      for (size_t i = 0; i < 2 * count; ++i) at(op.results[i % 2])[i / 2] = in[i];
+      for (size_t i = 0; i < 2 * count; ++i) at(op.results[i % 2])[plane + i / 2] = in[i];
       break;
     case Opcode::Gather: {
       const size_t inner = strides[op.attr(0)];
@@ -179,64 +195,66 @@ void Program::access(const Op& op) {
   const uint64_t* addresses = at(op.operands[0]);
   const uint64_t* mask = at(op.operands[1]);
   const uint64_t* values = at(op.operands[2]);
-  const Scalar type = fn_.element(op.operands[2]);
-  const size_t count = fn_.type(op.operands[2]).size();
-  uint64_t* out = op.results.empty() ? nullptr : at(op.result());
-  Memory& memory = launch_.memory;
-  for (size_t i = 0; i < count; ++i) {
-    if (op.code == Opcode::Load) {
-      out[i] = mask[i] != 0 ? memory.read(addresses[i], type) : values[i];
-    } else if (op.code == Opcode::Store) {
-      if (mask[i] != 0) memory.write(addresses[i], type, values[i]);
-    } else if (mask[i] == 0) {
-      out[i] = 0;
-    } else {
-      const uint64_t old = out[i] = memory.read(addresses[i], type);
-      const uint64_t updated = op.code == Opcode::Atomic ? atomicUpdate(op.attr<AtomicKind>(0), type, old, values[i])
-                               : old == values[i]        ? at(op.operands[3])[i]
-                                                         : old;
-      memory.write(addresses[i], type, updated);
+  const Type& type = fn_.type(op.operands[2]);
+  for (size_t i = 0, count = type.size(); i < count; ++i) {
+    if (mask[i] != 0) {
+      accessElement(op, type.element, i, addresses[i]);
+    } else if (op.code != Opcode::Store) {
+      at(op.result())[i] = op.code == Opcode::Load ? values[i] : 0;
     }
   }
 }
 
-void Program::combine(const Step& step, Element earlier, Element later, Element into) {
-  const Region& combiner = fn_[step.op->regions[0]];
-  const size_t count = combiner.yields.size();
-  for (size_t i = 0; i < count; ++i) {
-    *at(combiner.args[i]) = earlier.tiles[i][earlier.index];
-    *at(combiner.args[count + i]) = later.tiles[i][later.index];
+void Program::accessElement(const Op& op, Scalar type, size_t element, uint64_t address) {
+  Memory& memory = launch_.memory;
+  const uint64_t value = at(op.operands[2])[element];
+  if (op.code == Opcode::Store) return memory.write(address, type, value);
+  const uint64_t old = at(op.result())[element] = memory.read(address, type);
+  if (op.code == Opcode::Atomic) memory.write(address, type, atomicUpdate(op.attr<AtomicKind>(0), type, old, value));
+  if (op.code == Opcode::AtomicCas) memory.write(address, type, old == value ? at(op.operands[3])[element] : old);
+}
+
+void Program::combine(const Step& step, const std::vector<Strand>& strands, size_t earlier, size_t later, size_t into) {
+  for (const Strand& strand : strands) {
+    *strand.earlier = strand.tile[earlier];
+    *strand.later = strand.tile[later];
   }
   for (size_t next = &step - launch_.plan.steps.data() + 1; next < step.target;) advance(next);
-  for (size_t i = 0; i < count; ++i) into.tiles[i][into.index] = *at(combiner.yields[i]);
+  for (const Strand& strand : strands) strand.tile[into] = *strand.combined;
 }
 
 void Program::combineAlongAxis(const Step& step) {
   const Op& op = *step.op;
+  const Region& combiner = fn_[op.regions[0]];
   const Shape& shape = fn_.shape(op.operands[0]);
   const size_t size = elementCount(shape);
   const size_t extent = shape[op.attr(0)];
   const size_t inner = rowMajorStrides(shape)[op.attr(0)];
+  const size_t count = op.operands.size();
   const bool scans = op.code == Opcode::Scan;
-  std::vector<uint64_t> copies(scans ? 0 : size * op.operands.size());
-  std::vector<uint64_t*> tiles;
-  for (size_t i = 0; i < op.operands.size(); ++i) {
-    tiles.push_back(scans ? at(op.results[i]) : &copies[i * size]);
-    std::copy_n(at(op.operands[i]), size, tiles[i]);
+  std::vector<uint64_t> copies(scans ? 0 : size * count * (storage_.size() / words_));
+  std::vector<Strand> strands;
+  for (size_t plane = 0; plane < storage_.size(); plane += words_) {
+    for (size_t i = 0; i < count; ++i) {
+      uint64_t* const result = at(op.results[i]) + plane;
+      strands.push_back({scans ? result : &copies[strands.size() * size], at(combiner.args[i]) + plane,
+                         at(combiner.args[count + i]) + plane, at(combiner.yields[i]) + plane, result});
+      std::copy_n(at(op.operands[i]) + plane, size, strands.back().tile);
+    }
   }
   const bool reversed = scans && op.attr(1) != 0;
   for (size_t line = 0; line < size / extent; ++line) {
     const size_t first = line / inner * inner * extent + line % inner;
-    const auto element = [&](size_t i) { return Element{tiles, first + (reversed ? extent - 1 - i : i) * inner}; };
+    const auto place = [&](size_t i) { return first + (reversed ? extent - 1 - i : i) * inner; };
     if (scans) {
-      for (size_t i = 1; i < extent; ++i) combine(step, element(i - 1), element(i), element(i));
+      for (size_t i = 1; i < extent; ++i) combine(step, strands, place(i - 1), place(i), place(i));
       continue;
     }
     // Neighbours pair up in a tree, which keeps the rounding error of a long sum small.
     for (size_t gap = 1; gap < extent; gap *= 2) {
-      for (size_t i = 0; i + gap < extent; i += 2 * gap) combine(step, element(i), element(i + gap), element(i));
+      for (size_t i = 0; i + gap < extent; i += 2 * gap) combine(step, strands, place(i), place(i + gap), place(i));
     }
-    for (size_t i = 0; i < tiles.size(); ++i) at(op.results[i])[line] = tiles[i][first];
+    for (const Strand& strand : strands) strand.result[line] = strand.tile[first];
   }
 }
 

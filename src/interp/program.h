@@ -3,6 +3,8 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -29,42 +31,69 @@ enum class Outcome : uint8_t {
   Stuck,    ///< Will repeat the same trip of a loop until another program changes memory.
 };
 
+/// A subclass can keep a word of *notes* beside each element. They follow it wherever it only moves, and the subclass
+/// writes them for the elements that are computed or loaded.
 class Program {
  public:
-  explicit Program(Launch& launch) : launch_(launch), fn_(launch.fn), storage_(launch.plan.words) {}
+  explicit Program(Launch& launch, bool keepsNotes = false)
+      : launch_(launch), fn_(launch.fn), words_(launch.plan.words), storage_(words_ * (keepsNotes ? 2 : 1)) {}
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  virtual ~Program() = default;
 
-  void start(std::array<int, 3> id);
+  virtual void start(std::array<int, 3> id);
   /// Never answers Running.
   Outcome resume();
   /// Of the step that ran last, such as the loop in which the program waits.
   const SourceSpan& place() const;
 
- private:
-  /// One side of a combination: an element of each of a list of tiles.
-  struct Element {
-    const std::vector<uint64_t*>& tiles;
-    size_t index;
-  };
-
+ protected:
   uint64_t* at(ir::Value value) { return &storage_[launch_.plan.slots[value.index]]; }
-  int64_t integer(ir::Value value) { return ir::signExtend(fn_.element(value), *at(value)); }
+  uint64_t* notesOf(ir::Value value) { return at(value) + words_; }
 
-  Outcome advance(size_t& next);
-  void enterFor(const Step& step);
-  Outcome finishTrip(const Step& step);
-  void execute(const Step& step);
-  void rearrange(const ir::Op& op);
-  void access(const ir::Op& op);
-  void combineAlongAxis(const Step& step);
-  /// Replaces `into`, which is one of the other two, by their combination.
-  void combine(const Step& step, Element earlier, Element later, Element into);
+  virtual void apply(const Step& step);
+  virtual void execute(const Step& step);
+  /// Called before a branch or a loop goes by the scalar in `slot`.
+  virtual void decide(const Step& /*step*/, size_t /*slot*/) {}
+  /// Does what a load, a store or an atomic does with one element whose mask is true, at `address`.
+  void accessElement(const ir::Op& op, ir::Scalar type, size_t element, uint64_t address);
 
   Launch& launch_;
   const ir::Function& fn_;
+  size_t words_;  ///< The notes start here in the storage.
   std::vector<uint64_t> storage_;
   std::array<int, 3> id_{};
+
+ private:
+  /// A tile that is being combined, or its notes, and the combiner's scalars for it.
+  struct Strand {
+    uint64_t* tile;
+    uint64_t* earlier;
+    uint64_t* later;
+    const uint64_t* combined;
+    uint64_t* result;
+  };
+
+  int64_t integer(ir::Value value) { return ir::signExtend(fn_.element(value), *at(value)); }
+
+  Outcome advance(size_t& next);
+  void move(size_t to, size_t from, size_t size);
+  void enterFor(const Step& step);
+  Outcome finishTrip(const Step& step);
+  /// `plane` is 0 for the elements, and `words_` for their notes.
+  void rearrange(const ir::Op& op, size_t plane);
+  void access(const ir::Op& op);
+  void combineAlongAxis(const Step& step);
+  /// Replaces the elements at `into`, which is one of the other two, by their combination.
+  void combine(const Step& step, const std::vector<Strand>& strands, size_t earlier, size_t later, size_t into);
+
   size_t next_ = 0;
   uint64_t polls_ = 0;
 };
+
+using ProgramMaker = std::function<std::unique_ptr<Program>()>;
+
+/// As interp::run, with programs of the caller's making. Each is started again and again.
+void runPrograms(Launch& launch, const ProgramMaker& makeProgram);
 
 }  // namespace tilework::interp

@@ -60,7 +60,10 @@ FactKey FactFinder::find(const Launch& launch) const {
                              .nonNegative = use.signMatters && isNonNegative(types_[i], bits),
                              .isOne = use.isStride && bits == 1});
   }
-  for (const int index : pointers_) checkPointer(index, launch.arguments[index]);
+  // The checker finds the same mistakes, and knows their lines.
+  if (!launch.inspection) {
+    for (const int index : pointers_) checkPointer(index, launch.arguments[index]);
+  }
   findAliasClasses(launch, key);
   key.offsetsFit32Bits = offsetsFit32Bits(launch);
   key.provenSigns = signs_.prove([&](int index) { return launch.arguments[index].bits; },

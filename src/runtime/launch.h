@@ -3,11 +3,14 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 
 #include "ir/type.h"
 #include "support/inline_vector.h"
 
 namespace tilework::runtime {
+
+struct Inspection;
 
 /// How much is known of the memory behind a pointer.
 enum class Extent : uint8_t {
@@ -46,6 +49,7 @@ struct Launch {
   void (*poll)() = nullptr;
   /// Whether the arguments' extents cover all that the kernel may touch. Set by Kernel::launch.
   bool isBounded = false;
+  std::shared_ptr<const Inspection> inspection;  ///< Only for the back ends of runtime/inspection.h.
 
   bool isEmpty() const { return grid[0] == 0 || grid[1] == 0 || grid[2] == 0; }
 };

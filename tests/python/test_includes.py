@@ -16,12 +16,13 @@ MAY_USE = {
     "opt": ["analysis"],
     "ptx": ["ir"],
     "interp": ["ir", "ptx"],
+    "check": ["interp", "analysis", "lang"],
     "gpu": ["opt"],
     "llvm": ["ir"],
     "nvidia": ["gpu", "llvm", "ptx"],
     "cpu": ["opt", "llvm", "ptx"],
     "sim": ["ptx"],
-    "runtime": ["frontend", "interp", "nvidia", "cpu", "sim"],
+    "runtime": ["frontend", "check", "nvidia", "cpu", "sim"],
 }
 INCLUDES = {
     path.relative_to(SOURCE).as_posix(): re.findall(r'^\s*#\s*include ([<"])(.+?)[>"]', path.read_text(), re.MULTILINE)

@@ -3,4 +3,5 @@
 COMMANDS = {
     "run": "Run a program with `import triton` giving Tilework",
     "cache": "Show or clear compiled code and tuning results",
+    "check": "Run a program, and report the mistakes in its kernels",
 }

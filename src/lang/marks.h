@@ -1,0 +1,18 @@
+// Texts on ordinary ops, by which the front end tells the checker what compiled code has no need to know.
+// A function that has them is only ever interpreted.
+#pragma once
+
+#include <string_view>
+
+namespace tilework::lang::marks {
+
+/// On a `hint`: the zero that stands in for a load's missing `other`.
+inline constexpr std::string_view kNoOther = "no other";
+/// On an `assert`: a `tl.assume`.
+inline constexpr std::string_view kAssumption = "tl.assume";
+/// On a `hint`: a value that the next probe shows.
+inline constexpr std::string_view kShown = "shown";
+/// Starts the text of a `print` that is a probe; see frontend/probes.cpp for the rest.
+inline constexpr std::string_view kProbe = "probe ";
+
+}  // namespace tilework::lang::marks

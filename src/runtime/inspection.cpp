@@ -1,0 +1,133 @@
+#include "runtime/inspection.h"
+
+#include <mutex>
+#include <optional>
+
+#include "nvidia/driver.h"
+#include "support/error.h"
+
+namespace tilework::runtime {
+namespace {
+
+namespace cuda = nvidia::cuda;
+
+check::RemoteMemory memoryBehind(cuda::Stream stream) {
+  int status = cuda::kNotCapturing;
+  cuda::check(cuda::api().captureStatus(stream, &status), "describe the stream");
+  if (status != cuda::kNotCapturing) {
+    userError("capturing",
+              "a launch that is checked or interpreted runs on the host, and cannot be part of a CUDA graph");
+  }
+  const auto copy = [stream](uint64_t to, uint64_t from, uint64_t bytes) {
+    cuda::check(cuda::api().copy(to, from, bytes, stream), "copy an argument");
+    cuda::check(cuda::api().waitForStream(stream), "copy an argument");
+  };
+  const auto allocationAt = [](uint64_t address) -> std::optional<check::Range> {
+    cuda::Address start = 0;
+    size_t bytes = 0;
+    if (cuda::api().pointerAttribute(&start, cuda::kPointerRangeStart, address) != cuda::kSuccess ||
+        cuda::api().pointerAttribute(&bytes, cuda::kPointerRangeBytes, address) != cuda::kSuccess) {
+      return std::nullopt;
+    }
+    return check::Range{start, start + bytes};
+  };
+  return {copy, allocationAt};
+}
+
+class Inspected final : public Executable {
+ public:
+  Inspected(ir::Function function, InspectionMode mode, const nvidia::Device* device)
+      : function_(std::move(function)), mode_(mode), device_(device) {}
+
+  bool launch(const Launch& launch) const override {
+    TW_CHECK(launch.inspection != nullptr);
+    const Inspection& inspection = *launch.inspection;
+    check::Options options{
+        .reports = mode_ == InspectionMode::Check, .findsNans = inspection.findsNans, .probe = inspection.probe};
+    if (launch.poll) options.poll = launch.poll;
+    std::optional<nvidia::ContextScope> scope;
+    if (device_ != nullptr) {
+      scope.emplace(*device_);
+      options.remote = memoryBehind(launch.stream);
+    }
+    std::vector<check::Finding> findings;
+    try {
+      check::run(function_, launch.grid, argumentsOf(launch), options, findings);
+    } catch (const Error&) {
+      if (options.reports) inspection.report(function_, launch, findings);
+      throw;
+    }
+    if (options.reports) inspection.report(function_, launch, findings);
+    return true;
+  }
+
+ private:
+  std::vector<check::Argument> argumentsOf(const Launch& launch) const {
+    std::vector<check::Argument> arguments;
+    for (const Argument& given : launch.arguments) {
+      const auto layout = launch.inspection->layouts.find(function_.parameters[arguments.size()].name);
+      check::Argument& argument = arguments.emplace_back(
+          check::Argument{.bits = given.bits, .elementBytes = given.elementBytes, .writable = given.writable});
+      if (given.extent != Extent::Unknown) argument.storage = {given.begin, given.end};
+      if (layout != launch.inspection->layouts.end()) argument.layout = layout->second;
+    }
+    return arguments;
+  }
+
+  ir::Function function_;
+  InspectionMode mode_;
+  const nvidia::Device* device_;  ///< Null for the host.
+};
+
+/// The checker's speed says nothing of a config. All take equally long, and too long for a second round of trials.
+class UntimedWorkbench final : public Workbench {
+ public:
+  explicit UntimedWorkbench(std::unique_ptr<Workbench> real) : real_(std::move(real)) {}
+
+  uint64_t allocate(size_t bytes) override { return real_->allocate(bytes); }
+  void copy(uint64_t to, uint64_t from, size_t bytes) override { real_->copy(to, from, bytes); }
+
+  double secondsOf(const std::function<void()>& launch) override {
+    constexpr double kAnHour = 3600;
+    launch();
+    return kAnHour;
+  }
+
+ private:
+  std::unique_ptr<Workbench> real_;
+};
+
+class InspectingBackend final : public Backend {
+ public:
+  InspectingBackend(const Backend& place, InspectionMode mode)
+      : Backend(mode == InspectionMode::Check ? "checker" : "interpreter"), place_(place), mode_(mode) {
+    constexpr std::string_view kGpu = "cuda:";
+    if (place.name().starts_with(kGpu)) device_.emplace(std::stoi(place.name().substr(kGpu.size())));
+  }
+
+  std::unique_ptr<Executable> compile(CompileJob job) const override {
+    return std::make_unique<Inspected>(std::move(job.function), mode_, device_ ? &*device_ : nullptr);
+  }
+
+  std::unique_ptr<Workbench> workbench(void* stream) const override {
+    std::unique_ptr<Workbench> real = mode_ == InspectionMode::Check ? place_.workbench(stream) : nullptr;
+    return real ? std::make_unique<UntimedWorkbench>(std::move(real)) : nullptr;
+  }
+
+ private:
+  const Backend& place_;
+  InspectionMode mode_;
+  std::optional<nvidia::Device> device_;
+};
+
+}  // namespace
+
+const Backend& inspectingBackend(const Backend& place, InspectionMode mode) {
+  static std::mutex mutex;
+  // Never destroyed, like every back end.
+  static auto& backends = *new std::map<std::pair<const Backend*, InspectionMode>, InspectingBackend>;
+  const std::lock_guard lock(mutex);
+  return backends.try_emplace({&place, mode}, place, mode).first->second;
+}
+
+}  // namespace tilework::runtime
