@@ -16,7 +16,7 @@ def block(array, tokens, length, DIM: tl.constexpr):
 
 @tilework.jit
 def read(array, tokens, length, DIM: tl.constexpr):
-    return tl.load(*block(array, tokens, length, DIM))
+    return tl.load(*block(array, tokens, length, DIM), other=0)
 
 
 @tilework.jit

@@ -52,11 +52,12 @@ def test_our_declarations_match_the_header(compile_with_cuda_header, tmp_path):
     compile_with_cuda_header("-std=c++20", "-fsyntax-only", source)
 
 
-def test_launches_on_a_mock_driver(compile_with_cuda_header, tmp_path):
+@pytest.mark.parametrize("tests", ["scenarios.py", "checking.py"])
+def test_launches_on_a_mock_driver(compile_with_cuda_header, tmp_path, tests):
     """In a process of its own, since a process loads one driver."""
     library = tmp_path / "libcuda.so"
     compile_with_cuda_header("-x", "c", "-shared", "-fPIC", HERE / "mock_cuda/driver.c", "-o", library)
-    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", HERE / "mock_cuda/scenarios.py"]
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", HERE / "mock_cuda" / tests]
     result = subprocess.run(
         command, env=os.environ | {"TILEWORK_LIBCUDA": str(library)}, capture_output=True, text=True
     )

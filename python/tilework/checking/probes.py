@@ -38,9 +38,11 @@ def _value(item: Any, tiles: Tiles) -> Any:
 
 
 def _formatted(value: Any, spec: str) -> str:
-    if spec and isinstance(value, np.ndarray):
-        return np.array2string(value, formatter={"all": lambda element: format(element.item(), spec)})
-    return format(value, spec)
+    """`spec` is what follows the value in an f-string's field. A tile's elements are formatted one by one."""
+    pattern = f"{{{spec}}}"
+    if spec.startswith(":") and isinstance(value, np.ndarray):
+        return np.array2string(value, formatter={"all": lambda element: pattern.format(element.item())})
+    return pattern.format(value)
 
 
 def _stop(variables: dict[str, Any], function: str, site: dict[str, Any]) -> None:
@@ -63,4 +65,4 @@ def run(text: str, tiles: Tiles, site: dict[str, Any]) -> None:
 
 
 def _in_hex(value: Any) -> str:
-    return _formatted(value.view(f"u{value.itemsize}"), f"#0{2 + 2 * value.itemsize}x")
+    return _formatted(value.view(f"u{value.itemsize}"), f":#0{2 + 2 * value.itemsize}x")

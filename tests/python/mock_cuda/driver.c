@@ -9,6 +9,8 @@
 char mock_log[1 << 16];
 int mock_capturing, mock_refuses_cubins, mock_is_full, mock_shared_limit = 232448;
 void* mock_pinned;
+size_t mock_copied_bytes, mock_range_bytes;
+CUdeviceptr mock_range_start;
 int (*mock_runner)(const char* path, const char* name, unsigned* grid, unsigned threads, unsigned shared,
                    void** parameters);
 
@@ -34,6 +36,8 @@ static _Thread_local CUstreamCaptureMode mode;
 #define LOG(...) snprintf(mock_log + strlen(mock_log), sizeof mock_log - strlen(mock_log), __VA_ARGS__)
 #define REQUIRE(condition, error) \
   if (!(condition)) return error
+// Tests set this bit in addresses that only the driver may reach.
+#define ON_HOST(address) ((void*)((address) & ~(1ULL << 62)))
 #define NEEDS_CONTEXT REQUIRE(stack[depth], CUDA_ERROR_INVALID_CONTEXT)
 #define UNSAFE_IN_CAPTURE \
   REQUIRE(!mock_capturing || mode == CU_STREAM_CAPTURE_MODE_RELAXED, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
@@ -60,7 +64,7 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) { N
 CUresult cuStreamSynchronize(CUstream stream) { REQUIRE(!mock_capturing, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED); DONE(LOG("host waits for %zu\n", (size_t)stream)); }
 CUresult cuMemFree(CUdeviceptr address) { NEEDS_CONTEXT; LOG("free\n"); DONE(free((void*)address)); }
 CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) { LOG("flush\n"); DONE(memset((void*)to, value, 4 * count)); }
-CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) { DONE(memcpy((void*)to, (void*)from, bytes)); }
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) { mock_copied_bytes += bytes; DONE(memcpy(ON_HOST(to), ON_HOST(from), bytes)); }
 CUresult cuEventCreate(CUevent* event, unsigned flags) { NEEDS_CONTEXT; DONE(*event = malloc(sizeof **event)); }
 CUresult cuEventDestroy(CUevent event) { DONE(free(event)); }
 CUresult cuEventSynchronize(CUevent event) { DONE(0); }
@@ -177,6 +181,9 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
 }
 
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  const int isInRange = address - mock_range_start < mock_range_bytes;
+  if (isInRange && attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) DONE(*(CUdeviceptr*)value = mock_range_start);
+  if (isInRange && attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE) DONE(*(size_t*)value = mock_range_bytes);
   REQUIRE(attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER && ((void*)address == mock_pinned || mock_runner),
           CUDA_ERROR_INVALID_VALUE);
   DONE(*(CUdeviceptr*)value = address);
