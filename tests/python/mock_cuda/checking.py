@@ -65,7 +65,6 @@ def test_the_driver_knows_where_a_pointer_from_a_table_may_reach():
 
 
 def test_each_config_is_checked_and_the_device_tunes_afresh_later():
-    driver = Driver()
     kernel = kernel_of("tl.atomic_add(x + tl.arange(0, BLOCK), 1)", x=None, **{"BLOCK: tl.constexpr": None})
     tuned, x = tilework.autotune([tilework.Config({"BLOCK": n}) for n in (8, 16)], [])(kernel), zeros(8)
     with tilework.check(raises=False) as report:
