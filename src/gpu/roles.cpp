@@ -36,10 +36,23 @@ class Roles : public opt::Rewriter {
 
   void rewrite(OpId id) override { producing_ ? produce(id) : consume(id); }
 
-  /// Copies an op; a loop or branch also carries the rings' counts.
+  bool usesRing(const Op& op) const {
+    bool uses = false;
+    for (const RegionId region : op.regions) {
+      walk(fn, region, [&](OpId inner) {
+        uses |= std::ranges::any_of(plan_.batches, [&](const PipelinePlan::Batch& batch) {
+          return batch.firstUse == inner || batch.streams.back().load == inner;
+        });
+      });
+    }
+    return uses;
+  }
+
+  /// Copies an op; a loop or branch that uses a ring also carries the rings' counts. Through any other they would keep
+  /// it alive in the producer, which lacks the products that its condition may need.
   void copyCounting(OpId id) {
     const Op& op = fn[id];
-    if (!has(op.code, kControl) || ringUses_.empty()) return copy(id);
+    if (!usesRing(op)) return copy(id);
     const auto withCounts = [&](Values values) {
       values.insert(values.end(), ringUses_.begin(), ringUses_.end());
       return values;

@@ -414,3 +414,21 @@ def test_a_product_that_starts_from_another_tile(target, swaps):
     with overriding(restarting_sums, force="overlap"):
         restarting_sums[(1,)](x, out, 3, swaps)
     np.testing.assert_array_equal(out, [first, second])
+
+
+def test_the_producer_leaves_out_a_loop_that_only_a_product_ends(target):
+    @tilework.jit
+    def kernel(x, out, trips):
+        square = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)
+        total = tl.zeros((64, 64), tl.float32)
+        for trip in range(trips):
+            tile = tl.load(x + trip * 4096 + square)
+            total = tl.dot(tile, tile, total)
+        while tl.max(total) < 1000:
+            total *= 2
+        tl.store(out + square, total)
+
+    x, out = small(3, 64, 64), np.zeros((64, 64), np.float32)
+    kernel[(1,)](x, out, 3)
+    expected = sum(product(tile, tile) for tile in x)
+    np.testing.assert_array_equal(out, expected * 2 ** np.ceil(np.log2(1000 / expected.max())))
