@@ -1,8 +1,12 @@
 """Kinds of miscompilation that tile compilers are known for, each as a small kernel with its right result."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
-from language_support import assert_same, bf16, compute, e4m3, e5m2, normal, whole_numbers
+from language_support import assert_same, bf16, compute, define, e4m3, e5m2, normal, whole_numbers
 from numpy import float16, float32, float64, int32
 
 import tilework
@@ -221,6 +225,16 @@ def test_a_step_of_zero_is_an_error():
         strided_sum[(1,)](np.ones(4, int32), np.zeros(1, int32), 0, 4, 0)
 
 
+@pytest.mark.targets("cuda")
+def test_a_step_of_zero_stops_a_gpu():
+    """In a process of its own, since the fault ends every later use of the device."""
+    script = "from test_known_faults import *; import torch; x = torch.ones(4, dtype=torch.int32, device='cuda');"
+    script += "strided_sum[(1,)](x, x, 0, 4, 0); torch.cuda.synchronize()"
+    settings = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    result = subprocess.run([sys.executable, "-c", script], env=settings, capture_output=True, text=True, timeout=300)
+    assert result.returncode != 0 and "step is zero" in result.stdout + result.stderr
+
+
 @any_stages
 def test_nothing_is_loaded_for_a_loop_with_no_trips(num_stages):
     @tilework.jit
@@ -429,7 +443,35 @@ def test_a_constant_remainder_whose_sign_differs_at_run_time_warns():
         assert compute("-5.0 % 3.0, x % 3.0", float32(-5)) == (1, -2)
 
 
-# Arguments.
+def test_cdiv_of_a_negative_number_is_tritons_in_a_kernel_and_the_ceiling_on_the_host():
+    assert (compute("tl.cdiv(x, 5)", int32(-36)), tilework.cdiv(-36, 5)) == (-6, -7)
+
+
+# The cache and arguments.
+
+
+def test_an_edited_constexpr_global_never_meets_the_old_code_from_disk(target, tmp_path, monkeypatch):
+    monkeypatch.setenv("TILEWORK_CACHE_DIR", str(tmp_path))
+    scope = define("def kernel(out):\n    tl.store(out, SCALE * 2)\n")
+    results = []
+    for scale in (3, 4, 3):
+        scope["SCALE"], out = tl.constexpr(scale), np.zeros(1, int32)
+        # A new jit function has only the disk to remember by, as in a new process.
+        results.append((tilework.jit(scope["kernel"])[(1,)](out).from_disk_cache, out[0]))
+    assert results == [(False, 6), (False, 8), (target != "interpreter", 6)]
+
+
+def test_a_kernel_compiled_ahead_of_its_launch_gets_floats_in_their_type(target):
+    @tilework.jit
+    def kernel(out, single, half, double):
+        tl.store(out, single)
+        tl.store(out + 1, half)
+        tl.store(out + 2, double)
+
+    signature = {"out": "*fp64", "single": "fp32", "half": "fp16", "double": "fp64"}
+    out = pytest.importorskip("torch").zeros(3, device="cuda").double() if target == "cuda" else np.zeros(3)
+    tilework.compile(tilework.compiler.ASTSource(kernel, signature))[(1,)](out, 0.125, 42.0, 0.1)
+    assert out.tolist() == [0.125, 42, 0.1]
 
 
 def test_an_argument_equal_to_one_keeps_its_type():
