@@ -1,47 +1,94 @@
-"""Compares a target with the interpreter on random kernels, and prints a shrunken kernel for each failure.
+"""Compares targets with the interpreter on random kernels, and prints a shrunken kernel for each failure.
 
-PYTHONPATH=python python tests/python/fuzz.py sm_90a 0 1000
+PYTHONPATH=python python tests/python/fuzz.py cpu,sm_90a 0 1000
 """
 
 import argparse
 import collections
+import importlib.util
 import os
+import resource
 import sys
-import tempfile
+import time
 from functools import partial
 
-from random_kernels.comparison import check, describe, run, shrink
+from random_kernels.comparison import DISCARDED, compare, describe, run
 from random_kernels.kernels import generate
+from random_kernels.shrinking import shrink
+from random_kernels.workers import alone, in_parallel
+
+from tilework import _core
+
+MOST_DISCARDED = 0.05
 
 
-def main():
+def parse():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("target", help='a value of TILEWORK_TARGET, or "cuda" for the real GPU')
+    parser.add_argument("targets", help='"all", or some of cpu, sm_90a, checker and cuda (the real GPU), with commas')
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("end", type=int, nargs="?", help="the seed after the last (default: only the first is run)")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="processes (default: all cores)")
+    parser.add_argument("--seconds", type=float, help="start no seed after this long")
     parser.add_argument("--whole", action="store_true", help="print failing kernels without shrinking them")
     parser.add_argument("--brief", action="store_true", help="print one line for each failure")
     parser.add_argument("--assemble", action="store_true", help="also pass a simulated GPU's PTX through ptxas")
-    options = parser.parse_args()
+    parser.add_argument("--quick", action="store_true", help="for cpu, have LLVM generate code without optimising")
+    return parser.parse_args()
 
-    run_on_target = partial(run, assemble=options.assemble)
-    seeds = range(options.first, options.end or options.first + 1)
-    failures = collections.Counter()
-    for seed in seeds:
-        kernel = generate(seed)
-        if not (failure := check(kernel, options.target, run_on_target)):
+
+def targets_present():
+    # In a child, since a process that has started the driver cannot fork workers that use it.
+    has_gpu = alone(lambda _: [_core.cuda_device_count() > 0], None) is True and importlib.util.find_spec("torch")
+    return ["cpu", "sm_90a", "checker"] + ["cuda"] * bool(has_gpu)
+
+
+def stop_llvm_optimising():
+    from llvmlite.binding import Target
+
+    usual = Target.create_target_machine
+    Target.create_target_machine = lambda self, **options: usual(self, **options | {"opt": 0})
+
+
+def seeds_of(options):
+    start = time.monotonic()
+    for seed in range(options.first, options.end or options.first + 1):
+        if options.seconds and time.monotonic() - start > options.seconds:
+            return
+        yield seed
+
+
+def main():
+    options = parse()
+    os.environ.update(TILEWORK_CACHE_MB="0", OPENBLAS_NUM_THREADS="1")
+    os.environ.setdefault("OMP_NUM_THREADS", "2")
+    targets = targets_present() if options.targets == "all" else options.targets.split(",")
+    if options.quick:
+        stop_llvm_optimising()
+    work = partial(compare, run_on_target=partial(run, assemble=options.assemble))
+    outcomes = {target: collections.Counter() for target in targets}
+    results = in_parallel(lambda seed, some: work(generate(seed), some), seeds_of(options), targets, options.jobs)
+    for seed, target, failure in results:
+        outcomes[target][failure.kind if failure else "agree"] += 1
+        if not failure or (failure.kind == "too-large" and options.end):
             continue
-        failures[failure.kind] += 1
-        print(f"seed {seed}: {failure.report.splitlines()[0]}", flush=True)
-        if not options.brief:
-            if not options.whole and failure.kind != "invalid-kernel":
-                kernel, failure = shrink(kernel, failure, options.target, run_on_target)
-            print(describe(kernel), failure.report, "", sep="\n\n", flush=True)
-    print(f"{len(seeds) - failures.total()} of {len(seeds)} kernels agree", dict(failures) or "")
-    return 1 if failures else 0
+        print(f"seed {seed} on {target}: {failure.report.splitlines()[0]}", flush=True)
+        if options.brief:
+            continue
+        kernel = generate(seed)
+        if not options.whole and failure.kind not in DISCARDED:
+            on_target, on_checker = (lambda k, name=name: alone(work, k, [name]) for name in (target, "checker"))
+            kernel, failure = shrink(kernel, failure, on_target, None if on_checker(kernel) else on_checker)
+        print(describe(kernel), failure.report, "", sep="\n\n", flush=True)
+
+    passes = True
+    for target, counts in outcomes.items():
+        discarded = sum(counts[kind] for kind in DISCARDED)
+        passes &= counts["agree"] + discarded == counts.total() and discarded <= MOST_DISCARDED * counts.total()
+        print(f"{target}: seeds {options.first} to {options.first + counts.total() - 1}, {dict(counts)}")
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(f"{1e3 * (usage.ru_utime + usage.ru_stime) / max(1, counts.total()):.0f} ms of CPU time for each seed")
+    return 0 if passes else 1
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(prefix="tilework-fuzz-") as cache:
-        os.environ["TILEWORK_CACHE_DIR"] = cache
-        sys.exit(main())
+    sys.exit(main())

@@ -1,38 +1,64 @@
 """Every target agrees with the interpreter on seeded random kernels. fuzz.py runs more seeds."""
 
+import os
+import signal
 from functools import partial
 
 import pytest
-from random_kernels.comparison import check, describe, run, shrink, source_of
+from random_kernels.comparison import DISCARDED, check, describe, run, source_of
 from random_kernels.kernels import generate
-
-import tilework
+from random_kernels.shrinking import shrink
+from random_kernels.workers import in_parallel
 
 SEEDS_PER_TEST = 25
 
 
-@pytest.mark.targets("cuda", *(name for name in tilework.available_targets() if name != "interpreter"))
-@pytest.mark.parametrize("first", range(0, 300, SEEDS_PER_TEST))
-def test_target_agrees_with_the_interpreter(target, first):
-    for seed in range(first, first + SEEDS_PER_TEST):
-        kernel = generate(seed)
-        failure = check(kernel, target)
-        assert not failure, f"seed {seed}\n{describe(kernel)}\n\n{failure.report}"
+def assert_agreement(target, first, run_on_target=run):
+    failures = {seed: check(generate(seed), target, run_on_target) for seed in range(first, first + SEEDS_PER_TEST)}
+    for seed, failure in failures.items():
+        if failure and failure.kind == "no-assembler":
+            pytest.skip("needs ptxas")
+        assert not failure or failure.kind == "too-large", (
+            f"seed {seed}\n{describe(generate(seed))}\n\n{failure.report}"
+        )
+    assert sum(failure.kind in DISCARDED for failure in failures.values() if failure) <= 1
 
 
-@pytest.mark.targets("sm_90a", "cuda")
-@pytest.mark.parametrize("first", range(300, 500, SEEDS_PER_TEST))
-def test_with_every_transformation_forced_on(target, first, monkeypatch):
-    monkeypatch.setenv("TILEWORK_FORCE", "all")
-    test_target_agrees_with_the_interpreter(target, first)
+@pytest.mark.targets("cpu", "cuda")
+@pytest.mark.parametrize("first", range(0, 250, SEEDS_PER_TEST))
+def test_native_code_agrees_with_the_interpreter(target, first):
+    assert_agreement(target, first)
 
 
-@pytest.mark.parametrize("seed", range(60, 80))
-def test_the_assembler_accepts_what_the_simulator_runs(seed):
-    failure = check(generate(seed), "sm_90a", partial(run, assemble=True))
-    if failure and failure.kind == "no-assembler":
-        pytest.skip("needs ptxas")
-    assert not failure, failure.report
+@pytest.mark.parametrize("first", range(0, 750, SEEDS_PER_TEST))
+def test_the_simulator_agrees_with_the_interpreter(first):
+    assert_agreement("sm_90a", first)
+
+
+@pytest.mark.parametrize("first", range(0, 250, SEEDS_PER_TEST))
+def test_the_checker_agrees_and_finds_nothing(first):
+    assert_agreement("checker", first)
+
+
+def test_the_assembler_accepts_what_the_simulator_runs():
+    assert_agreement("sm_90a", 750, partial(run, assemble=True))
+
+
+def test_the_kernels_cover_the_language():
+    text = "".join(source_of(generate(seed)) for seed in range(750))
+    functions = "gather cat sort topk histogram flip interleave dot dot_scaled associative_scan argmax atomic_cas"
+    functions += (
+        " make_block_ptr make_tensor_descriptor static_range map_elementwise inline_asm_elementwise multiple_of"
+    )
+    forms = [f"tl.{name}(" for name in functions.split()] + [
+        "break",
+        "continue",
+        "return",
+        "while",
+        "::-1",
+        ".scatter(",
+    ]
+    assert [form for form in [*forms, "tl.arange(0, 33)"] if form not in text] == []
 
 
 def test_a_wrong_element_is_found_and_its_kernel_shrunk():
@@ -41,12 +67,24 @@ def test_a_wrong_element_is_found_and_its_kernel_shrunk():
     def run_with_a_wrong_scan(function, candidate, target):
         storages = run(function, candidate, target)
         if "tl.cumsum" in source_of(candidate):
-            first = next(iter(storages.values()))
-            first[0] = first[0] == 0
+            for first in list(storages.values())[:1]:
+                first[0] = first[0] == 0
         return storages
 
-    failure = check(kernel, "interpreter", run_with_a_wrong_scan)
+    check_on_target = partial(check, target="interpreter", run_on_target=run_with_a_wrong_scan)
+    smaller, failure = shrink(kernel, check_on_target(kernel), check_on_target)
     assert failure.kind == "mismatch"
-    smaller, failure = shrink(kernel, failure, "interpreter", run_with_a_wrong_scan)
-    assert failure.kind == "mismatch"
-    assert len(smaller.lines) < len(kernel.lines)
+    assert len(smaller.lines) <= 6 < len(kernel.lines)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_worker_that_dies_costs_one_result():
+    def work(seed, targets):
+        for target in targets:
+            if (seed, target) == (1, "a"):
+                os.kill(os.getpid(), signal.SIGKILL)
+            yield None
+
+    results = {(seed, target): item for seed, target, item in in_parallel(work, range(3), "ab", 2)}
+    assert results.pop((1, "a")).report == "the process died of SIGKILL"
+    assert results == dict.fromkeys([(0, "a"), (0, "b"), (1, "b"), (2, "a"), (2, "b")])

@@ -1,7 +1,7 @@
 """Loads, stores and atomics, each on a buffer of its own with a random layout."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -62,15 +62,25 @@ class Pointers:
     """A tile of pointers into a new buffer, and its mask."""
 
     def __init__(self, w, dtype, shape, writes=False, small=False, along=None, tolerance=0, shared=False):
-        self.w, self.rank, self.conditions = w, len(shape), []
+        self.w, self.rank, self.conditions, self.twins = w, len(shape), [], []
         axes = choose_axes(w, shape, writes and not shared, along or {})
         order = axes if w.chance(0.65) else w.random.sample(axes, len(axes))
         alignment = w.pick(16, 16, 16, 16, 4, 1)
         size = lay_out(w, axes, order, alignment, ragged=w.chance(0.6), gaps=w.chance(0.04))
         offset = GUARD + (w.pick(1, 2, 3) if w.chance(0.1) else 0)
         self.buffer = Buffer(w.array(dtype, offset + size + GUARD, small), offset, tolerance)
+        self.address = self.build_address(self.base(dtype, small), axes, writes)
+        for twin in self.twins:
+            twin.offset = self.buffer.offset
+
+    def base(self, dtype, small):
+        w = self.w
         base = w.argument("p", self.buffer)
-        self.address = self.build_address(base, axes, writes)
+        if w.chance(0.03):
+            self.twins.append(replace(self.buffer, storage=w.array(dtype, self.buffer.storage.size, small)))
+            return f"tl.where({w.programs[0].name} % 2 == 0, {base}, {w.argument('p', self.twins[0])})"
+        # Nothing is known of a pointer that was an integer, so offsets are computed in 64 bits.
+        return f"{base}.to(tl.int64).to({base}.dtype)" if w.chance(0.01) else base
 
     def build_address(self, base, axes, writes):
         w = self.w
@@ -79,6 +89,9 @@ class Pointers:
         carried = loop and loop.depth == w.depth - 1 and loop.counter in counters and w.chance(0.5)
         terms, step = [base], None
         for axis in axes:
+            if w.chance(0.03):
+                self.buffer.offset += (axis.extent - 1) * axis.stride
+                axis.stride = -axis.stride
             stride = "1" if axis.stride == 1 and w.chance(0.6) else w.number(axis.stride)
             if carried and axis.counter is loop.counter:
                 step = f"{axis.size} * {stride}"
@@ -87,6 +100,10 @@ class Pointers:
             else:
                 index = self.varied_index(axis, writes, may_load=not carried)
             terms.append(index if stride == "1" else f"{index} * {stride}")
+        if axes and w.chance(0.05):
+            shift = w.pick(1, 16, 32)
+            self.buffer.offset += shift
+            terms.append(w.number(-shift))
         address = " + ".join(terms) if w.chance(0.6) or not axes else f"{base} + ({' + '.join(terms[1:])})"
         name = w.name("at")
         if not carried:
@@ -101,7 +118,10 @@ class Pointers:
         if axis.position is None:
             return f"({origin})"
         ramp = f"tl.arange(0, {axis.size})"
-        return spread(ramp if origin == "0" else f"{origin} + {ramp}", axis.position, self.rank)
+        ramp = ramp if origin == "0" else f"{origin} + {ramp}"
+        if self.w.chance(0.04):
+            ramp = f"tl.max_contiguous(tl.multiple_of({ramp}, {axis.size}), {axis.size})"
+        return spread(ramp, axis.position, self.rank)
 
     def bound(self, axis):
         if axis.extent == axis.span and self.w.chance(0.8):
@@ -116,6 +136,10 @@ class Pointers:
         w, index = self.w, self.index(axis, axis.origin)
         if not writes and w.chance(0.06):
             return f"({index} % {w.number(axis.extent)})"
+        if not writes and w.chance(0.03):
+            # Negative runs, which `//` and `%` round towards zero.
+            extent, below = w.number(axis.extent), f"({index} - {w.number(w.pick(3, 16, axis.span))})"
+            return f"(({w.pick(below, f'{below} // {w.number(w.pick(2, 16))}')} % {extent} + {extent}) % {extent})"
         if not writes and w.chance(0.04):
             shifted = f"({index} - {w.number(w.pick(1, 3, 16))})"
             self.conditions += [f"{shifted} >= 0", f"{shifted} < {w.number(axis.extent)}"]
@@ -144,7 +168,7 @@ class Block:
 
     @staticmethod
     def suits(dtype, shape):
-        return 1 <= len(shape) <= 3 and dtype != "int1" and max(shape) <= 256 and shape[-1] * bytes_of(dtype) >= 16
+        return 1 <= len(shape) <= 3 and dtype != "int1" and max(shape) <= 256 and shape[-1] * bytes_of(dtype) % 16 == 0
 
     def __init__(self, w, dtype, shape, writes=False, small=False, along=None):
         axes = choose_axes(w, shape, writes, along or {})
@@ -172,6 +196,8 @@ class Block:
         if form == "kernel":
             w.line(f"{name} = tl.make_tensor_descriptor({view}, {self.shape})")
         self.load, self.store = f"{name}.load({offsets})", f"{name}.store({offsets}, {{}})"
+        if dtype in ("int32", "uint32") and w.chance(0.4):
+            self.store = f"{name}.atomic_{w.pick('add', 'max', 'xor')}({offsets}, {{}})"
 
 
 def reshaped(expression, shape, wanted):

@@ -1,10 +1,11 @@
-"""Runs a kernel on the interpreter and on another target, and shrinks it if they disagree."""
+"""Runs a kernel on the interpreter and on other targets, and compares what they leave in memory."""
 
+import linecache
+import os
 import re
-import runpy
-import tempfile
 import textwrap
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +16,15 @@ from tilework.tools.tensor_descriptor import TensorDescriptor
 from .expressions import HELPERS
 from .writer import Buffer
 
-MOST_ATTEMPTS = 300
+DISCARDED = ("invalid-kernel", "too-large")
+"""The generator's own mistake, and a kernel that the target rightly says it cannot hold."""
+
+HAS_AVX2 = " avx2" in Path("/proc/cpuinfo").read_text()
 
 
 @dataclass
 class Failure:
-    kind: str  # an error's code, or "mismatch"
+    kind: str  # an error's or a finding's code, "mismatch", "crash", or one of DISCARDED
     report: str
 
 
@@ -31,7 +35,7 @@ def used_arguments(kernel):
 
 def source_of(kernel):
     body = "\n".join(kernel.lines)
-    helpers = HELPERS if "compose" in body or "add_and_max" in body else ""
+    helpers = "".join(f"\n@tilework.jit\ndef {name}{rest}\n\n" for name, rest in HELPERS.items() if name in body)
     header = f"@tilework.jit\ndef kernel({', '.join(used_arguments(kernel))}):"
     return f"import tilework\nimport tilework.language as tl\n\n{helpers}\n{header}\n{body}\n"
 
@@ -46,11 +50,36 @@ def describe(kernel):
 
     arguments = ", ".join(f"{name}={show(value)}" for name, value in (used_arguments(kernel) | kernel.options).items())
     launch = textwrap.fill(f"kernel[{kernel.grid}]({arguments})", 120, initial_indent="# ", subsequent_indent="#     ")
-    return f"{source_of(kernel)}\n{launch}"
+    settings = "".join(f"\n# {name}={value}" for name, value in kernel.settings.items())
+    return f"{source_of(kernel)}\n{launch}{settings}"
+
+
+def function_of(kernel):
+    path, source, names = "<random kernel>", source_of(kernel), {}
+    linecache.cache[path] = (len(source), None, source.splitlines(keepends=True), path)
+    exec(compile(source, path, "exec"), names)
+    return names["kernel"]
+
+
+@contextmanager
+def applied(settings):
+    """Those that are set already stay as they are."""
+    added = {
+        name: value for name, value in settings.items() if name not in os.environ and (value != "avx2" or HAS_AVX2)
+    }
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            del os.environ[name]
 
 
 def run(function, kernel, target, assemble=False):
-    """Launches on fresh copies of the buffers, and returns those. "cuda" is the real GPU."""
+    """Launches on fresh copies of the buffers, and returns those. "cuda" is the real GPU.
+
+    A kernel may use masked-off zeros and negative offsets, but has nothing else for the "checker" to find.
+    """
     copies, storages, arguments = {}, {}, []
     for name, value in used_arguments(kernel).items():
         if isinstance(value, Buffer):
@@ -63,10 +92,13 @@ def run(function, kernel, target, assemble=False):
         from on_device import launch_on_device
 
         launch_on_device(function, kernel.grid)(*arguments, **kernel.options)
+    elif target == "checker":
+        with tilework.check(ignore=["masked-value", "outside-view"]):
+            function.run(*arguments, grid=kernel.grid, **kernel.options)
     else:
         with tilework.use_target(target):
             compiled = function.run(*arguments, grid=kernel.grid, **kernel.options)
-        if assemble:
+        if assemble and target != "cpu":
             assert compiled.asm["cubin"]
     return storages
 
@@ -89,56 +121,27 @@ def difference(name, buffer, found, expected):
     )
 
 
+def compare(kernel, targets, run_on_target=run):
+    """Gives each target's failure, or None, as soon as it is known."""
+    try:
+        function = function_of(kernel)
+        expected = run(function, kernel, "interpreter")
+    except (tilework.Error, SyntaxError) as error:
+        kind = "internal" if isinstance(error, tilework.InternalError) else "invalid-kernel"
+        yield from [Failure(kind, str(error))] * len(targets)
+        return
+    for target in targets:
+        try:
+            with applied(kernel.settings):
+                found = run_on_target(function, kernel, target)
+        except tilework.Error as error:
+            yield Failure("too-large" if isinstance(error, tilework.OutOfResources) else error.code, str(error))
+            continue
+        reports = (difference(name, kernel.arguments[name], found[name], expected[name]) for name in expected)
+        yield next((Failure("mismatch", report) for report in reports if report), None)
+
+
 def check(kernel, target, run_on_target=run):
     """The failure, if there is one."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "kernel.py")
-        path.write_text(source_of(kernel))
-        try:
-            function = runpy.run_path(str(path))["kernel"]
-            expected = run(function, kernel, "interpreter")
-        except (tilework.Error, SyntaxError) as error:
-            return Failure("invalid-kernel", str(error))
-        try:
-            found = run_on_target(function, kernel, target)
-        except tilework.Error as error:
-            return Failure(error.code, str(error))
-    for name in expected:
-        if report := difference(name, kernel.arguments[name], found[name], expected[name]):
-            return Failure("mismatch", report)
-    return None
-
-
-def simplifications(lines, index):
-    """Shorter bodies: without a statement, or with its branch taken unconditionally."""
-    line = lines[index]
-    indent = len(line) - len(line.lstrip())
-    end = index + 1
-    while end < len(lines) and lines[end].startswith(" " * (indent + 1)):
-        end += 1
-    if re.fullmatch(r"\s*i\d+ \+= 1", line):
-        return
-    defined = re.match(r"\s*(\w+) = ", line)
-    uses = defined and re.compile(rf"\b{defined[1]}\b")
-    if not uses or sum(bool(uses.search(other)) for other in lines) == 1 or lines_defining(lines, defined[1]) > 1:
-        yield lines[:index] + lines[end:]
-    if line.lstrip().startswith("if "):
-        yield lines[:index] + [inner[4:] for inner in lines[index + 1 : end]] + lines[end:]
-
-
-def lines_defining(lines, name):
-    return sum(line.lstrip().startswith(f"{name} = ") for line in lines)
-
-
-def shrink(kernel, failure, target, run_on_target=run):
-    """Deletes statements, last first, for as long as the failure stays of the same kind."""
-    attempts = 0
-    for index in reversed(range(len(kernel.lines))):
-        for lines in simplifications(kernel.lines, index):
-            attempts += 1
-            smaller = replace(kernel, lines=lines)
-            outcome = check(smaller, target, run_on_target) if attempts <= MOST_ATTEMPTS else None
-            if outcome and outcome.kind == failure.kind:
-                kernel, failure = smaller, outcome
-                break
-    return kernel, failure
+    [failure] = compare(kernel, [target], run_on_target)
+    return failure

@@ -20,14 +20,20 @@ class DotTypes:
         self.least_depth = 32 if bytes_of(self.operand) == 1 else 16
 
     def depth(self, w):
-        return max(self.least_depth, w.pick(16, 32, 32, 64, 64, 128) // (2 if bytes_of(self.operand) > 2 else 1))
+        if w.has_odd_sizes and w.chance(0.4):
+            return w.pick(20, 33, 48)
+        usual = w.pick(16, 32, 32, 64, 64, 128) // (2 if bytes_of(self.operand) > 2 else 1)
+        return max(self.least_depth, min(usual, w.most_elements // 32))
 
     def call(self, a, b, accumulator=None):
         return f"tl.dot({a}, {b}, {accumulator}, out_dtype=tl.{self.result}{self.options})"
 
 
 def dot_side(w):
-    return w.pick(1, 4, 8) if w.chance(0.04) else w.pick(16, 32, 64, 64, 64, 128, 128)
+    if w.has_odd_sizes and w.chance(0.4):
+        return w.pick(5, 24, 48, 80 if w.most_elements > 256 else 17)
+    usual = {256: (16, 16, 32, 64), 2048: (16, 32, 64, 64, 64)}.get(w.most_elements, (32, 64, 64, 128, 128, 128))
+    return w.pick(1, 4, 8) if w.chance(0.04) else w.pick(*usual)
 
 
 def dot_operand(w, dtype, shape, along=None):
@@ -64,6 +70,14 @@ def batched_dot(w):
     batch, m, k, n = w.pick(1, 2, 4), w.pick(16, 32, 64), types.least_depth, w.pick(16, 32)
     a, b = (load(w, types.operand, shape, small=True) for shape in [(batch, m, k), (batch, k, n)])
     w.define(types.call(a, b), types.result, (batch, m, n), is_dot=True)
+
+
+def scaled_dot(w):
+    m, n, dtype = w.pick(16, 64), w.pick(16, 32), w.pick("float8e4nv", "float8e5", "bfloat16")
+    a, b = (load(w, dtype, shape, small=True) for shape in [(m, 32), (32, n)])
+    scales = f"({w.shrunk(exactly(w, 'uint8', (m, 1)), 'uint8')} + 126)"
+    form = {"float8e4nv": "e4m3", "float8e5": "e5m2", "bfloat16": "bf16"}[dtype]
+    w.define(f'tl.dot_scaled({a}, {scales}, "{form}", {b}, None, "{form}")', "float32", (m, n), is_dot=True)
 
 
 def chained_operand(w, types, queries, depth, counter):
@@ -103,7 +117,8 @@ def accumulate(w, types, total, a, b):
 def dot_loop(w, more_statements):
     types = DotTypes(w)
     m, k, n = dot_side(w), types.depth(w), dot_side(w)
-    m, n = w.pick((m, n), (m, n), (m, n), (m, n), (m, 256), (256, n))
+    if w.most_elements > 2048:
+        m, n = w.pick((m, n), (m, n), (m, 256), (256, n))
     queries = dot_operand(w, types.operand, (m, types.depth(w))) if w.chance(0.3) else None
     totals = [Value(w.name("v"), types.result, (m, n)) for _ in range(2 if m * n <= 8192 and w.chance(0.2) else 1)]
     for total in totals:

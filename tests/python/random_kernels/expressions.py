@@ -5,18 +5,24 @@ import math
 import numpy as np
 
 from .accesses import Pointers, Slab, load, spread, store
-from .writer import ANY_TYPE, ARITHMETIC, FLOATS, INTEGERS, MAX_ELEMENTS, SMALL, Buffer, Value, bytes_of
+from .writer import ANY_TYPE, ARITHMETIC, FLOATS, INTEGERS, SMALL, Buffer, Counter, Value, bytes_of
 
-HELPERS = """
-@tilework.jit
-def compose(scale, shift, next_scale, next_shift):
-    return scale * next_scale, shift * next_scale + next_shift
-
-
-@tilework.jit
-def add_and_max(total, peak, other_total, other_peak):
-    return total + other_total, tl.maximum(peak, other_peak)
-"""
+HELPERS = {
+    "compose": """(scale, shift, next_scale, next_shift):
+    return scale * next_scale, shift * next_scale + next_shift""",
+    "add_and_max": """(total, peak, other_total, other_peak):
+    return total + other_total, tl.maximum(peak, other_peak)""",
+    "hailstone": """(x, y):
+    if x & 1 == 0:
+        return x >> 1
+    return x * 3 + y""",
+    "first_above": """(tile, limit, trips):
+    for trip in range(trips):
+        if tl.max(tile) > limit:
+            return tile + trip
+        tile = tile * 2 + 1
+    return -tile""",
+}
 
 # Several times the 2 units in the last place, and the absolute error near zero, of a GPU's approximate instructions.
 APPROXIMATE_TOLERANCE = {"float32": 2**-19, "float64": 2**-48}
@@ -90,6 +96,9 @@ def integer_arithmetic(w):
     forms = [f"{{0}} {operator} {{1}}" for operator in "++--**&|^"] + [f"{{0}} << {count}", f"{{0}} >> {count}"]
     forms += ["{0} // (({1} & 63) + 1)", "{0} % (({1} & 63) + 1)", "tl.minimum({0}, {1})", "tl.maximum({0}, {1})"]
     forms += ["~{0} + {1}", "tl.abs({0}) ^ {1}"]
+    if a.dtype[0] != "u":
+        forms += ["{0} // (-2 - ({1} & 63))", "{0} % (-2 - ({1} & 63))"] * isinstance(b, Value)
+        forms += ["tl.cdiv({0} >> 2, ({1} & 15) + 1)"]
     w.define(f"({w.pick(*forms).format(a, b)}).to(tl.{a.dtype})", a.dtype, a.shape)
 
 
@@ -120,7 +129,11 @@ def compare(w):
 def select(w):
     a = some_value(w, types=ARITHMETIC)
     b = partner(w, a.dtype, a.shape)
-    w.define(f"tl.where({partner(w, 'int1', a.shape)}, {a}, {b})", a.dtype, a.shape, small=a.small and b.small)
+    if b.shape == a.shape and w.chance(0.2):
+        choice = f"{a} if {exactly(w, 'int1', ())} else {b}"
+    else:
+        choice = f"tl.where({partner(w, 'int1', a.shape)}, {a}, {b})"
+    w.define(choice, a.dtype, a.shape, small=a.small and b.small)
 
 
 def approximate(w):
@@ -136,7 +149,7 @@ def approximate(w):
 def outer(w):
     a = some_value(w, least_rank=1, types=INTEGERS)
     side = w.pick(*w.sides)
-    if len(a.shape) == 3 or math.prod(a.shape) * side > MAX_ELEMENTS:
+    if len(a.shape) == 3 or not w.fits((*a.shape, side)):
         return
     axis = w.random.randrange(len(a.shape) + 1)
     shape = (*a.shape[:axis], side, *a.shape[axis:])
@@ -156,17 +169,18 @@ def transpose(w):
 def reshape(w):
     a = some_value(w, least_rank=1)
     shape = [1] * w.pick(1, 2, 2, 3)
-    while math.prod(shape) < math.prod(a.shape):
-        shape[w.random.randrange(len(shape))] *= 2
-    w.define(f"tl.reshape({a}, {shape})", a.dtype, shape, small=a.small)
+    while (rest := math.prod(a.shape) // math.prod(shape)) > 1:
+        shape[w.random.randrange(len(shape))] *= next(factor for factor in range(2, rest + 1) if rest % factor == 0)
+    if w.fits(shape):
+        w.define(f"tl.reshape({a}, {shape})", a.dtype, shape, small=a.small)
 
 
 def join_or_split(w):
     a = some_value(w, least_rank=1)
-    if a.shape[-1] > 1 and len(a.shape) < 3 and w.chance(0.5):
+    if a.shape[-1] % 2 == 0 and len(a.shape) < 3 and w.chance(0.5):
         half = (*a.shape[:-1], a.shape[-1] // 2)
         w.define(f"tl.split(tl.reshape({a}, {(*half, 2)}))[{w.pick(0, 1)}]", a.dtype, half, small=a.small)
-    elif len(a.shape) < 3 and math.prod(a.shape) < MAX_ELEMENTS:
+    elif len(a.shape) < 3 and w.fits((*a.shape, 2)):
         w.define(f"tl.join({a}, {exactly(w, a.dtype, a.shape)})", a.dtype, (*a.shape, 2))
 
 
@@ -182,6 +196,7 @@ def reduce(w):
     a = some_value(w, least_rank=1, types=ARITHMETIC)
     axis = w.random.randrange(len(a.shape))
     shape = a.shape[:axis] + a.shape[axis + 1 :]
+    length, axis = a.shape[axis], w.axis(axis, a.shape)
     kind = w.pick("sum", "sum", "sum", "max", "max", "min", "argmax", "argmin", "pair", "all")
     if kind == "all":
         a = summable(w, a, math.prod(a.shape))
@@ -194,7 +209,7 @@ def reduce(w):
     elif kind.startswith("arg"):
         w.define(f"tl.{kind}({a if a.dtype in INTEGERS else w.shrunk(a, a.dtype)}, {axis})", "int32", shape)
     else:
-        a = summable(w, a, a.shape[axis]) if kind == "sum" else a
+        a = summable(w, a, length) if kind == "sum" else a
         if len(a.shape) > 1 and w.chance(0.4):
             w.define(f"({a} - tl.{kind}({a}, {axis}, keep_dims=True)).to(tl.{a.dtype})", a.dtype, a.shape)
         else:
@@ -203,7 +218,7 @@ def reduce(w):
 
 def scan(w):
     a = some_value(w, least_rank=1, types=ARITHMETIC)
-    axis, reverse = w.random.randrange(len(a.shape)), w.chance(0.25)
+    axis, reverse = w.axis(w.random.randrange(len(a.shape)), a.shape), w.chance(0.25)
     if w.chance(0.3):
         pair = f"({w.cast(a, 'int32')} | 1, {exactly(w, 'int32', a.shape)})"
         w.define(f"tl.associative_scan({pair}, {axis}, compose, reverse={reverse})[1]", "int32", a.shape)
@@ -223,7 +238,9 @@ def pass_through_memory(w):
     """A program sees its own stores, in whatever order it reads them back, and its earlier loads do not."""
     value = some_value(w, least_rank=1)
     slab = Slab(w, value.dtype, value.shape)
-    elsewhere = w.pick(f"{slab.size - 1} - ({slab.offsets})", f"(({slab.offsets}) * 5 + 3) % {slab.size}", None)
+    coprime = next(factor for factor in (5, 7, 11, 13, 17) if slab.size % factor)
+    shuffled = f"(({slab.offsets}) * {coprime} + 3) % {slab.size}"
+    elsewhere = w.pick(f"{slab.size - 1} - ({slab.offsets})", shuffled, None)
     if w.chance(0.5):
         w.define(f"tl.load({slab.at(elsewhere)})", value.dtype, value.shape)
     w.line(f"tl.store({slab.at()}, {value})")
@@ -231,6 +248,37 @@ def pass_through_memory(w):
         w.line(f"tl.store({slab.at(elsewhere)}, {exactly(w, value.dtype, value.shape)})")
     if w.chance(0.8):
         w.define(f"tl.load({slab.at(elsewhere)})", value.dtype, value.shape)
+
+
+def shift_in_place(w):
+    """Reads and writes that overlap without being equal, and in a loop reach what an earlier trip wrote."""
+    value = some_value(w, least_rank=1, types=INTEGERS)
+    counter = w.loops[-1].counter if w.loops else Counter("0", 1)
+    slab = Slab(w, value.dtype, value.shape, tiles=counter.count + 2)
+    source, target = (f"{slab.offsets} + {w.number(w.pick(0, 1, slab.size // 2, slab.size))}" for _ in range(2))
+    old = w.define(f"tl.load({slab.at(source, counter.name)})", value.dtype, value.shape)
+    w.line(f"tl.store({slab.at(target, counter.name)}, {old} + {value})")
+
+
+def swap(w):
+    dtype = w.pick("int16", "int32", "int32", "int64")
+    desired = some_value(w, types=[dtype])
+    pointers = Pointers(w, dtype, desired.shape, writes=True, small=True)
+    if not pointers.conditions:
+        expected = w.shrunk(exactly(w, dtype, desired.shape), dtype)
+        w.define(f"tl.atomic_cas({pointers.address}, {expected}, {desired})", dtype, desired.shape)
+
+
+def own_function(w):
+    a = some_value(w, least_rank=1, types=["int32"])
+    b = exactly(w, "int32", a.shape)
+    assembly = w.pick("sub.s32 $0, $1, $2;", "shf.l.wrap.b32 $0, $1, $1, $2;", "lop3.b32 $0, $1, $2, 77, 0x96;")
+    call = w.pick(
+        f"tl.map_elementwise(hailstone, {a}, {b})",
+        f"first_above({a} % 5, tl.sum({b}) & 7, {w.number(w.pick(0, 3))})",
+        f'tl.inline_asm_elementwise("{assembly}", "=r,r,r", [{a}, {b}], tl.int32, True, 1)',
+    )
+    w.define(call, "int32", a.shape)
 
 
 def add_under_lock(w):
@@ -251,6 +299,8 @@ def library_call(w):
         ("float32", ["tl.fma({0}, {1}, {0})", "tl.div_rn({0}, tl.abs({1}) + 1)", "tl.sqrt_rn(tl.abs({0})) + {1}"]),
         ("float32", ["{0} % (tl.abs({1}) + 0.5)", "tl.clamp({0}, -1.5, 2.0) - {1}"]),
         ("int32", ["tl.flip({0}, 0) + {1}", "tl.cumprod({0}, 0) + {1}", "tl.xor_sum({0}, 0) + {0} + {1}"]),
+        ("int32", [f"tl.extra.libdevice.{name}({{0}}) + {{1}}" for name in ("popc", "clz", "brev", "ffs")]),
+        ("float32", [f"tl.extra.libdevice.{name}({{0}}) - {{1}}" for name in ("rint", "trunc", "round")]),
     )
     a = some_value(w, least_rank=1, types=[dtype])
     w.define(f"({w.pick(*forms).format(a, partner(w, dtype, a.shape))}).to(tl.{dtype})", dtype, a.shape)
@@ -294,7 +344,10 @@ WEIGHTS = {
     scan: 2,
     update_in_place: 1,
     pass_through_memory: 1,
+    shift_in_place: 0.7,
     atomic: 1.5,
+    swap: 0.3,
+    own_function: 0.7,
     add_under_lock: 0.3,
     library_call: 1.5,
 }

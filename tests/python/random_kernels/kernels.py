@@ -2,9 +2,10 @@
 
 import math
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from .dots import batched_dot, dot, dot_loop
+from . import indexing
+from .dots import batched_dot, dot, dot_loop, scaled_dot
 from .expressions import WEIGHTS, exactly, some_value
 from .loops import counted_loop, store_unused
 from .rows import row_kernel
@@ -19,12 +20,14 @@ class Kernel:
     arguments: dict
     grid: tuple
     options: dict
+    settings: dict = field(default_factory=dict)  # environment variables
+    types: dict = field(default_factory=dict)  # of some of its names
 
 
 def statements(w, count):
-    weights = WEIGHTS | {dot: 2, batched_dot: 0.2}
+    weights = WEIGHTS | indexing.WEIGHTS | {dot: 2, batched_dot: 0.2, scaled_dot: 0.15, jump: 2 * bool(w.loops)}
     if w.depth < MAX_DEPTH:
-        weights |= {loop: 2, branch: 1.5, product_loop: 2}
+        weights |= {loop: 3, branch: 2, product_loop: 2}
     for _ in range(count):
         w.random.choices(list(weights), list(weights.values()))[0](w)
 
@@ -62,11 +65,19 @@ def loop(w):
     finish(carried)
 
 
+def condition(w):
+    counter = w.pick(*w.programs, *(loop.counter for loop in w.loops))
+    return exactly(w, "int1", ()) if w.chance(0.4) else f"{counter.name} % 2 == {w.argument('n', w.pick(0, 1))}"
+
+
+def jump(w):
+    with w.block(f"if {condition(w)}:"):
+        w.line(w.pick("break", "break", "return", *["continue"] * 2 * w.loops[-1].may_continue))
+
+
 def branch(w):
     assigned = variables(w)
-    counter = w.pick(*w.programs, *(loop.counter for loop in w.loops))
-    condition = exactly(w, "int1", ()) if w.chance(0.4) else f"{counter.name} % 2 == {w.number(w.pick(0, 1))}"
-    for header in [f"if {condition}:", "else:"][: w.pick(1, 2)]:
+    for header in [f"if {condition(w)}:", "else:"][: w.pick(1, 2)]:
         with w.block(header):
             first_value = len(w.values)
             statements(w, w.random.randint(0, 2))
@@ -109,15 +120,20 @@ def maybe_return(w):
 
 def generate(seed):
     w = Writer(seed)
-    if seed % 8 == 7:
+    settings = {"TILEWORK_FORCE": w.pick("", "", "all"), "TILEWORK_CPU_ISA": w.pick("", "", "", "avx2", "sse4.2")}
+    settings = {name: value for name, value in settings.items() if value}
+    if seed % 16 == 7:
         grid, warps = row_kernel(w)
-        return Kernel(w.lines, w.arguments, grid, {"num_warps": warps})
+        return Kernel(w.lines, w.arguments, grid, {"num_warps": warps}, settings)
     with programs(w) as grid:
         maybe_return(w)
-        if w.chance(0.3):
+        if w.chance(0.25):
             product_loop(w)
-        statements(w, w.random.randint(0, 3) if w.values else w.random.randint(2, 7))
+        statements(w, w.random.randint(0, 3) if w.values else w.random.randint(1, 6))
         maybe_return(w)
         store_unused(w, 0)
-    options = {"num_warps": w.pick(1, 2, 4, 4, 4, 4, 8, 8, 8, 16, 32), "num_stages": w.pick(1, 2, 3, 3, 4, 5)}
-    return Kernel(w.lines, w.arguments, grid, options)
+    options = {
+        "num_warps": w.pick(1, 1, 2, 2, 4, 4, 4, 4, 4, 8, 8, w.pick(8, 16, 32)),
+        "num_stages": w.pick(1, 2, 3, 3, 4, 5),
+    }
+    return Kernel(w.lines, w.arguments, grid, options, settings, w.types)

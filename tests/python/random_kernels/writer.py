@@ -23,7 +23,8 @@ FLOATS = ["float16", "bfloat16", "float32", "float64"]
 FP8 = ["float8e4nv", "float8e5"]
 ARITHMETIC = INTEGERS + FLOATS + ["int32", "float32", "float32", "float16", "bfloat16"]
 ANY_TYPE = ARITHMETIC + FP8 + ["int1"]
-MAX_ELEMENTS = 8192
+SIDES = [1, 2, 4, 8, 16, 16, 32, 32, 64, 64, 128, 256]
+ODD_SIDES = [3, 5, 6, 7, 12, 17, 24, 33, 48, 80, 100]
 SMALL = 3
 
 
@@ -66,6 +67,7 @@ class Loop:
     counter: Counter
     header: int  # the index of its first line
     depth: int
+    may_continue: bool = True
     last_lines: list = field(default_factory=list)
 
 
@@ -80,7 +82,10 @@ class Writer:
         self.loops = []
         self.depth = 1
         self.names = 0
-        self.sides = [self.pick(1, 2, 4, 8, 16, 16, 32, 32, 64, 64, 128, 256) for _ in range(3)]
+        self.types = {}  # of each name that `define` has set
+        self.most_elements = self.pick(256, 256, 2048, 2048, 8192)
+        self.has_odd_sizes = self.chance(0.25)
+        self.sides = [self.pick(*(ODD_SIDES if self.has_odd_sizes and self.chance(0.6) else SIDES)) for _ in range(3)]
 
     def pick(self, *choices):
         return self.random.choice(choices)
@@ -99,6 +104,7 @@ class Writer:
         value = Value(self.name("v"), dtype, tuple(shape), **facts)
         self.line(f"{value.name} = {expression}")
         self.values.append(value)
+        self.types[value.name] = dtype, value.shape
         return value
 
     def argument(self, prefix, value):
@@ -110,12 +116,19 @@ class Writer:
         """An integer that is known either at compile time or at launch."""
         return str(value) if self.chance(0.3) else self.argument("n", value)
 
+    def fits(self, shape):
+        return math.prod(1 << (side - 1).bit_length() for side in shape) <= self.most_elements
+
+    def axis(self, axis, shape):
+        """The same axis, counted from either end."""
+        return axis - len(shape) * self.chance(0.2)
+
     def shape(self):
         rank = self.pick(0, 1, 1, 1, 2, 2, 2, 2, 2, 3)
         if rank == 1 and self.chance(0.3):
-            return (self.pick(512, 1024, 4096),)
+            return (min(self.most_elements, self.pick(512, 1024, 4096)) - self.has_odd_sizes * self.pick(0, 1, 24),)
         shape = [self.pick(*self.sides) for _ in range(rank)]
-        while math.prod(shape) > MAX_ELEMENTS:
+        while not self.fits(shape):
             shape[shape.index(max(shape))] //= 2
         return tuple(shape)
 
