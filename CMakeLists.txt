@@ -77,3 +77,5 @@ if(TILEWORK_BUILD_TESTS)
   target_link_libraries(tilework_tests PRIVATE tilework_core GTest::gtest_main)
   precompile_standard_headers(tilework_tests <gtest/gtest.h>)
 endif()
+
+include(cmake/sanitizers.cmake)

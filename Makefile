@@ -3,10 +3,14 @@ JOBS ?= $(shell nproc)
 BUILD := build/release
 RUN = env PATH="$$PWD/.venv/bin:$$PATH"
 export PYTHONPATH := $(CURDIR)/python
+SEEDS ?= 0 20000
+FUZZ_SECONDS ?= 60
 CPP_FILES := $(shell find src python/src tests -name '*.cpp' -o -name '*.[ch]' | sort)
 CONFIGURE = $(RUN) cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$$PWD/.venv/bin/python"
+SANITIZED = $(CONFIGURE) -B build/$1 -DTILEWORK_BUILD_TESTS=ON -DTILEWORK_SANITIZE=$1 -DCMAKE_CXX_COMPILER=clang++ && \
+  $(RUN) cmake --build build/$1 -j $(JOBS) --target $2
 
-.PHONY: build demo test lint format bench wheel clean
+.PHONY: build demo test sanitize sanitize-threads fuzz fuzz-readers lint format bench wheel clean
 .NOTPARALLEL:
 
 build: .venv/has-build
@@ -22,6 +26,24 @@ test: .venv/has-test .venv/has-gpu
 	$(RUN) cmake --build $(BUILD) -j $(JOBS)
 	$(BUILD)/tilework_tests --gtest_brief=1
 	$(RUN) python -m pytest -n $(JOBS)
+
+# The C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer, and the threaded ones under ThreadSanitizer.
+sanitize: .venv/has-sanitize
+	$(call SANITIZED,address,tilework_tests)
+	seq 0 $$(($(JOBS) - 1)) | xargs -P $(JOBS) -I N env GTEST_TOTAL_SHARDS=$(JOBS) GTEST_SHARD_INDEX=N \
+	  build/address/tilework_tests --gtest_brief=1
+
+sanitize-threads: .venv/has-sanitize
+	$(call SANITIZED,thread,tilework_tests)
+	build/thread/tilework_tests --gtest_brief=1 --gtest_filter='*Thread*:Tuning.*:FileLock.*'
+
+# Random kernels on every target present. FUZZ_OPTIONS go to the script; see its --help.
+fuzz: build .venv/has-gpu
+	$(RUN) python tests/python/fuzz.py all $(SEEDS) --jobs $(JOBS) $(FUZZ_OPTIONS)
+
+fuzz-readers: build .venv/has-sanitize
+	$(call SANITIZED,address,fuzzers)
+	$(RUN) python tests/fuzz/run.py build/address --seconds $(FUZZ_SECONDS) --jobs $(JOBS)
 
 lint: .venv/has-lint .venv/has-test
 	@$(RUN) clang-format --dry-run --Werror $(CPP_FILES)
@@ -49,6 +71,9 @@ clean:
 
 .venv/has-build: pyproject.toml
 	scripts/setup.sh build
+
+.venv/has-sanitize: .venv/has-test
+	scripts/setup.sh sanitize
 
 .venv/has-%: .venv/has-build
 	scripts/setup.sh $*

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Installs what is missing: system packages through apt, and Python packages into .venv.
-# usage: scripts/setup.sh build|test|lint|gpu
+# usage: scripts/setup.sh build|test|sanitize|lint|gpu
 set -euo pipefail
 cd "$(dirname "$0")/.."
 venv=.venv
@@ -80,6 +80,10 @@ case "${1:-}" in
     install_llvm
     install_listed dependency-groups.test
     ;;
+  sanitize)
+    echo 'extern "C" int LLVMFuzzerTestOneInput() { return 0; }' |
+      clang++ -fsanitize=address,fuzzer -x c++ - -o "$venv/sanitized" 2>/dev/null || install_system clang libclang-rt-dev
+    ;;
   lint)
     install_listed dependency-groups.lint
     ;;
@@ -88,7 +92,7 @@ case "${1:-}" in
     if nvidia-smi -L >/dev/null 2>&1; then install_listed dependency-groups.gpu; fi
     ;;
   *)
-    echo "usage: $0 build|test|lint|gpu" >&2
+    echo "usage: $0 build|test|sanitize|lint|gpu" >&2
     exit 2
     ;;
 esac

@@ -5,8 +5,7 @@
 
 #include <set>
 
-#include "frontend/builtins.h"
-#include "frontend/host.h"
+#include "frontend/bare_host.h"
 #include "frontend/parser.h"
 #include "support/error.h"
 
@@ -14,29 +13,6 @@ namespace tilework::frontend {
 namespace {
 
 using lang::DType;
-
-/// Knows `tl` and Python's builtins, and runs nothing.
-class BareHost final : public Host {
- public:
-  std::optional<Object> lookUp(const Definition&, std::string_view name) override {
-    return name == "tl" ? LanguageModule{} : pythonBuiltin(name);
-  }
-  std::optional<Object> defaultOf(const Definition&, std::string_view) override { return std::nullopt; }
-  std::optional<Object> attribute(const Object&, std::string_view) override { return std::nullopt; }
-  Object call(const Object&, const Arguments&) override { refuse(); }
-  Object operate(ast::Operator, const Objects&) override { refuse(); }
-  Object item(const Object&, const Object&) override { refuse(); }
-  Object callPython(std::string_view, const Arguments&) override { refuse(); }
-  void warn(const std::string&, const SourceSpan&) override {}
-
- private:
-  [[noreturn]] static void refuse() { userError("needs-python", "this needs Python"); }
-};
-
-class Handle final : public HostObject {
-  const void* identity() const override { return this; }
-  std::string text() const override { return "kernel"; }
-};
 
 constexpr std::string_view kKernel = R"(@jit
 def kernel(source, outputs, BLOCK: tl.constexpr):
