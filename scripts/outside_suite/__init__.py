@@ -34,6 +34,6 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture(autouse=True)
-def _child_processes(request: pytest.FixtureRequest) -> None:
-    if request.config.option.triton_package and request.path.name == "test_subprocess.py":
-        triton_helpers.prepare_child_processes(request.node, request.getfixturevalue("monkeypatch"))
+def _prepared_for_triton(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+    if request.config.option.triton_package:
+        triton_helpers.prepare(request.node, monkeypatch)

@@ -2,7 +2,6 @@
 
 import functools
 import importlib.util
-import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import pytest
+import torch
 
 from outside_suite.verdicts import COMPILER_TEXT, CPU_PRINTING, Excluded
 from tilework.compat import knobs
@@ -36,18 +36,25 @@ def run_filecheck(*_: Any) -> None:
     raise Excluded(COMPILER_TEXT)
 
 
-def fresh_knobs(skipped_attr: Any = None) -> tuple[Callable[[], ModuleType], Callable[[], None]]:
-    """Triton's version copies its knobs' objects. Ours keep nothing but variables."""
-    before = dict(os.environ)
+class CublasLt:
+    """The reference for some products."""
 
-    def restore() -> None:
-        os.environ.clear()
-        os.environ.update(before)
+    def __init__(self, workspace: Any = None) -> None:
+        pass
 
-    return lambda: knobs, restore
+    def matmul(self, left: torch.Tensor, right: torch.Tensor, out: torch.Tensor) -> None:
+        largest = torch.finfo(out.dtype).max
+        out.copy_((left.float() @ right.float().T).clamp(-largest, largest))
 
 
-def prepare_child_processes(item: pytest.Item, monkeypatch: pytest.MonkeyPatch) -> None:
+def prepare(item: pytest.Function, monkeypatch: pytest.MonkeyPatch) -> None:
+    if getattr(item.module, "cublas", True) is None:
+        monkeypatch.setattr(item.module, "cublas", CublasLt())
+    if item.path.name == "test_subprocess.py":
+        _prepare_child_processes(item, monkeypatch)
+
+
+def _prepare_child_processes(item: pytest.Item, monkeypatch: pytest.MonkeyPatch) -> None:
     """The tests of printing run a script, which needs the stand-in for a GPU as well."""
     if item.config.getoption("device") == "cpu":
         raise Excluded(CPU_PRINTING)
@@ -60,13 +67,11 @@ def prepare_child_processes(item: pytest.Item, monkeypatch: pytest.MonkeyPatch) 
 def install(package: Path) -> None:
     # The helpers ask this only to learn whether descriptors work, which they do on every target.
     vars(knobs.nvidia).setdefault("ptxas", SimpleNamespace(version="12.8"))
-    # A fixture uses this to ask for line information, which Tilework always gives.
-    vars(knobs).setdefault("compilation", SimpleNamespace())
+    vars(importlib.import_module("triton._C").libtriton)["nvidia"] = SimpleNamespace(cublas=sys.modules[__name__])
     for name, file in _FILES.items():
         spec = importlib.util.spec_from_file_location(name, package / file)
         assert spec and spec.loader
         sys.modules[name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[name])
-    vars(sys.modules["triton._internal_testing"])["_fresh_knobs_impl"] = fresh_knobs
     filecheck = sys.modules["triton._filecheck"] = ModuleType("triton._filecheck")
     vars(filecheck).update({f.__name__: f for f in (run_parser, run_filecheck, run_filecheck_test, filecheck_test)})

@@ -26,7 +26,7 @@ TOO_LARGE = "it makes a tensor beyond --largest"
 
 _STAGES = r"(mlir|ttir|ttgir|llir|ptx|amdgcn|sass|source)"
 _READS_TEXT = re.compile(rf"\.asm\b|(\b|_){_STAGES}(\b|_)")
-_NEEDS_MLIR = re.compile(rf"\.{_STAGES}\b|gluon|libtriton|triton\._C\b")
+_NEEDS_MLIR = re.compile(rf"\.{_STAGES}\b|gluon|libtriton|triton\._C\b|disable_line_info")
 _READS_MESSAGE = re.compile(r"\b(e|exc_info)\.value\b|err(or)?_msg\b|\binner_exc\b")
 _NO_GPU = re.compile(r"no NVIDIA driver|not compiled with CUDA|No CUDA GPUs")
 
@@ -51,6 +51,8 @@ def exclusion(item: pytest.Item, caught: pytest.ExceptionInfo[BaseException]) ->
         return OTHER_HARDWARE if error.code in ("unsupported-gpu", "unknown-target") else None
     if isinstance(error, ImportError | AttributeError) and _NEEDS_MLIR.search(text):
         return COMPILER_TEXT
+    if isinstance(error, AttributeError) and "override_arch" in text:
+        return OTHER_HARDWARE
     if _NO_GPU.search(text):
         return REAL_GPU
     statement = _failing_statement(item, caught)
