@@ -1,7 +1,10 @@
 #include "llvm/module.h"
 
 #include <array>
+#include <limits>
+#include <utility>
 
+#include "llvm/pieces.h"
 #include "llvm/spelling.h"
 #include "support/error.h"
 
@@ -65,9 +68,19 @@ struct Operand {
   string typed() const { return type + ' ' + text; }
 };
 
+constexpr int kPassed = std::numeric_limits<int>::min();
+
+/// What is set aside while a piece is printed.
+struct Caller {
+  string text;
+  string block;
+  string results;
+  std::vector<string> inputs;
+};
+
 class FunctionPrinter {
  public:
-  FunctionPrinter(Module& module, const Function& fn) : module_(module), fn_(fn) {}
+  FunctionPrinter(Module& module, const Function& fn) : module_(module), fn_(fn), pieces_(fn) {}
 
   string print(bool exported) {
     const Region& body = fn_.body();
@@ -75,9 +88,9 @@ class FunctionPrinter {
     append(out_, "define {}{} @{}({}) #0 {{\n", exported ? "" : "internal ", returns ? type(body.yields[0]) : "void",
            fn_.name, join(body.args, ", ", [&](Value argument) { return typed(argument); }));
     enter(label());
-    region(body);
+    region(Function::bodyId());
     line("ret {}", returns ? typed(body.yields[0]) : "void");
-    return out_ + "}\n\n";
+    return out_ + "}\n\n" + printedPieces_;
   }
 
  private:
@@ -110,8 +123,49 @@ class FunctionPrinter {
     block_ = block;
   }
 
-  void region(const Region& region) {
-    for (const OpId id : region.ops) {
+  void region(RegionId id) {
+    for (const Piece& piece : pieces_.of(id)) piece.isFunction ? callPiece(piece) : instructions(piece.ops);
+  }
+
+  /// A piece returns what a failed `assert` would, or else kPassed, and then its outputs.
+  void callPiece(const Piece& piece) {
+    const string callee = strf("{}.{}", fn_.name, fresh_++);
+    string results = "{i32";
+    for (const Value output : piece.outputs) results += ", " + type(output);
+    results += '}';
+    const string arguments = join(piece.inputs, ", ", [&](Value input) { return typed(input); });
+    definePiece(piece, callee, results);
+    const string returned = let("call {} @{}({})", results, callee, arguments);
+    if (piece.asserts) {
+      const string status = let("extractvalue {} {}, 0", results, returned);
+      returnUnless("i1 " + let("icmp eq i32 {}, {}", status, kPassed), status);
+    }
+    for (size_t i = 0; i < piece.outputs.size(); ++i) {
+      aliases_[piece.outputs[i]] = let("extractvalue {} {}, {}", results, returned, i + 1);
+    }
+  }
+
+  void definePiece(const Piece& piece, const string& callee, const string& results) {
+    Caller caller{std::exchange(out_, {}), block_, std::exchange(pieceResults_, results)};
+    for (const Value input : piece.inputs)
+      caller.inputs.push_back(std::exchange(aliases_[input], strf("%t{}", fresh_++)));
+    append(out_, "define internal {} @{}({}) #0 {{\n", results, callee,
+           join(piece.inputs, ", ", [&](Value input) { return typed(input); }));
+    enter(label());
+    instructions(piece.ops);
+    string returned = let("insertvalue {} poison, i32 {}, 0", results, kPassed);
+    for (size_t i = 0; i < piece.outputs.size(); ++i) {
+      returned = let("insertvalue {} {}, {}, {}", results, returned, typed(piece.outputs[i]), i + 1);
+    }
+    line("ret {} {}", results, returned);
+    printedPieces_ += std::exchange(out_, std::move(caller.text)) + "}\n\n";
+    block_ = caller.block;
+    pieceResults_ = caller.results;
+    for (size_t i = 0; i < piece.inputs.size(); ++i) aliases_[piece.inputs[i]] = caller.inputs[i];
+  }
+
+  void instructions(std::span<const OpId> ops) {
+    for (const OpId id : ops) {
       const Op& op = fn_[id];
       if (has(op.code, kControl)) {
         control(op);
@@ -133,7 +187,7 @@ class FunctionPrinter {
       case Opcode::Store: return access(op);
       case Opcode::Atomic:
       case Opcode::AtomicCas: return atomic(op);
-      case Opcode::Assert: return assertion(op);
+      case Opcode::Assert: returnUnless(typed(in[0]), std::to_string(op.attrs[0])); return {};
       case Opcode::Compute:
       case Opcode::Machine: return verbatim(op);
       default: internalError("vector IR has no {}", infoOf(op.code).name);
@@ -290,14 +344,17 @@ class FunctionPrinter {
     return data.isTile() ? let("bitcast {} {} to {}", word, old, type(in[2])) : old;
   }
 
-  string assertion(const Op& op) {
+  void returnUnless(const string& holds, const string& status) {
     const string passed = label();
     const string failed = label();
-    line("br {}, label %{}, label %{}", typed(op.operands[0]), passed, failed);
+    line("br {}, label %{}, label %{}", holds, passed, failed);
     enter(failed);
-    line("ret i32 {}", op.attrs[0]);
+    if (pieceResults_.empty()) {
+      line("ret i32 {}", status);
+    } else {
+      line("ret {} {}", pieceResults_, let("insertvalue {} poison, i32 {}, 0", pieceResults_, status));
+    }
     enter(passed);
-    return {};
   }
 
   string verbatim(const Op& op) {
@@ -343,7 +400,7 @@ class FunctionPrinter {
     std::array<Edge, 2> edges;
     for (size_t side = 0; side < 2; ++side) {
       enter(sides[side]);
-      region(fn_[op.regions[side]]);
+      region(op.regions[side]);
       line("br label %{}", after);
       edges[side] = {block_, fn_[op.regions[side]].yields};
     }
@@ -379,7 +436,7 @@ class FunctionPrinter {
     }
     enter(top);
     const size_t head = out_.size();
-    region(body);
+    region(op.regions[0]);
     const string next = let("add {}, {}", typed(index), name(step));
     // The distance that is left is compared, since the next index may wrap.
     const auto goesOn = [&](bool up) {
@@ -409,10 +466,10 @@ class FunctionPrinter {
     line("br label %{}", top);
     enter(top);
     const size_t head = out_.size();
-    region(fn_[op.regions[0]]);
+    region(op.regions[0]);
     line("br {}, label %{}, label %{}", typed(fn_[op.regions[0]].yields[0]), body, after);
     enter(body);
-    region(fn_[op.regions[1]]);
+    region(op.regions[1]);
     line("br label %{}", top);
     out_.insert(head, phis(op.results, entry, {block_, fn_[op.regions[1]].yields}));
     enter(after);
@@ -420,6 +477,9 @@ class FunctionPrinter {
 
   Module& module_;
   const Function& fn_;
+  Pieces pieces_;
+  string printedPieces_;
+  string pieceResults_;  ///< The type that the current function returns, if it is a piece.
   string out_;
   string block_;
   Table<Value, string> aliases_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <limits>
 #include <set>
 
 #include "gpu/schedule.h"
@@ -15,6 +16,8 @@ namespace tilework::nvidia {
 using namespace ir;
 
 namespace {
+
+constexpr int kMostProductsInBlock = 16;
 
 std::string moveName(Scalar type) { return type == Scalar::I1 ? "mov.pred" : strf("mov.b{}", registerBits(type)); }
 
@@ -225,7 +228,23 @@ class Printer {
     place(passed);
   }
 
+  /// The assembler's time grows with the cube of a basic block's products, and a loop that never repeats ends a block.
+  void endBasicBlock() {
+    const std::string head = newLabel();
+    const std::string programs = registers_.temporary(Scalar::I32);
+    const std::string never = registers_.temporary(Scalar::I1);
+    place(head);
+    line("mov.u32 {}, %nctaid.z;", programs);
+    line("setp.eq.u32 {}, {}, {};", never, programs, std::numeric_limits<int32_t>::max());
+    line("@{} bra {};", never, head);
+  }
+
   void printRegion(RegionId region) {
+    const auto finishesProducts = [&](OpId id) {
+      return fn_[id].text.find("wgmma.wait_group.sync.aligned 0") != std::string::npos;
+    };
+    const bool isLong = std::ranges::count_if(fn_[region].ops, finishesProducts) > kMostProductsInBlock;
+    int finished = 0;
     Location last;
     for (const OpId id : fn_[region].ops) {
       const Op& op = fn_[id];
@@ -242,6 +261,7 @@ class Printer {
         case Opcode::Compute:
           move({op.results.begin(), op.results.begin() + op.attr(0)}, op.operands);
           printInstruction(op, op.text, false);
+          if (isLong && finishesProducts(id) && ++finished % (kMostProductsInBlock / 4) == 0) endBasicBlock();
           break;
         default:
           printInstruction(op, instructionFor(fn_, op, header_.mayFuse),

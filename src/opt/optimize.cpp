@@ -23,7 +23,28 @@ class Simplify : public Rewriter {
       if (accumulateInDot(op, 0) || accumulateInDot(op, 1)) return;
     }
     if (op.code == Opcode::Reduce && scaleAfterReducing(op)) return;
+    if (op.code == Opcode::AddPtr && mergeSteps(op)) return;
     copy(id);
+  }
+
+  /// The op that gives a tile of pointers, if it moves them all by one distance in units of `bytes`.
+  const Op* uniformStep(Value pointers, int64_t bytes) const {
+    const Op* op = fn.definer(pointers, Opcode::AddPtr);
+    return op != nullptr && op->attrs[0] == bytes && fn.definer(op->operands[1], Opcode::Splat) != nullptr ? op
+                                                                                                           : nullptr;
+  }
+
+  /// In an unrolled loop, `p += step` would give each address a longer derivation than the one before, and back ends
+  /// follow all of it for each access. So from the third on, steps are added up as scalars.
+  bool mergeSteps(const Op& step) {
+    const Op* distance = fn.definer(current(step.operands[1]), Opcode::Splat);
+    const Op* last = uniformStep(current(step.operands[0]), step.attrs[0]);
+    if (distance == nullptr || last == nullptr || uniformStep(last->operands[0], step.attrs[0]) == nullptr)
+      return false;
+    const Value before = b.resize(fn.definer(last->operands[1])->operands[0], Scalar::I64);
+    const Value total = b.add(before, b.resize(distance->operands[0], Scalar::I64));
+    bind(step.result(), b.addPtr(last->operands[0], b.splat(total, fn.shape(step.result())), step.attr(0)));
+    return true;
   }
 
   bool isPositive(Value scalar) const {
