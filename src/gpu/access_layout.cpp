@@ -10,12 +10,15 @@ using namespace ir;
 
 namespace {
 constexpr int kLineBytes = 128;
+constexpr int kSectorBytes = 32;
 constexpr int kMostScratchBytes = 32 << 10;
 constexpr int kBarrierCost = 24;  ///< In the same units as a line.
 }  // namespace
 
 AccessPattern::AccessPattern(const Function& fn, const analysis::Alignments& alignments, const Op& op)
-    : shape_(fn.shape(op.operands[0])), elementBytes_(bytesOf(fn.element(op.operands[2]))) {
+    : shape_(fn.shape(op.operands[0])),
+      elementBytes_(bytesOf(fn.element(op.operands[2]))),
+      isStore_(op.code == Opcode::Store) {
   for (int axis = 0; axis < std::ssize(shape_); ++axis) {
     const int run = alignments.contiguousElements(op.operands[0], axis, elementBytes_);
     if (run < contiguous_ || shape_[axis] == 1) continue;
@@ -43,14 +46,22 @@ Layout AccessPattern::coalesced(Team team) const {
 }
 
 int AccessPattern::costIn(const Layout& layout) const {
-  std::vector<Bits> line = split(axisBits(shape_, axis_));
-  line.resize(log2Of(std::min(contiguous_, kLineBytes / elementBytes_)));
-  const int instructions = layout.registerCount() >> vectorIn(layout).size();
-  return instructions * (1 + (1 << std::popcount(unionOf(layout.lanes) & ~unionOf(line))));
+  const auto within = [&](int bytes) {
+    std::vector<Bits> bits = split(axisBits(shape_, axis_));
+    bits.resize(log2Of(std::min(contiguous_, bytes / elementBytes_)));
+    return unionOf(bits);
+  };
+  const Bits lanes = unionOf(layout.lanes);
+  const auto touched = [&](int bytes) { return 1 << std::popcount(lanes & ~within(bytes)); };
+  const std::vector<Bits> vector = vectorIn(layout);
+  const int instructions = layout.registerCount() >> vector.size();
+  // The L1 cache gathers the parts of a sector for loads, but each part of a store travels to the L2 by itself.
+  const bool writesParts = isStore_ && (within(kSectorBytes) & ~lanes & ~unionOf(vector)) != 0;
+  return instructions * (1 + touched(kLineBytes) + (writesParts ? touched(kSectorBytes) / 2 : 0));
 }
 
-Layout AccessPattern::bestFrom(const Layout& layout) const {
-  if (shape_.empty()) return layout;
+std::pair<Layout, int> AccessPattern::cheapestFrom(const Layout& layout) const {
+  if (shape_.empty()) return {layout, 0};
   const int conversion = 4 + layout.registerCount() * elementBytes_ / 2;
   const Layout nearby = blockedWithinWarps(shape_, axis_, width_, layout);
   const Layout ideal = coalesced({1 << layout.warps.size(), 1 << layout.lanes.size()});
@@ -59,8 +70,8 @@ Layout AccessPattern::bestFrom(const Layout& layout) const {
   const int64_t leastScratch =
       elementCount(shape_) * elementBytes_ >> std::popcount(layout.registers & ideal.registers);
   const int viaBlock = leastScratch > kMostScratchBytes ? INT32_MAX : costIn(ideal) + conversion + kBarrierCost;
-  if (direct <= std::min(viaWarp, viaBlock)) return layout;
-  return viaWarp <= viaBlock ? nearby : ideal;
+  if (direct <= std::min(viaWarp, viaBlock)) return {layout, direct};
+  return {viaWarp <= viaBlock ? nearby : ideal, std::min(viaWarp, viaBlock)};
 }
 
 }  // namespace tilework::gpu

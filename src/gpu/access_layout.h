@@ -1,6 +1,8 @@
 // The layout in which a global access is best made.
 #pragma once
 
+#include <utility>
+
 #include "analysis/alignment.h"
 #include "gpu/layout.h"
 
@@ -23,14 +25,18 @@ class AccessPattern {
   /// Gives each thread the widest accesses, and neighbouring threads neighbouring ones.
   Layout coalesced(Team team) const;
   /// `layout`, unless converting it and accessing in another one is cheaper.
-  Layout bestFrom(const Layout& layout) const;
+  Layout bestFrom(const Layout& layout) const { return cheapestFrom(layout).first; }
+  /// Of that access, with its conversion if it needs one.
+  int costFrom(const Layout& layout) const { return cheapestFrom(layout).second; }
 
  private:
-  /// Cache lines that a warp touches, summed over its instructions.
+  /// Cache lines that a warp touches, summed over its instructions, and sectors that it writes only in part.
   int costIn(const Layout& layout) const;
+  std::pair<Layout, int> cheapestFrom(const Layout& layout) const;
 
   ir::Shape shape_;
   int elementBytes_;
+  bool isStore_;
   int axis_ = 0;
   int contiguous_ = 1;
   int width_ = 1;

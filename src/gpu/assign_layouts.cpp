@@ -1,6 +1,6 @@
 // Values that must share a layout (the operands and result of an elementwise op, what a loop carries) form a group.
-// Products choose their groups' layouts first, then the remaining groups from the largest down, each by its heaviest
-// access; every choice spreads through transposes, broadcasts and reductions to the groups that have none yet.
+// Products choose their groups' layouts first, then the remaining groups from the largest down, each by its
+// accesses; every choice spreads through transposes, broadcasts and reductions to the groups that have none yet.
 //
 // A tile built from indices, scalars and broadcasts belongs to no group. It is *recomputed* in each layout that uses
 // it, which leaves at most its small inputs to convert.
@@ -127,11 +127,35 @@ class LayoutAssignment {
     return blockedLayout(shape, static_cast<int>(shape.size()) - 1, static_cast<int>(share), team_);
   }
 
-  Layout ownChoice(OpId id) const {
+  Layout ownChoice(OpId id) {
     const Op& op = fn_[id];
     if (op.code == Opcode::CopyIn) return copyLayout(op);
-    if (analysis::accessedPointer(op)) return AccessPattern(fn_, alignments_, op).coalesced(team_);
+    if (analysis::accessedPointer(op)) return layoutForAccesses(id);
     return defaultLayout(workShape(id));
+  }
+
+  /// The one that suits this access, unless another in its group has one that suits them all clearly better.
+  Layout layoutForAccesses(OpId heaviest) {
+    std::vector<AccessPattern> patterns;
+    for (const OpId id : members_[find(nodeOf(heaviest))]) {
+      if (analysis::accessedPointer(fn_[id]) && workShape(id) == workShape(heaviest))
+        patterns.emplace_back(fn_, alignments_, fn_[id]);
+    }
+    const auto costOf = [&](const Layout& layout) {
+      int sum = 0;
+      for (const AccessPattern& pattern : patterns) sum += pattern.costFrom(layout);
+      return sum;
+    };
+    std::vector<Layout> tried{AccessPattern(fn_, alignments_, fn_[heaviest]).coalesced(team_)};
+    Layout best = tried[0];
+    int bar = costOf(best) * 7 / 8;
+    for (const AccessPattern& pattern : patterns) {
+      const Layout layout = pattern.coalesced(team_);
+      if (std::ranges::count(tried, layout) > 0) continue;
+      tried.push_back(layout);
+      if (const int cost = costOf(layout); cost < bar) std::tie(best, bar) = std::pair(layout, cost);
+    }
+    return best;
   }
 
   bool isFromIndices(Value value) const {

@@ -320,6 +320,13 @@ class Planner {
     });
   }
 
+  /// As in Ring::branch. A batch's loads and their uses share a region.
+  int branchOf(OpId load) const {
+    const OpId outermost = nesting_.ancestorIn(Function::bodyId(), load);
+    if (fn_[outermost].code != Opcode::If) return -1;
+    return 2 * nesting_.position(outermost) + (nesting_.ancestorIn(fn_[outermost].regions[0], load) ? 0 : 1);
+  }
+
   void assignRing(Batch& batch) {
     const auto earlier = std::find_if(plan_.batches.begin(), plan_.batches.end(), [&](const Batch& other) {
       return other.ring >= 0 && canShareRing(other, batch);
@@ -328,6 +335,8 @@ class Planner {
     batch.ring = shares ? earlier->ring : static_cast<int>(schedule_.rings.size());
     if (!shares) schedule_.rings.push_back({isInProductLoop(batch.streams[0].load)});
     Ring& ring = schedule_.rings[batch.ring];
+    const int branch = branchOf(batch.streams[0].load);
+    ring.branch = !shares || ring.branch == branch ? branch : -1;
     for (size_t i = 0; i < batch.streams.size(); ++i) {
       Stream& stream = batch.streams[i];
       stream.buffer = shares ? earlier->streams[i].buffer : addBuffer({panelsOf(stream), batch.ring});

@@ -1,6 +1,8 @@
 // Shared memory, from offset 0: the rings' buffers, the staging of tensor stores, a pool for buffers and scratch whose
-// lives do not overlap, each warp's own scratch, and the rings' signals.
+// lives do not overlap, each warp's own scratch, and the rings' signals. Rings on the two sides of a branch share
+// their memory.
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "analysis/nesting.h"
@@ -142,9 +144,19 @@ class Allocator {
       if (bytes > 0) end = roundUp(end, alignment) + bytes;
       return end - bytes;
     };
+    std::map<int, std::vector<Buffer*>> byBranch;
     for (Buffer& buffer : schedule_.buffers) {
-      if (buffer.ring >= 0)
-        buffer.offset = take(buffer.slotBytes() * schedule_.rings[buffer.ring].slots, kSwizzlePeriod);
+      if (buffer.ring >= 0) byBranch[schedule_.rings[buffer.ring].branch].push_back(&buffer);
+    }
+    int start = 0;
+    for (const auto& [branch, buffers] : byBranch) {
+      const int taken = end;
+      const bool isSecondSide = branch % 2 == 1 && byBranch.contains(branch - 1);
+      if (isSecondSide) end = start;
+      start = end;
+      for (Buffer* buffer : buffers)
+        buffer->offset = take(buffer->slotBytes() * schedule_.rings[buffer->ring].slots, kSwizzlePeriod);
+      end = std::max(end, taken);
     }
     Staging& staging = schedule_.staging;
     staging.offset = take(staging.slotBytes * staging.slots * schedule_.roles[0].team.warps, kSwizzlePeriod);

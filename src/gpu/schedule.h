@@ -41,6 +41,8 @@ struct Ring {
   bool threadsRead = false;  ///< Some of its reads are made by threads, not by the tensor cores.
   bool tensorCoresRead = false;
   bool isPaired = false;  ///< The other block of the cluster may fill it too, so both free each slot.
+  /// If all its uses lie on one side of an `if` that a block runs once: twice a number for the `if`, plus the side.
+  int branch = -1;
   int slots = 1;
   int signalOffset = 0;  ///< Of the full signals in shared memory; the empty ones follow.
 };

@@ -129,7 +129,7 @@ Value PtxBuilder::expandFloat(Opcode code, Scalar type, const Values& operands, 
     case Opcode::FRem: break;
     default: return {};
   }
-  return opt::expandMath(*this, code, operands);
+  return opt::expandMath(*this, code, operands, true);
 }
 
 Value PtxBuilder::expandIntegerCast(Opcode code, Scalar type, Value operand) {

@@ -206,18 +206,20 @@ X sine(Builder& b, X x, bool cosine, const Format& f) {
   return (value.bits() ^ sign).as(f.type);
 }
 
-X hyperbolicTangent(X x, const Format& f) {
+X hyperbolicTangent(X x, const Format& f, bool isFast) {
   const X size = x.apply(Opcode::FAbs);
-  const X growth = boundedExponential(size.atMost(20) * 2, true, f) + 1;
-  const X large = x.like(-2).apply(Opcode::FDiv, growth, {1}) + 1;
+  const X growth = isFast ? (size * (2 * std::numbers::log2e)).apply(Opcode::Exp2)
+                          : boundedExponential(size.atMost(20) * 2, true, f);
+  const X large = x.like(-2).apply(Opcode::FDiv, growth + 1, {isFast ? 0 : 1}) + 1;
   const X isSmall = size < 0.625;
   return withSignOf(oddPolynomial(size, f.tanh).where(isSmall, large), x, f);
 }
 
-X errorFunction(X x, const Format& f) {
+X errorFunction(X x, const Format& f, bool isFast) {
   const X size = x.apply(Opcode::FAbs);
   const X past = size.atMost(f.type == Scalar::F32 ? 4 : 6) - 0.875;
-  const X large = boundedExponential(polynomial(past, f.erfc), false, f).apply(Opcode::FNeg) + 1;
+  const X power = polynomial(past, f.erfc);
+  const X large = (isFast ? power.apply(Opcode::Exp2) : boundedExponential(power, false, f)).apply(Opcode::FNeg) + 1;
   const X isSmall = size < 0.875;
   return withSignOf(polynomial(size * size, f.erf).fma(size, size).where(isSmall, large), x, f);
 }
@@ -263,10 +265,11 @@ X remainder(Builder& b, X x, X y, const Format& f) {
 
 bool canExpandMath(Opcode code) { return code == Opcode::FRem || (code >= Opcode::Exp && code <= Opcode::Erf); }
 
-Value expandMath(Builder& builder, Opcode code, const Values& operands) {
+Value expandMath(Builder& builder, Opcode code, const Values& operands, bool hasFastExp2) {
   const X x(builder, operands[0]);
   TW_CHECK(x.element() == Scalar::F32 || x.element() == Scalar::F64);
   const Format& format = x.element() == Scalar::F32 ? kSingle : kDouble;
+  const bool isFast = hasFastExp2 && x.element() == Scalar::F32;
   switch (code) {
     case Opcode::Exp:
     case Opcode::Exp2: return exponential(builder, x, code == Opcode::Exp, format);
@@ -274,8 +277,8 @@ Value expandMath(Builder& builder, Opcode code, const Values& operands) {
     case Opcode::Log2: return logarithm(x, code == Opcode::Log, format);
     case Opcode::Sin:
     case Opcode::Cos: return sine(builder, x, code == Opcode::Cos, format);
-    case Opcode::Tanh: return hyperbolicTangent(x, format);
-    case Opcode::Erf: return errorFunction(x, format);
+    case Opcode::Tanh: return hyperbolicTangent(x, format, isFast);
+    case Opcode::Erf: return errorFunction(x, format, isFast);
     case Opcode::FRem: return remainder(builder, x, {builder, operands[1]}, format);
     default: internalError("{} has no expansion", infoOf(code).name);
   }

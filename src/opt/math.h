@@ -14,6 +14,8 @@ bool canExpandMath(ir::Opcode code);
 /// overflow; FRem is a `while`. For tiles, their conditions come from a `reduce` by `or`. Everything else is
 /// elementwise. No step depends on whether multiplications are fused into additions, so a target may split each `fma`,
 /// for a slightly larger error.
-ir::Value expandMath(ir::Builder& builder, ir::Opcode code, const ir::Values& operands);
+///
+/// With `hasFastExp2`, Tanh and Erf of f32 use Exp2 and the approximate division, whose errors then add to theirs.
+ir::Value expandMath(ir::Builder& builder, ir::Opcode code, const ir::Values& operands, bool hasFastExp2 = false);
 
 }  // namespace tilework::opt

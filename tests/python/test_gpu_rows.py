@@ -149,3 +149,32 @@ def test_dividing_a_tile_by_one_number_of_any_size(target, exponent):
     x = np.ldexp(quotients, exponent)
     scale_down[(1,)](x, np.ldexp(np.float32([1]), exponent), num_warps=1)
     np.testing.assert_array_equal(x, quotients)
+
+
+@tilework.jit
+def scatter_sums(x, y, rows, sums, out, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    total = tl.load(x + at) + tl.load(y + at)
+    tl.store(out + at, total)
+    tl.atomic_add(sums + tl.load(rows + tl.program_id(0)) * BLOCK + tl.arange(0, BLOCK), total, sem="relaxed")
+
+
+def test_an_atomic_leaves_the_other_accesses_their_vectors(target):
+    x, out, sums = numbers(3, 2048, dtype=np.float16), np.zeros((3, 2048), np.float16), np.zeros((2, 2048), np.float32)
+    ptx = scatter_sums[(3,)](x, x, np.array([1, 0, 1]), sums, out, 2048, num_warps=8).asm["ptx"]
+    np.testing.assert_array_equal(out, 2 * x)
+    np.testing.assert_array_equal(sums, [out[1], out[0] + out[2]])
+    assert ptx.count("ld.global.nc.v4") == 2 and ptx.count("st.global.v4") == 1
+
+
+@tilework.jit
+def transpose_tile(x, out, SIDE: tl.constexpr):
+    rows, columns = tl.arange(0, 32)[:, None], tl.arange(0, 32)
+    tl.store(out + rows * SIDE + columns, tl.load(x + rows + columns * SIDE))
+
+
+def test_a_small_transposition_writes_whole_sectors(target):
+    x, out = numbers(64, 64, dtype=np.float16), np.zeros((64, 64), np.float16)
+    ptx = transpose_tile[(1,)](x, out, 64).asm["ptx"]
+    np.testing.assert_array_equal(out[:32, :32], x[:32, :32].T)
+    assert (ptx.count("ld.global"), ptx.count("st.global")) == (1, 1)

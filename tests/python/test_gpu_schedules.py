@@ -432,3 +432,29 @@ def test_the_producer_leaves_out_a_loop_that_only_a_product_ends(target):
     kernel[(1,)](x, out, 3)
     expected = sum(product(tile, tile) for tile in x)
     np.testing.assert_array_equal(out, expected * 2 ** np.ceil(np.log2(1000 / expected.max())))
+
+
+@tilework.jit
+def resident_product(left, right, out, steps, ROWS: tl.constexpr):
+    rows, depth, columns = tl.arange(0, ROWS)[:, None], tl.arange(0, 256), tl.arange(0, 16)
+    kept = tl.load(left + rows * 256 + depth)
+    total = tl.zeros((ROWS, 16), tl.float32)
+    for step in range(tl.load(steps + tl.program_id(0))):
+        total = tl.dot(kept, tl.load(right + (step * 256 + depth[:, None]) * 16 + columns), total)
+    tl.store(out + rows * 16 + columns, total)
+
+
+@tilework.jit
+def either_product(a, b, right, out, steps):
+    if tl.program_id(0) == 0:
+        resident_product(a, right, out, steps, 256)
+    else:
+        resident_product(b, right, out + 256 * 16, steps, 256)
+
+
+def test_the_two_sides_of_a_branch_share_their_rings_memory(target):
+    """Each keeps 128 KB, as the two halves of an attention's backward kernel may."""
+    a, b, right, out = small(256, 256), small(256, 256, seed=1), small(3, 256, 16), np.zeros((2, 256, 16), np.float32)
+    compiled = either_product[(2,)](a, b, right, out, np.array([3, 2], np.int32), num_warps=8)
+    np.testing.assert_array_equal(out, [product(a, right.sum(0)), product(b, right[:2].sum(0))])
+    assert says(compiled, "load pipelined") and not says(compiled, "not pipelined")

@@ -181,6 +181,14 @@ def test_function(name, dtype, tolerance):
     np.testing.assert_allclose(actual, FUNCTIONS[name](x.astype(float64)), rtol=tolerance, atol=tolerance)
 
 
+@pytest.mark.parametrize("name", ["tanh", "erf"])
+def test_saturating_functions_stay_close_everywhere(name):
+    x = np.concatenate([np.geomspace(1e-30, 1e30, 508), np.linspace(-5, 5, 3584), [np.inf, -np.inf, 0, 50]])
+    exact = FUNCTIONS[name](x.astype(float32).astype(float64)).astype(float32)
+    np.testing.assert_array_max_ulp(compute(f"tl.{name}(x)", x.astype(float32)), exact, 4)
+    assert np.isnan(compute(f"tl.{name}(x)", np.full(2, np.nan, float32))).all()
+
+
 def test_fma_rounds_once():
     x = float32(1 + 2**-12)
     assert_same(compute("tl.math.fma(x, x, y)", x, float32(-1)), float32(2**-11 + 2**-24))
