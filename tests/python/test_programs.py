@@ -20,7 +20,7 @@ def run(script, *arguments, **settings):
     return result.stdout
 
 
-@pytest.mark.parametrize("name", ["vector_add", "fused_softmax", "matmul", "attention"])
+@pytest.mark.parametrize("name", ["vector_add", "fused_softmax", "dropout", "layer_norm", "matmul", "attention"])
 def test_example(name):
     assert "right" in run(ROOT / "examples" / f"{name}.py")
 
