@@ -5,6 +5,10 @@ import torch.nn.functional as F
 from torch import nn
 
 
+def widened(x):
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
 def split_heads(x, heads):
     return x.unflatten(-1, (heads, -1)).transpose(1, 2)
 
@@ -34,17 +38,21 @@ class Gpt2(nn.Module):
 
     def forward(self, tokens, targets):
         x = self.blocks(self.tokens(tokens) + self.positions(torch.arange(tokens.shape[1], device=tokens.device)))
-        return F.cross_entropy(F.linear(x, self.tokens.weight).flatten(0, 1).float(), targets.flatten())
+        return F.cross_entropy(widened(F.linear(x, self.tokens.weight).flatten(0, 1)), targets.flatten())
 
 
-def rotate(x):
-    """Rotary position embedding."""
-    length, half = x.shape[-2], x.shape[-1] // 2
-    frequencies = 10000 ** (-torch.arange(half, device=x.device) / half)
-    angles = torch.arange(length, device=x.device)[:, None] * frequencies
-    first, second = x.float().chunk(2, -1)
-    rotated = first * angles.cos() - second * angles.sin(), second * angles.cos() + first * angles.sin()
-    return torch.cat(rotated, -1).to(x.dtype)
+class Rotary(nn.Module):
+    """Position embedding from tables, as in Llama's reference code."""
+
+    def __init__(self, features):
+        super().__init__()
+        angles = torch.arange(2048)[:, None] * 10000 ** (-torch.arange(0, features, 2) / features)
+        self.cos, self.sin = nn.Buffer(angles.cos()), nn.Buffer(angles.sin())
+
+    def forward(self, x):
+        cos, sin = self.cos[: x.shape[-2]], self.sin[: x.shape[-2]]
+        first, second = x.chunk(2, -1)
+        return torch.cat([first * cos - second * sin, second * cos + first * sin], -1)
 
 
 class RmsNorm(nn.Module):
@@ -53,7 +61,7 @@ class RmsNorm(nn.Module):
         self.weight = nn.Parameter(torch.ones(width))
 
     def forward(self, x):
-        return x * torch.rsqrt(x.float().square().mean(-1, keepdim=True) + 1e-5).to(x.dtype) * self.weight
+        return x * torch.rsqrt(widened(x).square().mean(-1, keepdim=True) + 1e-5).to(x.dtype) * self.weight
 
 
 class LlamaBlock(nn.Module):
@@ -64,6 +72,7 @@ class LlamaBlock(nn.Module):
         super().__init__()
         self.heads = heads
         self.before_attention, self.before_mlp = RmsNorm(width), RmsNorm(width)
+        self.rotate = Rotary(width // heads)
         self.q, self.project = (nn.Linear(width, width, bias=False) for _ in range(2))
         self.k, self.v = (nn.Linear(width, width // self.GROUP, bias=False) for _ in range(2))
         self.gate, self.up = (nn.Linear(width, width * 11 // 4, bias=False) for _ in range(2))
@@ -71,9 +80,9 @@ class LlamaBlock(nn.Module):
 
     def forward(self, x):
         y = self.before_attention(x)
-        q = rotate(split_heads(self.q(y), self.heads))
+        q = self.rotate(split_heads(self.q(y), self.heads))
         k, v = (split_heads(layer(y), self.heads // self.GROUP) for layer in (self.k, self.v))
-        k, v = (part.repeat_interleave(self.GROUP, 1) for part in (rotate(k), v))
+        k, v = (part.repeat_interleave(self.GROUP, 1) for part in (self.rotate(k), v))
         x = x + self.project(F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2))
         y = self.before_mlp(x)
         return x + self.down(F.silu(self.gate(y)) * self.up(y))
@@ -88,7 +97,7 @@ class Llama(nn.Module):
         self.layers = nn.Sequential(nn.Embedding(vocabulary, width), *blocks, RmsNorm(width), head)
 
     def forward(self, tokens, targets):
-        return F.cross_entropy(self.layers(tokens).flatten(0, 1).float(), targets.flatten())
+        return F.cross_entropy(widened(self.layers(tokens).flatten(0, 1)), targets.flatten())
 
 
 def convolution(inputs, outputs, size, stride):
@@ -99,7 +108,9 @@ class Residual(nn.Module):
     def __init__(self, inputs, outputs):
         super().__init__()
         stride = outputs // inputs
-        self.body = nn.Sequential(convolution(inputs, outputs, 3, stride), nn.ReLU(), convolution(outputs, outputs, 3, 1))
+        self.body = nn.Sequential(
+            convolution(inputs, outputs, 3, stride), nn.ReLU(), convolution(outputs, outputs, 3, 1)
+        )
         self.shortcut = convolution(inputs, outputs, 1, stride) if stride > 1 else nn.Identity()
 
     def forward(self, x):
@@ -116,7 +127,7 @@ class ResNet18(nn.Module):
         self.layers = nn.Sequential(*stem, *map(Residual, widths, widths[1:]), *head)
 
     def forward(self, images, targets):
-        return F.cross_entropy(self.layers(images).float(), targets)
+        return F.cross_entropy(widened(self.layers(images)), targets)
 
 
 def random_batch(model, batch, size):

@@ -12,7 +12,6 @@ from importlib.util import find_spec
 from typing import Any
 
 from tilework.compat import driver
-from tilework.compat.backends import CudaDriver
 
 _SUMMARIES: dict[str, Callable[[list[float]], Any]] = {
     "min": min,
@@ -33,22 +32,14 @@ def _summarize_statistics(times: list[float], quantiles: Sequence[float] | None,
 
 
 def _time_each(fn: Callable[[], object], count: int, before: Callable[[], object]) -> list[float]:
-    if not isinstance(driver.active, CudaDriver):
-        times = []
-        for _ in range(count):
-            before()
-            start = time.perf_counter()
-            fn()
-            times.append(1e3 * (time.perf_counter() - start))
-        return times
-    cuda = driver.active.get_device_interface()
-    events = [(cuda.Event(enable_timing=True), cuda.Event(enable_timing=True)) for _ in range(count)]
+    device = driver.active.get_device_interface()
+    events = [(device.Event(enable_timing=True), device.Event(enable_timing=True)) for _ in range(count)]
     for first, last in events:
         before()
         first.record()
         fn()
         last.record()
-    cuda.synchronize()
+    device.synchronize()
     return [first.elapsed_time(last) for first, last in events]
 
 
@@ -72,12 +63,11 @@ def do_bench(
     """
     if return_mode not in _SUMMARIES:
         raise ValueError(f"return_mode must be one of {', '.join(_SUMMARIES)}, not {return_mode!r}")
-    cache = driver.active.get_empty_cache_for_benchmark() if isinstance(driver.active, CudaDriver) else None
+    cache = driver.active.get_empty_cache_for_benchmark()
 
     def prepare() -> None:
         _drop_gradients(grad_to_none)
-        if cache is not None:
-            driver.active.clear_cache(cache)
+        driver.active.clear_cache(cache)
 
     _time_each(fn, 1, prepare)
     start = time.perf_counter()

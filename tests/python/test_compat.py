@@ -1,6 +1,5 @@
 """Standing in for Triton: `tilework run`, and the host API that projects use."""
 
-import importlib.util
 import os
 import pickle
 import runpy
@@ -89,16 +88,6 @@ def test_compiling_from_types():
     launched = tilework.compile(source)[(1,)](x, x, out, 7)
     assert 'i64 "n"' in launched.asm["tile"]
     assert out.tolist() == (2 * x).tolist()
-
-
-@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
-def test_torch_compile_generates_kernels_and_traces_a_users(tmp_path):
-    script = Path(__file__).with_name("inductor_project.py")
-    result = python(
-        "-m", "tilework", "run", script, TORCHINDUCTOR_CACHE_DIR=str(tmp_path), TORCHINDUCTOR_COMPILE_THREADS="1"
-    )
-    assert result.stdout.startswith("kernels:"), result.stderr
-    assert int(result.stdout.split()[1]) >= 2
 
 
 def test_a_compiled_kernel_survives_inductors_pickling(tmp_path):

@@ -1,6 +1,7 @@
 """The two kinds of device, as Triton describes them."""
 
 import os
+import time
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -50,11 +51,6 @@ class DriverBase:
 
         return torch.device("cpu") if self._kind == "cpu" else torch.device(self._kind, self.get_current_device())
 
-    def get_device_interface(self) -> Any:
-        import torch
-
-        return getattr(torch, self._kind)
-
     def get_benchmarker(self) -> Any:
         from tilework.testing import do_bench
 
@@ -84,6 +80,11 @@ class CudaDriver(DriverBase):
     def get_device_properties(self, device: int) -> dict[str, int]:
         return {name: _core.cuda_attribute(device, number) for name, number in _PROPERTIES.items()}
 
+    def get_device_interface(self) -> Any:
+        import torch
+
+        return torch.cuda
+
     def get_empty_cache_for_benchmark(self) -> Any:
         """A tensor that is larger than the L2 cache, for `clear_cache`."""
         import torch
@@ -92,6 +93,19 @@ class CudaDriver(DriverBase):
 
     def clear_cache(self, cache: Any) -> None:
         cache.zero_()
+
+
+class _HostEvent:
+    """Like a CUDA event, for launches that have finished when they return."""
+
+    def __init__(self, enable_timing: bool = True) -> None:
+        self._seconds = 0.0
+
+    def record(self) -> None:
+        self._seconds = time.perf_counter()
+
+    def elapsed_time(self, end: "_HostEvent") -> float:
+        return 1e3 * (end._seconds - self._seconds)
 
 
 class CPUDriver(DriverBase):
@@ -110,6 +124,16 @@ class CPUDriver(DriverBase):
 
     def get_device_properties(self, device: int | None = None) -> dict[str, int]:
         return {"max_shared_mem": 0, "multiprocessor_count": _core.cpu_thread_count(), "warpSize": 1}
+
+    def get_device_interface(self) -> Any:
+        return SimpleNamespace(Event=_HostEvent, synchronize=lambda: None, current_device=self.get_current_device)
+
+    def get_empty_cache_for_benchmark(self) -> Any:
+        """Kernels on the CPU are timed with warm caches."""
+        return None
+
+    def clear_cache(self, cache: Any) -> None:
+        pass
 
 
 backends = {"nvidia": SimpleNamespace(driver=CudaDriver), "cpu": SimpleNamespace(driver=CPUDriver)}

@@ -42,6 +42,7 @@ class CompiledKernel(metaclass=_AlsoOurs):
     def __init__(self, src: ASTSource, target: GPUTarget, options: Mapping[str, Any], wants_binary: bool) -> None:
         self.src = src
         self._options = {name: value for name, value in options.items() if value is not None}
+        self._constants = [(path[0], value) for path, value in src.constants.items() if len(path) == 1]
         self._typed, arguments = src._typed_kernel()
         arguments = self._options | arguments
         translation = self._typed._translate(target._tilework_name(), **arguments)
@@ -110,6 +111,8 @@ class CompiledKernel(metaclass=_AlsoOurs):
             description = self.launch_metadata((x, y, z), stream or 0, *args)
         if enter:
             enter(description)
+        for position, value in self._constants:  # Inductor passes anything in their places.
+            args[position] = value
         self._kernel()._launch_on((x, y, z), stream, *args, **self._keywords(len(args)))
         if leave:
             leave(description)
@@ -119,6 +122,7 @@ class CompiledKernel(metaclass=_AlsoOurs):
             if stream is None:
                 return self._kernel()[grid](*args, **self._keywords(len(args)))
             x, y, z = (*grid, 1, 1)[:3]
+            args += (None,) * (len(self.src.fn.arg_names) - len(args))
             return self.run(x, y, z, stream, None, None, None, hooks.launch_enter_hook, hooks.launch_exit_hook, *args)
 
         return launch
@@ -133,7 +137,7 @@ class CompiledKernel(metaclass=_AlsoOurs):
         known = vars(self).setdefault("_keywords_after", {})
         if positional not in known:
             names = self.src.fn.arg_names
-            constants = {names[path[0]]: value for path, value in self.src.constants.items() if len(path) == 1}
+            constants = {names[position]: value for position, value in self._constants}
             known[positional] = {k: v for k, v in (self._options | constants).items() if k not in names[:positional]}
         return known[positional]  # type: ignore[no-any-return]
 

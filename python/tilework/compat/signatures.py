@@ -1,6 +1,7 @@
 """Triton's way to spell the types of arguments, and a kernel described by them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import tilework.language as tl
@@ -126,11 +127,11 @@ class ASTSource:
     def make_ir(self, target: Any, options: Any, codegen_fns: Any, module_map: Any, context: Any) -> Graph:
         """For PyTorch, which asks only what the kernel reads and writes.
 
-        Some versions pass scalars as constants, with any value; what is written must not depend on that.
+        Some versions pass all but tensors as constants, with any value; what is written must not depend on that.
         """
         kinds = [self.signature[name] for name in self.fn.arg_names]
-        is_scalar = [isinstance(kind, str) and not kind.startswith(("*", "tensordesc", "const")) for kind in kinds]
-        constants = {path: value for path, value in self.constants.items() if not is_scalar[path[0]]}
+        constants = {path: value for path, value in self.constants.items() if "constexpr" in str(kinds[path[0]])}
         kernel, arguments = ASTSource(self.fn, self.signature, constants)._typed_kernel()
-        given = {name: kinds[i] for i, name in enumerate(self.fn.arg_names) if (i,) not in self.constants}
+        is_listed = [(i,) not in self.constants or str(kind).startswith("tensordesc") for i, kind in enumerate(kinds)]
+        given = dict(compress(zip(self.fn.arg_names, kinds, strict=True), is_listed))
         return Graph(self.name, given, kernel._translate(target._tilework_name(), **arguments))

@@ -95,6 +95,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
     case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: DONE(*value = 1500000);
     case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: DONE(*value = 2000000);
     case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: DONE(*value = 4096);
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: DONE(*value = 233472);
     case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: DONE(*value = 4096);
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: DONE(*value = mock_shared_limit);
     default: return CUDA_ERROR_INVALID_VALUE;

@@ -1,8 +1,8 @@
 """Lets Inductor compile for an H100 and launch what it compiles, on a machine without one.
 
-A function of CPU tensors is traced as usual, and each graph is relabelled as being on cuda:0 just before Inductor lowers
-it. The code that results runs on the CPU tensors. PyTorch's own C++ launcher loads plain kernels into the mock driver,
-which hands each launch to the simulator; the other kernels reach the simulator through Tilework's launcher.
+A function of CPU tensors is traced as usual, and each graph is relabelled as being on cuda:0 just before Inductor
+lowers it. The code that results runs on the CPU tensors. PyTorch's own C++ launcher loads plain kernels into the mock
+driver, which hands each launch to the simulator; the other kernels reach the simulator through Tilework's launcher.
 
 Needs `tilework run`, with TILEWORK_LIBCUDA naming the mock, and must be imported before anything uses Inductor.
 """
@@ -16,6 +16,7 @@ import zlib
 from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import torch
 
@@ -69,8 +70,15 @@ def _pretend_pytorch_has_a_gpu():
     torch._C._dynamo.guards._empty_strided_cuda = torch._C._dynamo.guards._empty_strided_cpu
 
 
+def _ptx_of(cubin_path):
+    """The simulator cannot read machine code, but Tilework puts the PTX beside it."""
+    cubin = Path(cubin_path).read_bytes()
+    twins = (path for path in Path(os.environ["TRITON_CACHE_DIR"]).glob("*/*.cubin") if path.read_bytes() == cubin)
+    return next(twins).with_suffix(".ptx").read_text()
+
+
 def _simulate(path, name, grid, threads, shared, parameters):
-    ptx = Path(path.decode()).with_suffix(".ptx").read_text()
+    ptx = _ptx_of(path.decode())
     sizes = [int(bits) // 8 for bits in re.findall(r"\.param \.b(\d+) tw_argument", ptx)]
     values = [ctypes.string_at(parameters[i], size) for i, size in enumerate(sizes)]
     try:
@@ -113,7 +121,9 @@ def _watch_inductor():
         launches["tilework"] += launches["plain"] == before
 
     CachingAutotuner.run = run
-    CachingAutotuner.bench = lambda self, launcher, *args, **kwargs: _arbitrary_time((self.fn.__name__, launcher.config))
+    CachingAutotuner.bench = lambda self, launcher, *args, **kwargs: _arbitrary_time(
+        (self.fn.__name__, launcher.config)
+    )
     AlgorithmSelectorCache.benchmark = staticmethod(
         lambda choices, *args, **kwargs: {choice: _arbitrary_time(choice.description) for choice in choices}
     )
@@ -123,6 +133,26 @@ def _watch_inductor():
     options = flex_attention._apply_kernel_options
     flex_attention._apply_kernel_options = lambda *args: {**options(*args), "OUTPUT_LOGSUMEXP": True}
     flex_attention._validate_device = lambda *tensors: None
+
+
+@contextlib.contextmanager
+def launching_stored_binaries():
+    """Within it, kernels start from the cubins and numbers that Inductor has stored for its C++ wrapper."""
+    from torch._inductor.codecache import CudaKernelParamCache
+
+    def run(self, x, y, z, stream, *rest):
+        stored = next(entry for entry in CudaKernelParamCache.cache.values() if entry["mangled_name"] == self.name)
+        named = dict(zip(self.src.fn.arg_names, rest[5:], strict=True))
+        values = [named[name] for name in stored["call_args"]]
+        kinds = "".join("O" if isinstance(value, torch.Tensor) else "i" for value in values)
+        launcher, warps, shared = torch._C._StaticCudaLauncher, stored["num_warps"], stored["shared_mem"]
+        function = launcher._load_kernel(stored["cubin_path"], self.name, shared, 0)[-3]
+        launcher._launch_kernel(function, x, y, z, warps, shared, kinds, tuple(values), stream)
+
+    torch._dynamo.reset()
+    torch._inductor.codecache.PyCodeCache.cache_clear()
+    with patch.object(tilework.compiler.CompiledKernel, "run", run):
+        yield
 
 
 def _move_to_gpu(graph_module, inputs):
@@ -145,23 +175,13 @@ def _move_to_gpu(graph_module, inputs):
     return tree_map_only(FakeTensor, moved, inputs)
 
 
-@contextlib.contextmanager
-def _gpu_is_available():
-    """Only while lowering: tracing would try to use it."""
-    original, torch.cuda.is_available = torch.cuda.is_available, lambda: True
-    try:
-        yield
-    finally:
-        torch.cuda.is_available = original
-
-
 def compile_for_gpu(function, dynamic=False, **settings):
     """Like `torch.compile`, with `settings` for Inductor."""
     from torch._inductor.compile_fx import compile_fx, compile_fx_inner
 
     def lower(graph_module, inputs, **options):
         inputs = _move_to_gpu(graph_module, inputs)
-        with _gpu_is_available():
+        with patch("torch.cuda.is_available", lambda: True):  # Tracing would try to use it.
             return compile_fx_inner(graph_module, inputs, **options)
 
     def backend(graph_module, inputs):
