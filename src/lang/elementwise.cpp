@@ -10,6 +10,7 @@
 #include "lang/convert.h"
 #include "lang/gather.h"
 #include "lang/shape.h"
+#include "ptx/excerpt.h"
 #include "ptx/expansion.h"
 #include "support/error.h"
 
@@ -135,7 +136,8 @@ class AssemblyCall {
     ir::Values words;
     if (isForGpu) {
       ir::Op& op = b_.fn[b_.create(Opcode::Assembly, operands_, types_, ir::attributes(assembly_.isPure))];
-      op.text = text;
+      op.text =
+          assembly_.declarations.empty() ? text : strf("{}{}{}", assembly_.declarations, ptx::kEndOfDeclarations, text);
       words = op.results;
     } else {
       words = ptx::expand(b_, text, operands_, types_);

@@ -14,7 +14,8 @@ struct Assembly {
   std::string constraints;  ///< As LLVM spells them: "=r,r,l".
   std::vector<DType> results;
   bool isPure = true;
-  int64_t pack = 1;  ///< How many elements each run of the text takes. Narrow ones share 32-bit registers.
+  int64_t pack = 1;          ///< How many elements each run of the text takes. Narrow ones share 32-bit registers.
+  std::string declarations;  ///< What the text needs outside the kernel.
 };
 
 /// A GPU gets the text as it is. For any other target it is translated.

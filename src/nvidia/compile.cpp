@@ -45,9 +45,9 @@ void checkTileSizes(const gpu::Schedule& schedule) {
 void pinIfNeeded(gpu::Schedule& schedule) {
   ir::walk(schedule.fn, ir::Function::bodyId(), [&](ir::OpId id) {
     const ir::Op& op = schedule.fn[id];
-    schedule.isPinned |=
-        op.code == ir::Opcode::Print ||
-        (op.code == ir::Opcode::Assembly && (!op.attr<bool>(0) || op.text.find('%') != std::string::npos));
+    const auto mentions = [&](const char* word) { return op.text.find(word) != std::string::npos; };
+    schedule.isPinned |= op.code == ir::Opcode::Print ||
+                         (op.code == ir::Opcode::Assembly && (!op.attr<bool>(0) || mentions("%") || mentions(".func")));
   });
   if (schedule.isPinned) {
     schedule.options.overrides.disabled |= gpu::Overrides::bitOf(gpu::Transformation::Wgmma);

@@ -9,6 +9,7 @@
 #include "gpu/schedule.h"
 #include "nvidia/instructions.h"
 #include "nvidia/registers.h"
+#include "ptx/excerpt.h"
 #include "support/error.h"
 
 namespace tilework::nvidia {
@@ -200,6 +201,13 @@ class Printer {
     if (globals_.find(function) == std::string::npos) append(globals_, ".extern .func {};\n", function);
   }
 
+  std::string withoutDeclarations(const std::string& text) {
+    const size_t end = text.find(ptx::kEndOfDeclarations);
+    if (end == std::string::npos) return text;
+    if (globals_.find(text.data(), 0, end) == std::string::npos) append(globals_, "{}\n", text.substr(0, end));
+    return text.substr(end + ptx::kEndOfDeclarations.size());
+  }
+
   void printPrint(const Op& op) {
     declare("(.param .b32 r) vprintf(.param .b64 a, .param .b64 b)");
     line("{{ .reg .b64 t; .param .b32 r; .param .b64 a; .param .b64 b;");
@@ -260,7 +268,7 @@ class Printer {
         case Opcode::Machine:
         case Opcode::Compute:
           move({op.results.begin(), op.results.begin() + op.attr(0)}, op.operands);
-          printInstruction(op, op.text, false);
+          printInstruction(op, withoutDeclarations(op.text), false);
           if (isLong && finishesProducts(id) && ++finished % (kMostProductsInBlock / 4) == 0) endBasicBlock();
           break;
         default:

@@ -31,11 +31,14 @@ class Expander {
   ir::Value get(const std::string& placeholder, ir::Scalar type) {
     return resized(registers_[{-1, placeholder}], type);
   }
-  void run(const Instruction& instruction);
+  /// Branches go forward only, so every element passes each instruction, under a mask of those that reach it.
+  void run();
 
  private:
   using X = ir::Expression;
 
+  void run(const Instruction& instruction);
+  void branch();
   [[noreturn]] void refuse() const;
   /// Whether the instruction has the modifier. It is refused if it has one that nothing takes.
   bool take(std::string_view modifier);
@@ -74,6 +77,8 @@ class Expander {
   const Instruction* instruction_ = nullptr;
   std::vector<std::string_view> untaken_;
   ir::Value guard_;
+  ir::Value active_;  ///< The elements that have not branched past this instruction, if any may have.
+  std::map<size_t, ir::Value> arriving_;  ///< By instruction, the elements that have branched to it.
 };
 
 }  // namespace tilework::ptx

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "ir/scalar.h"
 #include "ptx/expander.h"
@@ -160,11 +161,37 @@ void Expander::access() {
   }
 }
 
+void Expander::branch() {
+  take("uni");
+  int scope = instruction_->scope;
+  while (scope >= 0 && !function_.scopes[scope].labels.contains(operand(0).name))
+    scope = function_.scopes[scope].parent;
+  if (scope < 0) refuse();
+  const size_t target = function_.scopes[scope].labels.at(operand(0).name);
+  if (std::cmp_less_equal(target, instruction_ - function_.instructions.data())) refuse();
+  const X leaving = guard_ ? X(b_, guard_) : constant(Scalar::I1, 1);
+  Value& arriving = arriving_[target];
+  arriving = arriving ? leaving | X(b_, arriving) : leaving;
+  active_ = leaving ^ (active_ ? X(b_, active_) : constant(Scalar::I1, 1));
+}
+
+void Expander::run() {
+  for (size_t index = 0; index < function_.instructions.size(); ++index) {
+    if (const auto joining = arriving_.extract(index)) {
+      active_ = arriving_.empty() ? Value{} : Value(X(b_, active_) | X(b_, joining.mapped()));
+    }
+    run(function_.instructions[index]);
+  }
+}
+
 void Expander::run(const Instruction& instruction) {
   instruction_ = &instruction;
   untaken_ = instruction.modifiers;
   guard_ = instruction.guard ? Value(read(*instruction.guard, Scalar::I1)) : Value{};
-  if (instruction.opcode == "ld" || instruction.opcode == "st") {
+  if (active_) guard_ = guard_ ? Value(X(b_, guard_) & X(b_, active_)) : active_;
+  if (instruction.opcode == "bra") {
+    branch();
+  } else if (instruction.opcode == "ld" || instruction.opcode == "st") {
     access();
   } else if (instruction.opcode == "mov" || (instruction.opcode == "cvta" && take("global"))) {
     take("to");
@@ -180,7 +207,7 @@ Values expand(Builder& b, std::string_view text, const Values& operands, const s
   const ptx::Function& function = module.functions.front();
   Expander expander(b, function, results.front().shape);
   for (size_t i = 0; i < operands.size(); ++i) expander.set(strf("${}", results.size() + i), operands[i]);
-  for (const Instruction& instruction : function.instructions) expander.run(instruction);
+  expander.run();
   Values values;
   for (const Type& type : results) values.push_back(expander.get(strf("${}", values.size()), type.element));
   return values;
