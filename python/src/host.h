@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "frontend/annotation.h"
 #include "frontend/frontend.h"
 
 namespace tilework::python {
@@ -44,10 +45,7 @@ frontend::Argument constantArgument(nb::handle value);
 std::optional<lang::DType> dtypeOf(nb::handle value);
 nb::object toPython(lang::DType dtype);
 
-struct Annotation {
-  bool isConstexpr = false;
-  std::optional<lang::DType> dtype;  ///< Overrides the type inferred from the argument.
-};
+using frontend::Annotation;
 
 /// Reads an entry of `__annotations__`, be it an object or text. One that means nothing to us gives the default.
 Annotation parseAnnotation(nb::handle annotation);

@@ -243,15 +243,7 @@ nb::object toPython(DType dtype) {
 
 Annotation parseAnnotation(nb::handle annotation) {
   if (const std::optional<DType> dtype = dtypeOf(annotation)) return {.dtype = dtype};
-  std::string text = textOf(PyType_Check(annotation.ptr()) ? annotation.attr("__name__") : annotation);
-  if (text.find("constexpr") != std::string::npos) return {.isConstexpr = true};
-  if (text == "int") return {.dtype = DType::Int32};
-  if (text == "float") return {.dtype = DType::Float32};
-  // What is left is text such as "tl.int64", "*fp32" or "tl.pointer_type(tl.float16)".
-  const bool isPointer = text.ends_with(')') && text.find("pointer_type(") != std::string::npos;
-  if (isPointer) text.pop_back();
-  const std::optional<DType> named = DType::parse(text.substr(text.find_last_of(".(") + 1));
-  return {.dtype = named && isPointer ? named->pointer() : named};
+  return frontend::parseAnnotation(textOf(PyType_Check(annotation.ptr()) ? annotation.attr("__name__") : annotation));
 }
 
 const char* functionFor(frontend::ast::Operator op) {

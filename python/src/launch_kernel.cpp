@@ -8,6 +8,7 @@
 #include "arguments.h"
 #include "inspection.h"
 #include "launchable.h"
+#include "runtime/translation.h"
 #include "support/error.h"
 #include "support/stopwatch.h"
 
@@ -81,21 +82,6 @@ LaunchOptions readOptions(const Call& call, const runtime::Backend& backend) {
   if (call[Option::AssemblerOptions]) options.assemblerOptions = textOption(call, Option::AssemblerOptions);
   if (call[Option::Architecture] && isGpu(backend)) checkArchitecture(textOption(call, Option::Architecture));
   if (call[Option::Libraries]) checkLibraries(call[Option::Libraries]);
-  return options;
-}
-
-frontend::Options frontendOptions(nb::handle self, const LaunchOptions& launch, const runtime::Backend& backend) {
-  frontend::Options options{.gpuCapability = isGpu(backend) ? 90 : 0, .numWarps = launch.numWarps};
-  options.debug =
-      launch.debug || nb::bool_(nb::getattr(self, "debug")) || runtime::environmentVariable("TRITON_DEBUG") == "1";
-  const std::string precision = runtime::environmentVariable("TRITON_F32_DEFAULT");
-  if (precision == "ieee") {
-    options.dotPrecision = ir::DotPrecision::Ieee;
-  } else if (precision == "tf32x3") {
-    options.dotPrecision = ir::DotPrecision::Tf32x3;
-  } else if (!precision.empty() && precision != "tf32") {
-    fail(ErrorKind::Environment, "bad-setting", "TRITON_F32_DEFAULT must be tf32, tf32x3 or ieee, not '{}'", precision);
-  }
   return options;
 }
 
@@ -194,8 +180,10 @@ class KernelStage final : public Stage {
     SignatureKey unusedKey;
     Description description;
     ArgumentReader(constants_, unusedLaunch, unusedKey, &description).read(call);
-    Translation translation =
-        translate(self, description.signature, Inspector::adapt(frontendOptions(self, options, backend), launch));
+    runtime::Settings settings = currentSettings(options);
+    const bool debug = options.debug || nb::bool_(nb::getattr(self, "debug"));
+    const frontend::Options frontendOptions = runtime::frontendOptions(backend, options.numWarps, debug, settings);
+    Translation translation = translate(self, description.signature, Inspector::adapt(frontendOptions, launch));
     const bool usuallyFuses = runtime::environmentVariable("TRITON_DEFAULT_FP_FUSION") != "0";
     const gpu::Options gpuOptions{.numWarps = options.numWarps,
                                   .numStages = options.numStages,
@@ -204,7 +192,7 @@ class KernelStage final : public Stage {
                                   .overrides = options.overrides,
                                   .isCooperative = options.isCooperative};
     auto kernel = std::make_shared<runtime::Kernel>(std::move(translation.function), backend, gpuOptions,
-                                                    currentSettings(options), description.allowed);
+                                                    std::move(settings), description.allowed);
     return std::make_shared<Instance>(Instance{std::move(kernel), std::move(translation.bindings), watch.seconds()});
   }
 

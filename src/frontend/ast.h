@@ -79,7 +79,12 @@ struct Expression {
     Logical,        ///< (operands...), `op`
     Conditional,    ///< (condition, if true, if false)
     Named,          ///< (name, value), for `:=`
-    Unsupported,    ///< Python that kernels cannot run, described by `name`. It may stand in untaken branches.
+    // Only the host code of a kernel file can use the next four, which are described by `name`.
+    Dict,         ///< (pairs...), of which any may be Starred or Unpacked
+    Set,          ///< (items...)
+    Unpacked,     ///< (dictionary), for `**`
+    Lambda,       ///< (body, parameters...), which look like the arguments of a call
+    Unsupported,  ///< Python that kernels cannot run, described by `name`. It may stand in untaken branches.
   };
 
   Kind kind;

@@ -4,6 +4,7 @@
 
 #include "frontend/call.h"
 #include "lang/arithmetic.h"
+#include "lang/device_call.h"
 #include "lang/dot.h"
 #include "lang/elementwise.h"
 #include "lang/reduce.h"
@@ -108,6 +109,14 @@ Object inlineAssembly(const Call& call) {
   return several != nullptr ? Object::tuple({results.begin(), results.end()}) : results.front();
 }
 
+Object callDevice(const Call& call) {
+  const lang::DeviceFunction function{call.text("source"), call.text("name"), call.optionalDType("dtype")};
+  const Options& options = call.context.options;
+  const Tile result =
+      lang::callDevice(call.b, function, call.tiles("args"), options.compileCuda, options.gpuCapability > 0);
+  return function.result ? result : Object();
+}
+
 Object sum(const Call& call) { return lang::sum(call.b, call.tile("input"), along(call), call.optionalDType("dtype")); }
 
 Object cumsum(const Call& call) {
@@ -182,6 +191,7 @@ Builtins mathBuiltins() {
       {"ceil", "x", math<Opcode::Ceil>},
       {"map_elementwise", "scalar_fn *args pack?", mapElementwise},
       {"inline_asm_elementwise", "asm constraints args dtype is_pure pack", inlineAssembly},
+      {"call_device", "source name args dtype?", callDevice},
       {"reduce", "input axis combine_fn keep_dims?", reduce},
       {"associative_scan", "input axis combine_fn reverse?", scan},
       {"sum", "input axis? keep_dims? dtype?", sum},

@@ -47,7 +47,8 @@ Object Evaluator::inlineCall(const Definition& function, Objects arguments) {
     b.location = site;
     return result;
   } catch (Error& error) {
-    if (error.span() && frame_->isUsers() && callDepth_ < kListedCalls) error.addNote("called from", b.fn[site]);
+    if (error.span() && (frame_ == nullptr || frame_->isUsers()) && callDepth_ < kListedCalls)
+      error.addNote("called from", b.fn[site]);
     throw;
   }
 }

@@ -149,6 +149,23 @@ ast::Expression* ExpressionParser::unsupported(std::string_view what, const Toke
   return node;
 }
 
+const ast::Expression* ExpressionParser::described(Kind kind, std::string_view what, const Token& first,
+                                                   std::vector<const Node*> operands) {
+  Node* node = make(kind, first, std::move(operands));
+  node->name = what;
+  return node;
+}
+
+std::optional<Operator> ExpressionParser::acceptAugmentation() {
+  const std::string_view text = peek().text;
+  if (!sees(Token::Kind::Symbol) || !text.ends_with('=')) return std::nullopt;
+  for (int index = 0; index <= static_cast<int>(Operator::MatMul); ++index) {
+    const auto op = static_cast<Operator>(index);
+    if (text.substr(0, text.size() - 1) == ast::symbolOf(op) && accept(text)) return op;
+  }
+  return std::nullopt;
+}
+
 bool ExpressionParser::seesExpression() const {
   const Token& token = peek();
   if (token.kind == Token::Kind::Symbol) return isOneOf(token, "([{-+~*") || sees("...");
@@ -177,12 +194,7 @@ const ast::Expression* ExpressionParser::starred() {
 const ast::Expression* ExpressionParser::expression() {
   const Nesting nesting(*this);
   const Token& first = peek();
-  if (accept("lambda")) {
-    skipUntil(":");
-    expect(":");
-    expression();
-    return unsupported("a lambda", first);
-  }
+  if (sees("lambda")) return lambda();
   if (sees(Token::Kind::Name) && peek(1).text == ":=") {
     const Node* name = atom();
     next();
@@ -295,10 +307,7 @@ const ast::Expression* ExpressionParser::postfix() {
 
 const ast::Expression* ExpressionParser::argument() {
   const Token& first = peek();
-  if (accept("**")) {
-    expression();
-    return unsupported("unpacking keyword arguments", first);
-  }
+  if (accept("**")) return described(Kind::Unpacked, "unpacking keyword arguments", first, {expression()});
   if (peek(1).text != "=") {
     const Node* value = starred();
     return sees("for") ? comprehension(first, value) : value;
@@ -326,11 +335,7 @@ const ast::Expression* ExpressionParser::atom() {
   if (sees(Token::Kind::String)) return strings();
   if (accept("None")) return make(Kind::None, first);
   if (accept("...")) return unsupported("'...'", first);
-  if (accept("{")) {
-    skipUntil("");
-    expect("}");
-    return unsupported("a dict or a set", first);
-  }
+  if (sees("{")) return braces();
   if (accept("True") || accept("False") || accept(Token::Kind::Number)) {
     const bool isBool = first.kind == Token::Kind::Name;
     const auto number = isBool ? lang::Literal(first.text == "True") : parseNumber(first.text);
@@ -361,15 +366,42 @@ const ast::Expression* ExpressionParser::display(std::string_view closing) {
   return make(Kind::Tuple, first, std::move(items));
 }
 
+const ast::Expression* ExpressionParser::braces() {
+  const Token& first = next();
+  std::vector<const Node*> items;
+  bool hasPairs = sees("}");
+  while (!accept("}")) {
+    const Token& start = peek();
+    const Node* item = sees("**") ? argument() : starred();
+    hasPairs |= item->kind == Kind::Unpacked || sees(":");
+    if (accept(":")) item = make(Kind::Tuple, start, {item, expression()});
+    items.push_back(sees("for") ? make(Kind::Starred, start, {comprehension(start, item)}) : item);
+    if (!sees("}")) expect(",");
+  }
+  return described(hasPairs ? Kind::Dict : Kind::Set, "a dict or a set", first, std::move(items));
+}
+
+const ast::Expression* ExpressionParser::lambda() {
+  const Token& first = next();
+  std::vector<const Node*> operands;
+  while (!accept(":")) {
+    if (accept(",") || accept("/") || (peek(1).text == "," && accept("*"))) continue;
+    operands.push_back(argument());
+  }
+  operands.insert(operands.begin(), expression());
+  return described(Kind::Lambda, "a lambda", first, std::move(operands));
+}
+
+// A second loop is a comprehension of its own, whose items are spliced into the first's.
 const ast::Expression* ExpressionParser::comprehension(const Token& first, const Node* item) {
+  const Nesting nesting(*this);
   expect("for");
   std::vector<const Node*> operands{item, loopTarget()};
   expect("in");
   operands.push_back(logical(Operator::Or));
   while (accept("if")) operands.push_back(logical(Operator::Or));
-  if (!sees("for")) return make(Kind::Comprehension, first, std::move(operands));
-  skipUntil("");
-  return unsupported("a comprehension with several loops", first);
+  if (sees("for")) operands[0] = make(Kind::Starred, first, {comprehension(first, item)});
+  return make(Kind::Comprehension, first, std::move(operands));
 }
 
 const ast::Expression* ExpressionParser::strings() {

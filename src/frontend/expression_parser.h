@@ -59,6 +59,8 @@ class ExpressionParser {
   Node* make(Node::Kind kind, const Token& first, std::vector<const Node*> operands = {});
   Node* makeOperation(Node::Kind kind, ast::Operator op, const Token& first, std::vector<const Node*> operands);
   Node* unsupported(std::string_view what, const Token& first);
+  /// Takes the symbol of an assignment such as `+=`.
+  std::optional<ast::Operator> acceptAugmentation();
 
   /// One expression, or a tuple of several with no brackets.
   const Node* expressions();
@@ -86,7 +88,10 @@ class ExpressionParser {
   const Node* index();
   const Node* atom();
   const Node* display(std::string_view closing);
+  const Node* braces();
+  const Node* lambda();
   const Node* comprehension(const Token& first, const Node* item);
+  const Node* described(Node::Kind kind, std::string_view what, const Token& first, std::vector<const Node*> operands);
   const Node* strings();
   void addFormattedParts(const Token& token, std::vector<const Node*>& parts);
   const Node* field(const Token& token, std::string_view text);

@@ -191,7 +191,7 @@ Object Evaluator::evaluateComprehension(const ast::Expression& expression) {
     assign(expression[1], item);
     bool isKept = true;
     for (size_t i = 3; i < expression.operands.size(); ++i) isKept = isKept && isTrue(*this, evaluate(expression[i]));
-    if (isKept) items.push_back(evaluate(expression[0]));
+    if (isKept) appendItems(expression[0], items);
   }
   for (size_t i = 0; i < targets.size(); ++i) frame_->flow.variables[targets[i]] = std::move(hidden[i]);
   return Object::tuple(std::move(items));

@@ -28,6 +28,8 @@ lang::Window addDescriptor(ir::Builder& b, const std::string& name, const Argume
   return lang::makeDescriptor(b, std::move(parts));
 }
 
+}  // namespace
+
 Object addArgument(ir::Builder& b, const std::string& name, const Argument& argument) {
   if (argument.kind == Argument::Kind::Value) return addParameter(b.fn, name, argument.dtype);
   if (argument.kind == Argument::Kind::Descriptor) return addDescriptor(b, name, argument);
@@ -36,8 +38,6 @@ Object addArgument(ir::Builder& b, const std::string& name, const Argument& argu
   for (const Argument& item : argument.items) items.push_back(addArgument(b, strf("{}.{}", name, items.size()), item));
   return Object::tuple(std::move(items), argument.fields);
 }
-
-}  // namespace
 
 Argument Argument::constant(Object object) {
   return {.kind = Kind::Constant, .object = std::make_shared<const Object>(std::move(object))};

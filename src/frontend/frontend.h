@@ -1,12 +1,13 @@
 // Translates a kernel's Python source to tile IR, for one signature.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "ir/function.h"
+#include "ir/builder.h"
 #include "lang/dtype.h"
 
 namespace tilework::frontend {
@@ -55,7 +56,12 @@ struct Options {
   bool marksForChecker = false;
   /// Makes `print` and `breakpoint` probes, which hand their values to Python.
   bool hasProbes = false;
+  /// From CUDA C++ to PTX.
+  std::function<std::string(const std::string& source)> compileCuda;
 };
+
+/// Gives the builder's function a parameter for each of the argument's run-time leaves.
+Object addArgument(ir::Builder& b, const std::string& name, const Argument& argument);
 
 /// The function's parameters are the signature's run-time leaves, in order. A descriptor of rank n gives a pointer,
 /// n i32 extents and n i64 strides, counted in elements. A bool is an i1.

@@ -16,6 +16,7 @@ constexpr std::array<std::string_view, 24> kLongSymbols{"**=", "//=", ">>=", "<<
                                                         "-=",  "*=",  "/=",  "%=",  "&=",  "|=", "^=", "@="};
 constexpr std::string_view kShortSymbols = "()[]{},:;.+-*/%&|^~<>=@";
 constexpr int kTabWidth = 8;
+constexpr size_t kMaxFileBytes = 2 * kMaxSourceBytes;
 
 bool isDigit(char c) { return c >= '0' && c <= '9'; }
 bool isQuote(char c) { return c == '"' || c == '\''; }
@@ -39,6 +40,13 @@ class Lexer {
     return std::move(tokens_);
   }
 
+  std::vector<Token> file() {
+    isWholeFile_ = true;
+    std::vector<Token> tokens = function();
+    if (openBrackets_ > 0) refuse("this bracket is never closed", outermostBracket_.first, outermostBracket_.second);
+    return tokens;
+  }
+
   std::vector<Token> expression() {
     readLine();
     mark(Kind::End);
@@ -52,9 +60,11 @@ class Lexer {
   void mark(Kind kind) { tokens_.push_back({kind, text_.substr(at_, 0), line_, column()}); }
 
   void step() {
-    if (at_ >= kMaxSourceBytes) {
+    if (at_ >= (isWholeFile_ ? kMaxFileBytes : kMaxSourceBytes)) {
       throw Error(ErrorKind::Limit, "source-too-large",
-                  strf("a function's source has at most {} bytes; split it into helpers", kMaxSourceBytes),
+                  isWholeFile_
+                      ? strf("a kernel file has at most {} bytes", kMaxFileBytes)
+                      : strf("a function's source has at most {} bytes; split it into helpers", kMaxSourceBytes),
                   {source_, source_->firstLine, 0});
     }
     if (atEnd() || text_[at_++] != '\n') return;
@@ -93,7 +103,7 @@ class Lexer {
     const int width = measureIndent();
     if (indents_.empty()) indents_.push_back(width);
     if (atEnd() || (hasHeader_ && width <= indents_.front())) return false;
-    hasHeader_ = hasHeader_ || peek() != '@';
+    hasHeader_ = hasHeader_ || (peek() != '@' && !isWholeFile_);
     if (width > indents_.back()) {
       indents_.push_back(width);
       mark(Kind::Indent);
@@ -183,7 +193,7 @@ class Lexer {
       return;
     }
     if (kShortSymbols.find(c) == std::string_view::npos) refuse("this character has no meaning here", line_, column());
-    if (c == '(' || c == '[' || c == '{') ++openBrackets_;
+    if ((c == '(' || c == '[' || c == '{') && openBrackets_++ == 0) outermostBracket_ = {line_, column()};
     if (c == ')' || c == ']' || c == '}') --openBrackets_;
     step();
   }
@@ -194,7 +204,9 @@ class Lexer {
   int line_;
   int64_t lineStart_;
   int openBrackets_ = 0;
+  std::pair<int, int> outermostBracket_;  ///< Its line and column.
   bool hasHeader_ = false;
+  bool isWholeFile_ = false;
   std::vector<int> indents_;
   std::vector<Token> tokens_;
 };
@@ -215,6 +227,10 @@ std::shared_ptr<const SourceText> withPlainLines(std::shared_ptr<const SourceTex
 
 std::vector<Token> tokenizeFunction(const std::shared_ptr<const SourceText>& source) {
   return Lexer(source->text, {source, source->firstLine, 0}).function();
+}
+
+std::vector<Token> tokenizeFile(const std::shared_ptr<const SourceText>& source) {
+  return Lexer(source->text, {source, source->firstLine, 0}).file();
 }
 
 std::vector<Token> tokenizeExpression(std::string_view text, const SourceSpan& place) {

@@ -25,6 +25,8 @@ std::shared_ptr<const SourceText> withPlainLines(std::shared_ptr<const SourceTex
 /// Reads the decorators and the `def` with which `source` starts, at any indentation, and nothing after them.
 std::vector<Token> tokenizeFunction(const std::shared_ptr<const SourceText>& source);
 
+std::vector<Token> tokenizeFile(const std::shared_ptr<const SourceText>& source);
+
 /// Reads an expression inside an f-string. `text` is part of the source, and starts at `place`.
 std::vector<Token> tokenizeExpression(std::string_view text, const SourceSpan& place);
 

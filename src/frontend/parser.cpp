@@ -252,16 +252,6 @@ class Parser : ExpressionParser {
     }
     return statement;
   }
-
-  std::optional<Operator> acceptAugmentation() {
-    const std::string_view text = peek().text;
-    if (!sees(Token::Kind::Symbol) || !text.ends_with('=')) return std::nullopt;
-    for (int index = 0; index <= static_cast<int>(Operator::MatMul); ++index) {
-      const auto op = static_cast<Operator>(index);
-      if (text.substr(0, text.size() - 1) == ast::symbolOf(op) && accept(text)) return op;
-    }
-    return std::nullopt;
-  }
 };
 
 }  // namespace

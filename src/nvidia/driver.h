@@ -20,6 +20,9 @@ class Device {
   /// Such as 90.
   int capability() const { return 10 * attribute(cuda::kCapabilityMajor) + attribute(cuda::kCapabilityMinor); }
 
+  /// With all that its chip has, such as "sm_90a".
+  std::string architecture() const { return "sm_" + std::to_string(capability()) + (capability() >= 90 ? "a" : ""); }
+
  private:
   friend class ContextScope;
   cuda::Context primaryContext() const;

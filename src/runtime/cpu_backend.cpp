@@ -1,56 +1,20 @@
 #include <atomic>
 #include <utility>
 
-#include "cpu/kernel.h"
 #include "cpu/threads.h"
-#include "llvm/provider.h"
-#include "runtime/disk_cache.h"
+#include "runtime/cpu_executable.h"
+#include "runtime/cpu_program.h"
 #include "runtime/targets.h"
 #include "support/error.h"
-#include "support/stopwatch.h"
 #include "support/warning.h"
 
 namespace tilework::runtime {
 namespace {
 
-class Native final : public Executable {
- public:
-  explicit Native(cpu::Program program) : kernel_(std::move(program)) {}
-
-  bool launch(const Launch& launch) const override {
-    InlineVector<uint64_t, kUsualArguments> bits;
-    for (const Argument& argument : launch.arguments) bits.push_back(argument.bits);
-    kernel_.launch(launch.grid, bits.begin(), launch.poll);
-    return true;
-  }
-
- private:
-  cpu::Kernel kernel_;
-};
-
-/// The cache is keyed on the LLVM text. Making that takes a small part of LLVM's time, and variants that differ only
-/// in what a CPU ignores, such as `num_warps`, share an entry.
 std::unique_ptr<Executable> compileNatively(const CompileJob& job) {
-  const Stopwatch watch;
-  const cpu::Isa& isa = cpu::chooseIsa(environmentVariable("TILEWORK_CPU_ISA"));
-  cpu::Program program = cpu::compile(job.function, isa);
-  Report report{.listings = {{"llvm", program.llvm}},
-                .remarks = {strf("{} code with {} bytes of scratch for each thread", isa.name, program.scratchBytes)},
-                .passSeconds = watch.seconds()};
-  job.dump("kernel.ll", program.llvm);
-
-  const auto accept = [&](std::string_view object) {
-    program.object = object;
-    return true;
-  };
-  report.fromDiskCache =
-      DiskCache::ofCode(job.settings).findOrMake("object for\n" + std::exchange(program.llvm, {}), accept, [&] {
-        return program.object =
-                   llvm::compileToObject(report.listings[0].second, cpu::kTriple, environmentVariable("TILEWORK_LLVM"));
-      });
-  job.dump("kernel.o", program.object);
-
-  auto executable = std::make_unique<Native>(std::move(program));
+  Report report;
+  auto executable = std::make_unique<CpuExecutable>(
+      compileForCpu(job, cpu::chooseIsa(environmentVariable("TILEWORK_CPU_ISA")), report));
   executable->report = std::move(report);
   return executable;
 }

@@ -1,7 +1,6 @@
 #include "runtime/race.h"
 
 #include <algorithm>
-#include <exception>
 
 #include "support/process.h"
 
@@ -149,22 +148,16 @@ size_t pickBest(const std::vector<Candidate>& candidates) {
 
 void compileAll(std::vector<Candidate>& candidates, Progress& progress) {
   progress.begin("compiling", candidates.size());
-  std::vector<std::exception_ptr> mistakes(candidates.size());
   forEachInParallel(candidates.size(), [&](size_t index) {
     Candidate& candidate = candidates[index];
     try {
       if (!candidate.failure) candidate.kernel->compile(candidate.launch);
     } catch (const Error& error) {
+      if (!onlyRulesOutCandidate(error)) throw;
       candidate.failure = error;
-      if (!onlyRulesOutCandidate(error)) mistakes[index] = std::current_exception();
-    } catch (...) {
-      mistakes[index] = std::current_exception();
     }
     progress.advance();
   });
-  for (const std::exception_ptr& mistake : mistakes) {
-    if (mistake) std::rethrow_exception(mistake);
-  }
 }
 
 }  // namespace

@@ -13,6 +13,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstring>
+#include <exception>
 #include <span>
 #include <system_error>
 #include <thread>
@@ -120,8 +121,15 @@ const std::string& buildIdentity() {
 
 void forEachInParallel(size_t count, const std::function<void(size_t)>& work) {
   std::atomic<size_t> next = 0;
+  std::vector<std::exception_ptr> failures(count);
   const auto drain = [&] {
-    for (size_t index = next++; index < count; index = next++) work(index);
+    for (size_t index = next++; index < count; index = next++) {
+      try {
+        work(index);
+      } catch (...) {
+        failures[index] = std::current_exception();
+      }
+    }
   };
   std::vector<std::thread> helpers;
   try {
@@ -130,6 +138,9 @@ void forEachInParallel(size_t count, const std::function<void(size_t)>& work) {
   }
   drain();
   for (std::thread& helper : helpers) helper.join();
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
 }
 
 }  // namespace tilework

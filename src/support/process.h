@@ -18,7 +18,8 @@ ProgramResult runProgram(const std::vector<std::string>& command);
 /// Changes whenever the binary that holds Tilework does.
 const std::string& buildIdentity();
 
-/// Calls `work` for each index below `count`, on as many threads as this process has cores. `work` must not throw.
+/// Calls `work` for each index below `count`, on as many threads as this process has cores. Afterwards
+/// throws what the first index to fail threw.
 void forEachInParallel(size_t count, const std::function<void(size_t)>& work);
 
 }  // namespace tilework

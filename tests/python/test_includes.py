@@ -23,6 +23,11 @@ MAY_USE = {
     "cpu": ["opt", "llvm", "ptx"],
     "sim": ["ptx"],
     "runtime": ["frontend", "check", "nvidia", "cpu", "sim"],
+    "script": ["frontend"],
+    "trace": ["frontend"],
+    "tilework": [],  # The public headers.
+    "api": ["runtime", "script", "trace", "tilework"],
+    "aot": ["api"],
 }
 INCLUDES = {
     path.relative_to(SOURCE).as_posix(): re.findall(r'^\s*#\s*include ([<"])(.+?)[>"]', path.read_text(), re.MULTILINE)
@@ -45,7 +50,9 @@ def test_each_folder_uses_only_those_below_it():
         f"{path} includes {name}"
         for path, includes in INCLUDES.items()
         for quote, name in includes
-        if (quote == '"' or folder_of(name) in MAY_USE) and folder_of(name) not in reachable(folder_of(path))
+        if (quote == '"' or folder_of(name) in MAY_USE)
+        and "/" in name
+        and folder_of(name) not in reachable(folder_of(path))
     ]
     assert wrong == []
 

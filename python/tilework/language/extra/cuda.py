@@ -1,10 +1,13 @@
 """What only an NVIDIA GPU has."""
 
+from typing import Any
+
 import tilework.language as tl
 from tilework.language.extra import libdevice
 from tilework.language.tensors import Tile, helper, native
 
 __all__ = [
+    "call_device",
     "convert_custom_float8_sm70",
     "convert_custom_float8_sm80",
     "gdc_launch_dependents",
@@ -22,6 +25,14 @@ __path__: list[str] = []  # In Triton this is a package, from which `libdevice` 
 @native
 def num_warps() -> int:
     """The launch's `num_warps`, as a constant."""
+
+
+@native
+def call_device(source: str, name: str, args: Any, dtype: tl.dtype | None = None) -> Any:
+    """Calls the `__device__` function `name` of the CUDA C++ `source` on each element of `args`.
+
+    The result is converted to `dtype`; without one there is none. NVRTC compiles the source.
+    """
 
 
 def num_threads() -> int:

@@ -115,7 +115,7 @@ def _to_float(x: Tile, mode: Tile) -> Tile:
     return _narrowed(_double(x) if tl.to_tensor(x).dtype.is_floating() else _to_double(x, mode), mode)
 
 
-def _in_modes(operation: Any, what: str) -> list[Any]:
+def _in_modes(operation: Any, what: str, operands: int = 1) -> list[Any]:
     """The rz, ru and rd forms."""
 
     def bound(mode: str, direction: str) -> helper:
@@ -128,20 +128,20 @@ def _in_modes(operation: Any, what: str) -> list[Any]:
         def of_three(x: Tile, y: Tile, z: Tile) -> Tile:
             return operation(x, y, z, mode)
 
-        function: Any = (of_one, of_two, of_three)[operation.fn.__code__.co_argcount - 2]
+        function: Any = (of_one, of_two, of_three)[operands - 1]
         function.__doc__ = f"{what}, rounded {direction}."
         return helper(function)
 
     return [bound("rz", "toward zero"), bound("ru", "up"), bound("rd", "down")]
 
 
-add_rz, add_ru, add_rd = _in_modes(_add, "`x + y`")
-sub_rz, sub_ru, sub_rd = _in_modes(_sub, "`x - y`")
-mul_rz, mul_ru, mul_rd = _in_modes(_mul, "`x * y`")
-div_rz, div_ru, div_rd = _in_modes(_div, "`x / y`")
+add_rz, add_ru, add_rd = _in_modes(_add, "`x + y`", 2)
+sub_rz, sub_ru, sub_rd = _in_modes(_sub, "`x - y`", 2)
+mul_rz, mul_ru, mul_rd = _in_modes(_mul, "`x * y`", 2)
+div_rz, div_ru, div_rd = _in_modes(_div, "`x / y`", 2)
 rcp_rz, rcp_ru, rcp_rd = _in_modes(_rcp, "`1 / x`")
 sqrt_rz, sqrt_ru, sqrt_rd = _in_modes(_sqrt, "The square root")
-fma_rz, fma_ru, fma_rd = _in_modes(_fma, "`x * y + z`")
+fma_rz, fma_ru, fma_rd = _in_modes(_fma, "`x * y + z`", 3)
 double2float_rz, double2float_ru, double2float_rd = _in_modes(_to_float, "As fp32")
 int2float_rz, int2float_ru, int2float_rd = _in_modes(_to_float, "As fp32")
 uint2float_rz, uint2float_ru, uint2float_rd = _in_modes(_to_float, "As fp32")

@@ -1,0 +1,125 @@
+#include "script/program.h"
+
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "frontend/attributes.h"
+#include "script/builtins.h"
+#include "script/interpreter.h"
+#include "script/language.h"
+#include "support/files.h"
+
+namespace tilework::script {
+namespace {
+
+constexpr int kMostPackageLevels = 32;
+
+/// With its last slash; empty for the current folder.
+std::string folderOf(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+bool isFolder(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/// Where the absolute imports of a file inside a package start.
+std::string folderAbovePackage(const std::string& path) {
+  std::string folder = folderOf(path);
+  for (int level = 0; level < kMostPackageLevels && fileInfo(folder + "__init__.py"); ++level) folder += "../";
+  return folder;
+}
+
+}  // namespace
+
+Program::Program(const std::string& path, std::string text) : path_(path) {
+  Interpreter interpreter(*this);
+  load(interpreter, path, std::move(text));
+}
+
+std::shared_ptr<Program> Program::read(const std::string& path) {
+  errno = 0;
+  std::optional<std::string> text = readFile(path);
+  if (!text)
+    fail(ErrorKind::Environment, "cannot-read", "cannot read {}: {}", path,
+         errno != 0 ? std::strerror(errno) : "it is no file");
+  return std::make_shared<Program>(path, std::move(*text));
+}
+
+// A module's functions hold its scope, which holds them.
+Program::~Program() {
+  for (const auto& [path, module] : modules_) valueAs<Namespace>(module)->scope->names.clear();
+}
+
+std::vector<std::string> Program::kernelNames() const {
+  const std::lock_guard lock(mutex);
+  std::vector<std::string> names;
+  for (const auto& [name, binding] : globals()->names) {
+    if (const Object* value = std::get_if<Object>(&binding); value != nullptr && kernelOf(*value))
+      names.push_back(name);
+  }
+  return names;
+}
+
+Kernel Program::kernel(std::string_view name) const {
+  const std::lock_guard lock(mutex);
+  const Binding* binding = globals()->find(name);
+  if (const Error* error = std::get_if<Error>(binding)) throw Error(*error);
+  if (std::optional<Kernel> found = binding != nullptr ? kernelOf(std::get<Object>(*binding)) : std::nullopt)
+    return *found;
+  const std::vector<std::string> names = kernelNames();
+  userError("unknown-kernel", "{} has no jit function '{}'; it has {}", path_, name,
+            names.empty() ? "none" : join(names, ", "));
+}
+
+Object Program::load(Interpreter& interpreter, const std::string& path, std::string text) {
+  if (const auto known = modules_.find(path); known != modules_.end()) return known->second;
+  const Site site{parseFile(std::make_shared<const SourceText>(SourceText{path, std::move(text)})),
+                  std::make_shared<Scope>()};
+  site.scope->names["__name__"] = Object(path);
+  const auto members = [this, path, scope = site.scope.get()](Interpreter& in, std::string_view name) {
+    std::optional<Object> value = scope->valueOf(name);
+    return value || !path.ends_with("/__init__.py") ? value : find(in, folderOf(path).append(name));
+  };
+  Object module = modules_[path] = wrap(Namespace(path, members, site.scope));
+  interpreter.runModule(site);
+  return module;
+}
+
+std::optional<Object> Program::find(Interpreter& interpreter, const std::string& stem) {
+  const std::string path = fileInfo(stem + ".py") ? stem + ".py" : stem + "/__init__.py";
+  if (const auto known = modules_.find(path); known != modules_.end()) return known->second;
+  std::optional<std::string> text = readFile(path);
+  if (!text && !isFolder(stem)) return std::nullopt;
+  if (text) imported_.push_back(path);
+  return load(interpreter, path, text.value_or(""));
+}
+
+Object Program::import(Interpreter& interpreter, std::string_view name, const std::string& importer) {
+  const size_t dots = std::min(name.find_first_not_of('.'), name.size());
+  std::string_view rest = name.substr(dots);
+  const auto takePart = [&] {
+    const std::string_view part = rest.substr(0, rest.find('.'));
+    rest.remove_prefix(std::min(rest.size(), part.size() + 1));
+    return part;
+  };
+  std::optional<Object> module;
+  if (dots > 0) {
+    std::string folder = folderOf(importer);
+    for (size_t level = 1; level < dots; ++level) folder += "../";
+    module = rest.empty() ? find(interpreter, folder.empty() ? "." : folder.substr(0, folder.size() - 1))
+                          : find(interpreter, folder.append(takePart()));
+  } else {
+    const std::string_view top = takePart();
+    module = top == "triton" || top == "tilework" ? languagePackage() : standardModule(top);
+    for (const std::string& root : {folderOf(path_), folderAbovePackage(path_)}) {
+      if (!module && !importer.starts_with('<')) module = find(interpreter, root + std::string(top));
+    }
+  }
+  if (!module) needsPython(strf("importing {}", name));
+  while (!rest.empty()) module = frontend::attribute(*interpreter.context, *module, takePart());
+  return *module;
+}
+
+}  // namespace tilework::script
