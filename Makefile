@@ -5,17 +5,24 @@ RUN = env PATH="$$PWD/.venv/bin:$$PATH"
 export PYTHONPATH := $(CURDIR)/python
 SEEDS ?= 0 20000
 FUZZ_SECONDS ?= 60
-CPP_FILES := $(shell find src python/src tests -name '*.cpp' -o -name '*.[ch]' | sort)
+PREFIX ?= /usr/local
+CPP_FILES := $(shell find src include tools python/src tests examples benchmarks -regex '.*\.\([ch]\|[ch]pp\|cu\)' | sort)
 CONFIGURE = $(RUN) cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$$PWD/.venv/bin/python"
 SANITIZED = $(CONFIGURE) -B build/$1 -DTILEWORK_BUILD_TESTS=ON -DTILEWORK_SANITIZE=$1 -DCMAKE_CXX_COMPILER=clang++ && \
   $(RUN) cmake --build build/$1 -j $(JOBS) --target $2
 
-.PHONY: build demo test sanitize sanitize-threads fuzz fuzz-readers lint format bench wheel clean
+.PHONY: build install demo test sanitize sanitize-threads fuzz fuzz-readers lint format bench bench-cpp wheel clean
 .NOTPARALLEL:
 
 build: .venv/has-build
 	$(CONFIGURE) -B $(BUILD)
 	$(RUN) cmake --build $(BUILD) -j $(JOBS) --target _core
+
+# The C++ library and tileworkc, which use no Python.
+install: .venv/has-build
+	$(CONFIGURE) -B $(BUILD)
+	$(RUN) cmake --build $(BUILD) -j $(JOBS) --target tilework tileworkc
+	$(RUN) cmake --install $(BUILD) --prefix '$(PREFIX)'
 
 demo: build .venv/has-gpu
 	$(RUN) python examples/fused_softmax.py
@@ -25,7 +32,8 @@ test: .venv/has-test .venv/has-gpu
 	$(CONFIGURE) -B $(BUILD) -DTILEWORK_BUILD_TESTS=ON
 	$(RUN) cmake --build $(BUILD) -j $(JOBS)
 	$(BUILD)/tilework_tests --gtest_brief=1
-	$(RUN) python -m pytest -n $(JOBS)
+	$(BUILD)/tilework_api_tests --gtest_brief=1
+	$(RUN) TILEWORK_BUILD_DIR=$(BUILD) python -m pytest -n $(JOBS)
 
 # The C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer, and the threaded ones under ThreadSanitizer.
 sanitize: .venv/has-sanitize
@@ -62,6 +70,13 @@ format: .venv/has-lint
 bench: build .venv/has-gpu
 	$(RUN) python benchmarks/throughput.py '$(CASES)'
 	$(RUN) python benchmarks/latency.py
+
+bench-cpp: .venv/has-test
+	$(CONFIGURE) -B $(BUILD) -DTILEWORK_BUILD_TESTS=ON
+	$(RUN) cmake --build $(BUILD) -j $(JOBS) --target bench_launch bench_twins tileworkc
+	$(BUILD)/bench_launch
+	$(BUILD)/bench_twins
+	$(RUN) python benchmarks/cpp/waiting.py $(BUILD)/bin/tileworkc
 
 wheel: .venv/has-build
 	$(RUN) python -m pip wheel --no-deps --wheel-dir dist .
