@@ -92,7 +92,7 @@ std::string callerOf(const DeviceFunction& function, const Tiles& arguments) {
 
 Tile callDevice(ir::Builder& b, const DeviceFunction& function, const Tiles& arguments, const CudaCompiler& compile,
                 bool isForGpu) {
-  if (!compile) userError("no-nvrtc", "CUDA source cannot be compiled here");
+  if (!compile) userError("unsupported-ptx", "CUDA source cannot be compiled without a target");
   const bool getsPointers = std::ranges::any_of(arguments, [](const Tile& tile) { return tile.dtype.isPointer(); });
   const ptx::Excerpt excerpt = ptx::excerptOf(compile(callerOf(function, arguments)), kEntry, getsPointers);
   const DType result = function.result.value_or(DType::Int32);
