@@ -184,6 +184,10 @@ class KernelStage final : public Stage {
     const bool debug = options.debug || nb::bool_(nb::getattr(self, "debug"));
     const frontend::Options frontendOptions = runtime::frontendOptions(backend, options.numWarps, debug, settings);
     Translation translation = translate(self, description.signature, Inspector::adapt(frontendOptions, launch));
+    if (nb::cast<bool>(self.attr("_has_repr"))) {
+      const nb::object nameFor = nb::module_::import_("tilework.compat.signatures").attr("name_for");
+      translation.function.name = nb::cast<std::string>(nameFor(self, call.named()));
+    }
     const bool usuallyFuses = runtime::environmentVariable("TRITON_DEFAULT_FP_FUSION") != "0";
     const gpu::Options gpuOptions{.numWarps = options.numWarps,
                                   .numStages = options.numStages,

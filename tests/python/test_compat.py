@@ -51,6 +51,11 @@ def test_a_project_and_its_children_get_tilework(tmp_path, by_command):
     assert result.stdout == "[8.] 3.6.0 3.6.0 tilework.language ['--flag']\ntilework.runtime.jit\n", result.stderr
 
 
+def test_another_version_can_be_claimed():
+    command = "-m", "tilework", "run", "-c", "import triton; print(triton.__version__)"
+    assert python(*command, TILEWORK_TRITON_VERSION="3.7.1").stdout == "3.7.1\n"
+
+
 def test_every_module_imports():
     imports = "".join(f"import triton.{name}\n" for name in [*replacement._ALIASES, *replacement._UNIONS])
     result = python("-m", "tilework", "run", "-c", f"{imports}exit(triton.compiler.errors.CompilationError.__name__)")

@@ -199,6 +199,7 @@ def test_types_of_tiles_tuples_and_descriptors():
         tile = tl.zeros((2, 4), tl.float16)
         tl.static_assert(tile.type == TILE_TYPE and isinstance(tile.type, tl.block_type) and tile.type.nbytes == 16)
         tl.static_assert(tl.zeros((), tile.type.with_element_ty(tl.int8).scalar).dtype == tl.int8)
+        tl.static_assert((1, (2, 3)).type == tl.constexpr_type((1, (2, 3))) != (1, (2, 4)).type)
         tl.static_assert((tile, n, 3).type == tl.tuple_type([tile.type, tl.int32, tl.constexpr_type(3)]))
         tl.static_assert(Pair(n, n).type.fields == ["low", "high"] and len((n, tile).values) == 2)
         descriptor = tl.make_tensor_descriptor(p, (n, 8), (8, 1), (2, 4))

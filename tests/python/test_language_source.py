@@ -164,3 +164,16 @@ def test_an_error_quotes_a_path_that_is_not_utf8(tmp_path):
     kernel = kernel_in_file(tmp_path / "\udcff", "kernel", "é = 'é' + missing")
     with fails("undefined-name", "é = 'é' \\+ missing\n {16}\\^{7}$"):
         kernel.warmup(tl.float32, 1)
+
+
+def test_repr_names_each_variant(target):
+    @tilework.jit(repr=lambda known: f"fill {known.signature['out']} {known.signature['n']} {known.constants}")
+    def kernel(out, n, unused, BY: tl.constexpr):
+        tl.store(out, n * BY)
+
+    out = np.zeros(1, np.int32)
+    for by in 2, 3:
+        assert kernel[(1,)](out, 7, None, by).name == f"fill *i32 i32 {{'unused': None, 'BY': {by}}}"
+        assert out[0] == 7 * by
+    with fails("bad-option", "must give a name, not 5"):
+        tilework.jit(kernel.fn, repr=lambda _: 5)[(1,)](out, 7, None, 2)

@@ -102,10 +102,10 @@ def report_compilation(kernel: Any, compiled: Any, named: dict[str, Any], is_war
     """For a variant that this process launches, or warms up, for the first time."""
     if not jit_post_compile_hook:
         return
-    from tilework.compat.signatures import mangle_type
+    from tilework.compat.signatures import signature_of
 
     function = _jit_function(kernel)
-    signature = {p.name: "constexpr" if p.is_constexpr else mangle_type(named[p.name]) for p in function.params}
+    signature = signature_of(function, named)
     constants = {(i,): named[name] for i, name in enumerate(signature) if signature[name] == "constexpr"}
     options = {name: getattr(compiled.metadata, name) for name in ("num_warps", "num_ctas", "num_stages")}
     listed = [

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import compress
+from types import SimpleNamespace
 from typing import Any
 
 import tilework.language as tl
 from tilework.compat.accesses import Graph
 from tilework.compat.wrappers import type_canonicalisation_dict
+from tilework.errors import kernel_error
 from tilework.runtime.arrays import Placeholder
 from tilework.runtime.jit import JITFunction
 from tilework.tools.tensor_descriptor import TensorDescriptor
@@ -29,6 +31,20 @@ def mangle_type(value: Any) -> Any:
     if isinstance(value, int):
         return "i32" if -(2**31) <= value < 2**31 else "i64" if value < 2**63 else "u64"
     return tuple(map(mangle_type, value)) if isinstance(value, tuple) else "constexpr"
+
+
+def signature_of(kernel: JITFunction, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {p.name: "constexpr" if p.is_constexpr else mangle_type(arguments[p.name]) for p in kernel.params}
+
+
+def name_for(kernel: JITFunction, arguments: Mapping[str, Any]) -> str:
+    """What the `repr` that was given to `jit` calls the code for these arguments."""
+    signature = signature_of(kernel, arguments)
+    constants = {name: arguments[name] for name, kind in signature.items() if kind == "constexpr"}
+    name = kernel.repr(SimpleNamespace(constants=constants, signature=signature))
+    if not (isinstance(name, str) and name and name.isprintable()):
+        raise kernel_error("bad-option", f"the repr of {kernel.__name__} must give a name, not {name!r}")
+    return name
 
 
 def native_specialize_impl(backend: Any, value: Any, *flags: bool) -> tuple[Any, None]:

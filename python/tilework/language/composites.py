@@ -66,7 +66,9 @@ class tuple_type:
         return self.types[index]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, tuple_type) and (self.types, self.fields) == (other.types, other.fields)
+        if not isinstance(other, tuple_type):
+            return NotImplemented
+        return (self.types, self.fields) == (other.types, other.fields)
 
     def __hash__(self) -> int:
         return hash(builtins.tuple(self.types))

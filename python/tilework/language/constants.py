@@ -98,6 +98,8 @@ class constexpr_type:
         return f"constexpr_type[{self.value!r}]"
 
     def __eq__(self, other: object) -> bool:
+        if isinstance(self.value, tuple) and hasattr(other, "types"):  # A tuple of constants is a constant too.
+            return list(map(constexpr_type, self.value)) == other.types  # type: ignore[no-any-return]
         return isinstance(other, constexpr_type) and self.value == other.value
 
     def __hash__(self) -> int:

@@ -59,7 +59,10 @@ class JITFunction(KernelInterface):
         repr: Any = None,
         launch_metadata: Any = None,
     ) -> None:
-        """Helpers are always inlined, so `noinline` has no effect; nor have `version` and `repr`."""
+        """`repr` names the compiled kernel, given an object with its `constants` and `signature` by parameter.
+
+        Helpers are always inlined, so `noinline` has no effect; nor has `version`.
+        """
         super().__init__()
         if not isinstance(fn, FunctionType):
             raise kernel_error("bad-kernel", f"jit takes a plain function, not {fn!r}; is it the innermost decorator?")
@@ -75,6 +78,7 @@ class JITFunction(KernelInterface):
         self.noinline = noinline
         self.launch_metadata = launch_metadata
         self.repr = repr or attrgetter("__name__")
+        self._has_repr = repr is not None
         self._is_variadic = bool(code.co_flags & _TAKES_STAR_ARGUMENTS)
 
     @cached_property
