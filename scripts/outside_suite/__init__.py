@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from outside_suite import host_device, sampling, triton_helpers, verdicts
+from outside_suite import host_device, sampling, triton_helpers, tuning, verdicts
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -14,7 +14,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--spread", choices=["file", "test"], help="let the files, or the test functions, take turns in that order")
     add("--seed", type=int, default=0, help="of that order")
     add("--largest", type=float, help="leave out the cases that make a host tensor of more elements")
+    add("--configs", type=int, help="let each autotuner try a seeded choice of this many configs")
     add("--verdicts", type=Path, help="write each case's verdict, reason and seconds to this file")
+    add("--resume", type=Path, help="take over the verdicts in this file, and run the cases that failed or are missing")
     add("--triton-package", type=Path, help="the folder python/triton of Triton's checkout")
 
 
@@ -27,7 +29,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if config.option.triton_package:
         triton_helpers.install(config.option.triton_package)
-    tally = verdicts.Tally(config.option.verdicts)
+    if config.option.configs:
+        tuning.limit_configs(config.option.configs, config.option.seed)
+    tally = verdicts.Tally(None if hasattr(config, "workerinput") else config.option.verdicts, config.option.resume)
     config.pluginmanager.register(tally)
     if config.option.sample or config.option.seconds:
         config.pluginmanager.register(sampling.Sampler(config, tally))

@@ -11,7 +11,7 @@ import traceback
 from collections import Counter, defaultdict
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 
@@ -24,11 +24,12 @@ REAL_GPU = "it needs a real GPU"
 CPU_PRINTING = "it expects the words in which triton-cpu prints"
 TOO_LARGE = "it makes a tensor beyond --largest"
 
+_HEADER = "# verdicts, version 1: case, verdict, reason, seconds"
 _STAGES = r"(mlir|ttir|ttgir|llir|ptx|amdgcn|sass|source)"
 _READS_TEXT = re.compile(rf"\.asm\b|(\b|_){_STAGES}(\b|_)")
 _NEEDS_MLIR = re.compile(rf"\.{_STAGES}\b|gluon|libtriton|triton\._C\b|disable_line_info")
 _READS_MESSAGE = re.compile(r"\b(e|exc_info)\.value\b|err(or)?_msg\b|\binner_exc\b")
-_NO_GPU = re.compile(r"no NVIDIA driver|not compiled with CUDA|No CUDA GPUs")
+_NO_GPU = re.compile(r"no NVIDIA driver|not compiled with CUDA|No CUDA GPUs|got device=cpu")
 
 
 class Excluded(Exception):
@@ -75,12 +76,43 @@ def _leave_if_gpu_is_lost(item: pytest.Item, report: pytest.TestReport) -> None:
             os._exit(1)
 
 
+class Case(NamedTuple):
+    verdict: str
+    reason: str
+    seconds: str
+
+
+def read(log: Path) -> dict[str, Case]:
+    header, *rows = log.read_text().splitlines() or [""]
+    if header != _HEADER:
+        raise pytest.UsageError(f"{log} is no file of verdicts")
+    return {name: Case(*rest) for name, *rest in (row.split("\t") for row in rows)}
+
+
 class Tally:
-    def __init__(self, log: Path | None) -> None:
+    def __init__(self, log: Path | None, earlier: Path | None) -> None:
+        """The verdicts of an `earlier` run stand, but for its failures."""
         self.log = log
-        self.cases: dict[str, tuple[str, str, float]] = {}
+        self.cases: dict[str, Case] = {}
         self.counted = 0
         """How many have passed or failed."""
+        if log and earlier and log.resolve() == earlier.resolve():
+            raise pytest.UsageError("--resume and --verdicts need different files")
+        if log:
+            log.write_text(_HEADER + "\n")
+        for name, case in read(earlier).items() if earlier else ():
+            if case.verdict != "failed":
+                self._record(name, case)
+
+    def _record(self, name: str, case: Case) -> None:
+        self.cases[name] = case
+        self.counted += case.verdict in ("passed", "failed")
+        if self.log:
+            with self.log.open("a") as file:
+                print(name, *case, sep="\t", file=file)
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        items[:] = [item for item in items if item.nodeid not in self.cases]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
@@ -99,8 +131,7 @@ class Tally:
         if report.nodeid in self.cases or (report.passed and report.when != "call"):
             return
         verdict, reason = getattr(report, "verdict", (report.outcome, "its process died" if report.failed else ""))
-        self.cases[report.nodeid] = verdict, reason, report.duration
-        self.counted += verdict in ("passed", "failed")
+        self._record(report.nodeid, Case(verdict, " ".join(reason.split()), f"{report.duration:.3f}"))
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         totals = Counter(verdict for verdict, _, _ in self.cases.values())
@@ -113,6 +144,3 @@ class Tally:
             for reason, count in reasons[verdict].most_common() if verdict in ("failed", "excluded") else ():
                 terminalreporter.line(f"{count:12} {reason}")
         terminalreporter.line(f"{totals['passed'] / max(self.counted, 1):.2%} of {self.counted} passed")
-        if self.log and not hasattr(terminalreporter.config, "workerinput"):
-            rows = (f"{name}\t{case[0]}\t{case[1]}\t{case[2]:.3f}\n" for name, case in self.cases.items())
-            self.log.write_text("".join(rows))
