@@ -11,7 +11,8 @@ CONFIGURE = $(RUN) cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE="
 SANITIZED = $(CONFIGURE) -B build/$1 -DTILEWORK_BUILD_TESTS=ON -DTILEWORK_SANITIZE=$1 -DCMAKE_CXX_COMPILER=clang++ && \
   $(RUN) cmake --build build/$1 -j $(JOBS) --target $2
 
-.PHONY: build install demo test sanitize sanitize-threads fuzz fuzz-readers lint format bench bench-cpp wheel clean
+.PHONY: build install demo test test-newest-pytorch sanitize sanitize-threads fuzz fuzz-readers lint format
+.PHONY: bench bench-cpp wheel clean
 .NOTPARALLEL:
 
 build: .venv/has-build
@@ -34,6 +35,9 @@ test: .venv/has-test .venv/has-gpu
 	$(BUILD)/tilework_tests --gtest_brief=1
 	$(BUILD)/tilework_api_tests --gtest_brief=1
 	$(RUN) TILEWORK_BUILD_DIR=$(BUILD) python -m pytest -n $(JOBS)
+
+test-newest-pytorch: build .venv/has-newest-pytorch
+	.venv/newest-pytorch/bin/python -m pytest tests/python/test_pytorch.py
 
 # The C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer, and the threaded ones under ThreadSanitizer.
 sanitize: .venv/has-sanitize

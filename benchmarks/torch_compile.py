@@ -184,7 +184,7 @@ def serve(name, args):
         torch.cuda.empty_cache()
     code = "".join(sources)
     report = {
-        "kernels": code.count("async_compile.triton("),
+        "kernels": code.count("@triton_heuristics."),
         "other kernels": code.count("async_compile.cpp"),
         "error": error,
         "eager's error": eager_error,

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Installs what is missing: system packages through apt, and Python packages into .venv.
-# usage: scripts/setup.sh build|test|sanitize|lint|gpu
+# usage: scripts/setup.sh build|test|sanitize|lint|newest-pytorch|gpu
 set -euo pipefail
 cd "$(dirname "$0")/.."
 venv=.venv
@@ -87,12 +87,16 @@ case "${1:-}" in
   lint)
     install_listed dependency-groups.lint
     ;;
+  newest-pytorch) # In an environment of its own, since the other tests use the oldest.
+    "$venv/bin/python" -m venv "$venv/$1"
+    venv=$venv/$1 install_listed project.dependencies dependency-groups.newest-pytorch
+    ;;
   gpu)
     borrow_pytorch
     if nvidia-smi -L >/dev/null 2>&1; then install_listed dependency-groups.gpu; fi
     ;;
   *)
-    echo "usage: $0 build|test|sanitize|lint|gpu" >&2
+    echo "usage: $0 build|test|sanitize|lint|newest-pytorch|gpu" >&2
     exit 2
     ;;
 esac

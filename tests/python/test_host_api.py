@@ -185,17 +185,28 @@ def test_a_cache_key_follows_helpers(monkeypatch):
     assert caller.cache_key != before
 
 
-def test_helions_precompiling_fills_the_cache_for_the_launch():
+@tilework.jit
+def total(x, out, n, BLOCK: tl.constexpr):
+    sums = tl.zeros([BLOCK], tl.float64)
+    for first in range(0, n, BLOCK):
+        sums += tl.load(x + first + tl.arange(0, BLOCK))
+    tl.store(out + tl.program_id(0), tl.sum(sums))
+
+
+@pytest.mark.targets("cpu", "sm_90a")
+def test_helions_precompiling_fills_the_cache_for_any_grid(target):
     """The calls are those that Helion makes in a child process."""
     torch = pytest.importorskip("torch")
-    kernel, x = fresh(add), torch.ones(96, dtype=torch.float64)
-    *_, target, backend, bind = kernel.device_caches[x.device]
-    bound, kinds, options = bind(x, x, x.clone(), 96, BLOCK=32, num_warps=2)
+    kernel, x, out = fresh(total), torch.ones(96, dtype=torch.float64), torch.zeros(256, dtype=torch.float64)
+    *_, device, backend, bind = kernel.device_caches[x.device]
+    bound, kinds, options = bind(x, out, 96, BLOCK=32, num_warps=2)
     signature = {name: kind for name, (kind, _) in zip(bound, kinds, strict=True)}
     attrs = {(i,): backend.parse_attr(text) for i, (_, text) in enumerate(kinds) if isinstance(text, str)}
-    source = kernel.ASTSource(kernel, signature, {(4,): 32}, attrs)
-    kernel.compile(source, target=target, options=vars(backend.parse_options(options)))
-    assert kernel[(3,)](x, x, x.clone(), 96, BLOCK=32, num_warps=2).from_disk_cache
+    source = kernel.ASTSource(kernel, signature, {(3,): 32}, attrs)
+    kernel.compile(source, target=device, options=vars(backend.parse_options(options)))
+    for programs in 2, 256:
+        assert kernel[(programs,)](x, out, 96, BLOCK=32, num_warps=2).from_disk_cache
+    assert (out == 96).all()
 
 
 def test_pytorchs_profiler_sees_kernels_by_name():

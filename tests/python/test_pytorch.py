@@ -47,6 +47,12 @@ def test_torch_compile_on_a_mock_gpu(compile_with_cuda_header, tmp_path):  # noq
     run_tests_in("on_mock_gpu.py", TILEWORK_LIBCUDA=str(driver))
 
 
+def test_helion():
+    if not importlib.util.find_spec("helion"):
+        pytest.skip("needs Helion")
+    run_tests_in("with_helion.py")
+
+
 def test_models_match_eager():
     report = python(ROOT / "benchmarks/torch_compile.py", "gpt2", "--device", "cpu", "--scale", "tiny", "--rounds", "1")
     assert "right" in report and "step" in report

@@ -54,6 +54,9 @@ class CompiledKernel(metaclass=_AlsoOurs):
             wants_binary = generated.needs_binary or is_simple
         plain = self._compile_plain(translation, generated) if is_gpu and wants_binary else None
         grid = None if translation.has_products() else _LARGE_GRID
+        if grid and generated is None and not wants_binary:
+            # The launch is to come from the disk cache, and a loop of loads has another variant for a small grid.
+            self._describe(self._typed._compile((1,), target._tilework_name(), **arguments), target, False)
         self._describe(plain or self._typed._compile(grid, target._tilework_name(), **arguments), target, bool(plain))
         if plain and generated is not None and self.metadata.name == src.name:
             for stage in "ptx", "cubin":

@@ -116,6 +116,13 @@ def environment() -> dict[str, str]:
     return {"PYTHONPATH": os.pathsep.join([_SITE, *others])}
 
 
+def include_inductors_workers() -> None:
+    """Left alone, recent PyTorch starts its workers' path with its own folder, where they would find real Triton."""
+    given = os.environ.get("TORCH_CUSTOM_PYTHONPATH", "").split(os.pathsep)
+    entries = dict.fromkeys(filter(None, [_SITE, *given, *sys.path]))
+    os.environ["TORCH_CUSTOM_PYTHONPATH"] = os.pathsep.join(entries)
+
+
 def replace_triton() -> None:
     """From now on `import triton` gives Tilework, here and in child processes, whether or not Triton is installed."""
     loaded = sys.modules.get("triton")
@@ -126,3 +133,4 @@ def replace_triton() -> None:
     if sys.path[:1] != [_SITE]:
         sys.path.insert(0, _SITE)
     os.environ.update(environment())
+    include_inductors_workers()

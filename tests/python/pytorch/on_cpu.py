@@ -30,7 +30,7 @@ logging.getLogger("torch._dynamo").addHandler(Refuse(logging.WARNING))
 def compiled_by_tilework(function, **options):
     def call(*arguments):
         results, sources = run_and_get_code(torch.compile(function, fullgraph=True, **options), *arguments)
-        assert "async_compile.triton(" in sources[0] and "async_compile.cpp" not in sources[0]
+        assert "@triton_heuristics." in sources[0] and "async_compile.cpp" not in sources[0]
         return results
 
     return call
@@ -131,7 +131,9 @@ def accesses(read, both, written, added, unused, block, flag, SKIP: tl.constexpr
 def test_exactly_the_written_arguments_are_reported():
     """A store counts whatever the value of a scalar, and not in a branch that a constant rules out."""
     arguments = {name: torch.zeros(16) for name in accesses.arg_names[:6]} | {"flag": 0, "SKIP": True}
-    described = {"block": triton_kernel_wrap.create_tma_stable_metadata([16])}
+    describe = triton_kernel_wrap.create_tma_stable_metadata
+    description = [16], "triton.tools.tensor_descriptor", "TensorDescriptor"
+    described = {"block": describe(*description[: describe.__code__.co_argcount])}
     if hasattr(triton_kernel_wrap, "identify_accessed_tensors"):
         found = triton_kernel_wrap.identify_accessed_tensors(accesses, arguments, described).read_writes
         assert [access.name for access in found.reads] == ["read", "both", "added", "block"]
