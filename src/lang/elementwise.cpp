@@ -4,12 +4,12 @@
 #include <bit>
 #include <cctype>
 #include <cstdlib>
-#include <map>
 #include <span>
 
 #include "lang/convert.h"
 #include "lang/gather.h"
 #include "lang/shape.h"
+#include "lang/vectorize.h"
 #include "ptx/excerpt.h"
 #include "ptx/expansion.h"
 #include "support/error.h"
@@ -211,67 +211,6 @@ class AssemblyCall {
   std::string after_;
 };
 
-/// Copies scalar code so that it works on tiles. What does not depend on an element stays scalar.
-class Vectorizer {
- public:
-  Vectorizer(ir::Builder& b, ir::Shape shape) : b_(b), shape_(std::move(shape)) {}
-
-  ir::Values copy(ir::RegionId region, const ir::Values& arguments) {
-    bind(b_.fn[region].args, arguments);
-    for (const ir::OpId id : b_.fn[region].ops) bind(b_.fn[id].results, copy(b_.fn[id]));
-    return widened(current(b_.fn[region].yields));
-  }
-
- private:
-  void bind(const ir::Values& old, const ir::Values& made) {
-    for (size_t i = 0; i < old.size(); ++i) copies_[old[i]] = made[i];
-  }
-
-  ir::Values current(ir::Values values) {
-    for (ir::Value& value : values) value = copies_.contains(value) ? copies_[value] : value;
-    return values;
-  }
-
-  ir::Values widened(ir::Values values) {
-    for (ir::Value& value : values) value = b_.broadcast(value, shape_);
-    return values;
-  }
-
-  bool varies(std::span<const ir::Value> values) const {
-    return std::ranges::any_of(values, [&](ir::Value value) { return b_.fn.type(value).isTile(); });
-  }
-
-  ir::Values copy(const ir::Op& op) {
-    ir::Values in = current(op.operands);
-    if (op.code == Opcode::If) {
-      const ir::Value condition = widened(in)[0];
-      ir::Values chosen = copy(op.regions[0], {});
-      const ir::Values others = copy(op.regions[1], {});
-      for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = b_.select(condition, chosen[i], others[i]);
-      return chosen;
-    }
-    if (op.code == Opcode::For && !varies(std::span(in).first(3))) {
-      return b_.forLoop(in[0], in[1], in[2], widened({in.begin() + 3, in.end()}),
-                        [&](ir::Value at, ir::Values carried) {
-                          carried.insert(carried.begin(), at);
-                          return copy(op.regions[0], carried);
-                        });
-    }
-    if (!ir::has(op.code, ir::kPure) || varies(op.operands) || varies(op.results)) {
-      throw Error(ErrorKind::User, "invalid-combiner",
-                  "a mapped function works on scalars, and cannot assert, touch memory or loop for a varying time",
-                  b_.fn[op.location]);
-    }
-    if (op.code == Opcode::Hint) return in;
-    const ir::Type type{b_.fn.element(op.result()), varies(in) ? shape_ : ir::Shape{}};
-    return {b_.emit(op.code, type, varies(in) ? widened(in) : in, op.attrs)};
-  }
-
-  ir::Builder& b_;
-  ir::Shape shape_;
-  std::map<ir::Value, ir::Value> copies_;
-};
-
 }  // namespace
 
 Tiles applyAssembly(ir::Builder& b, const Assembly& assembly, const Tiles& arguments, bool isForGpu) {
@@ -300,7 +239,7 @@ Tiles mapElements(ir::Builder& b, const Tiles& arguments, int64_t pack, const Co
       std::ranges::any_of(results, [](const Tile& result) { return result.rank() > 0; })) {
     userError("invalid-combiner", "the mapped function must return scalars, {} for each result", pack);
   }
-  const ir::Values values = Vectorizer(b, hands.shape).copy(region, tiles);
+  const ir::Values values = vectorize(b, region, tiles, hands.shape, b.boolean(true));
   for (size_t i = 0; i < results.size(); ++i) results[i] = {values[i], results[i].dtype, hands.shape};
   return hands.collected(b, results);
 }

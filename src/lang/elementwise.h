@@ -21,8 +21,7 @@ struct Assembly {
 /// A GPU gets the text as it is. For any other target it is translated.
 Tiles applyAssembly(ir::Builder& b, const Assembly& assembly, const Tiles& arguments, bool isForGpu);
 
-/// `function` takes `pack` scalars of each tile, and gives `pack` of each result. It may branch, and may loop if all
-/// elements make the same trips.
+/// `function` takes `pack` scalars of each tile, and gives `pack` of each result.
 Tiles mapElements(ir::Builder& b, const Tiles& arguments, int64_t pack, const Combiner& function);
 
 }  // namespace tilework::lang

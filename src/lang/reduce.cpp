@@ -4,7 +4,9 @@
 #include <set>
 
 #include "lang/convert.h"
+#include "lang/gather.h"
 #include "lang/shape.h"
+#include "lang/vectorize.h"
 #include "support/error.h"
 
 namespace tilework::lang {
@@ -37,15 +39,15 @@ void dropUnusedOps(ir::Function& fn, ir::RegionId region, std::set<ir::Value>& u
   }
 }
 
-void checkCombinerOps(const ir::Function& fn, ir::RegionId region) {
+/// Whether targets can run it inside their own reductions and scans.
+bool isPlain(const ir::Function& fn, ir::RegionId region) {
+  bool plain = true;
   ir::walk(fn, region, [&](ir::OpId id) {
     const ir::Op& op = fn[id];
-    bool isAllowed = ir::has(op.code, ir::kPure) || op.code == Opcode::If;
-    for (const ir::Value result : op.results) isAllowed = isAllowed && !fn.type(result).isTile();
-    if (isAllowed) return;
-    throw Error(ErrorKind::User, "invalid-combiner",
-                "a combining function works on scalars, and cannot loop, assert or touch memory", fn[op.location]);
+    plain = plain && (ir::has(op.code, ir::kPure) || op.code == Opcode::If);
+    for (const ir::Value result : op.results) plain = plain && !fn.type(result).isTile();
   });
+  return plain;
 }
 
 ir::RegionId makeCombiner(ir::Builder& b, const Tiles& tiles, const Combiner& combine) {
@@ -72,13 +74,69 @@ ir::RegionId makeCombiner(ir::Builder& b, const Tiles& tiles, const Combiner& co
   });
   std::set<ir::Value> used;
   dropUnusedOps(b.fn, region, used);
-  checkCombinerOps(b.fn, region);
   return region;
+}
+
+/// The line's numbers along an axis of tiles like this one.
+Tile spreadAlong(ir::Builder& b, const Tile& line, int axis, const Tile& like) {
+  ir::Shape shape(like.rank(), 1);
+  shape[axis] = like.shape[axis];
+  return broadcastTo(b, reshape(b, line, shape), like.shape);
+}
+
+/// The combination of `earlier` and `later` where `active` holds, and `kept` elsewhere.
+Tiles combineWhere(ir::Builder& b, ir::RegionId combiner, const Tile& active, const Tiles& earlier, const Tiles& later,
+                   Tiles kept) {
+  ir::Values arguments;
+  for (const Tile& tile : earlier) arguments.push_back(tile.id);
+  for (const Tile& tile : later) arguments.push_back(tile.id);
+  const ir::Values combined = vectorize(b, combiner, arguments, active.shape, active.id);
+  for (size_t i = 0; i < kept.size(); ++i) kept[i].id = b.select(active.id, combined[i], kept[i].id);
+  return kept;
+}
+
+/// Combines neighbours until the axis has one element.
+Tiles reduceByPairs(ir::Builder& b, ir::RegionId combiner, Tiles tiles, int axis) {
+  while (tiles[0].shape[axis] > 1) {
+    const int extent = tiles[0].shape[axis];
+    const int count = (extent + 1) / 2;
+    Tiles evens;
+    Tiles odds;
+    for (const Tile& tile : tiles) {
+      evens.push_back(slice(b, tile, axis, 0, count, 2));
+      odds.push_back(slice(b, tile, axis, 1, count, 2));
+    }
+    const Tile pairs = toTile(b, int64_t{extent / 2});
+    const Tile isPaired = compare(b, ir::Predicate::Lt, arange(b, 0, count), pairs);
+    tiles = combineWhere(b, combiner, spreadAlong(b, isPaired, axis, evens[0]), evens, odds, evens);
+  }
+  return tiles;
+}
+
+/// Each round doubles the run that an element stands for.
+Tiles scanByDoubling(ir::Builder& b, ir::RegionId combiner, Tiles tiles, int axis, bool reverse) {
+  const int64_t extent = tiles[0].shape[axis];
+  const Tile places = spreadAlong(b, arange(b, 0, extent), axis, tiles[0]);
+  for (int64_t run = 1; run < extent; run *= 2) {
+    const Tile sources = binary(b, BinaryOp::Add, places, reverse ? run : -run);
+    const Tile exists = compare(b, ir::Predicate::LtU, sources, toTile(b, extent));
+    Tiles earlier;
+    for (const Tile& tile : tiles) earlier.push_back(gather(b, tile, sources, axis));
+    tiles = combineWhere(b, combiner, exists, earlier, tiles, tiles);
+  }
+  return tiles;
 }
 
 Tiles combineAlong(ir::Builder& b, Opcode code, ir::Attributes attrs, const Tiles& tiles, const ir::Shape& shape,
                    const Combiner& combine) {
   const ir::RegionId region = makeCombiner(b, tiles, combine);
+  if (!isPlain(b.fn, region)) {
+    const int axis = static_cast<int>(attrs[0]);
+    if (code == Opcode::Scan) return scanByDoubling(b, region, tiles, axis, attrs[1] != 0);
+    Tiles results = reduceByPairs(b, region, tiles, axis);
+    for (Tile& result : results) result = reshape(b, result, shape);
+    return results;
+  }
   const ir::OpId op = b.create(code, {}, {}, std::move(attrs));
   b.fn[op].regions = {region};
   Tiles results;
@@ -103,9 +161,7 @@ Tile flatten(ir::Builder& b, const Tile& tile) { return reshape(b, tile, {static
 Tile indicesOf(ir::Builder& b, const Tile& tile, std::optional<int64_t> axis) {
   if (!axis) return reshape(b, arange(b, 0, tile.size()), tile.shape);
   const int at = checkedAxis(*axis, tile.rank());
-  ir::Shape line(tile.rank(), 1);
-  line[at] = tile.shape[at];
-  return broadcastTo(b, reshape(b, arange(b, 0, line[at]), line), tile.shape);
+  return spreadAlong(b, arange(b, 0, tile.shape[at]), at, tile);
 }
 
 Tile beats(ir::Builder& b, Extreme which, const Tile& one, const Tile& other) {

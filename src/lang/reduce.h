@@ -13,7 +13,7 @@
 namespace tilework::lang {
 
 using Tiles = std::vector<Tile>;
-/// Maps n earlier scalars followed by n later ones to n scalars of the same types, with no effects.
+/// Maps n earlier scalars followed by n later ones to n scalars of the same types.
 using Combiner = std::function<Tiles(const Tiles&)>;
 
 struct Along {

@@ -30,7 +30,9 @@ def both(a, b): return a, b
 @jit
 def nothing(a, b): pass
 @jit
-def peek(a, b): return a + tl.load(a.to(tl.int64).to(tl.pointer_type(tl.float32)))
+def noisy(a, b): print(a); return a
+@jit
+def tiled(a, b): return tl.sum(a + tl.arange(0, 2))
 @tl.core.must_use_result("assign it")
 @jit
 def needed(a): return a
@@ -98,8 +100,8 @@ MISTAKES = [
     ("invalid-combiner", "tl.reduce(x, 0, widen)", "must return fp32, not fp64", "tl.reduce"),
     ("invalid-combiner", "tl.reduce(x, 0, both)", "must return 1 values, not 2", "tl.reduce"),
     ("invalid-combiner", "tl.reduce(x, 0, nothing)", "returns None", "tl.reduce"),
-    ("invalid-combiner", "tl.associative_scan(x, 0, peek)", "touch memory", "tl.load(a.to"),
-    ("invalid-combiner", "tl.map_elementwise(peek, x, x)", "touch memory", "tl.load(a.to"),
+    ("invalid-combiner", "tl.associative_scan(x, 0, noisy)", "cannot print", "print(a)"),
+    ("invalid-combiner", "tl.map_elementwise(tiled, x, x)", "cannot use tiles", "tl.arange(0, 2)"),
     ("invalid-index", "x[16]", "an axis of 16 items has no item 16", "x[16]"),
     ("invalid-index", "x[4:4]", "is empty", "x[4:4]"),
     ("invalid-index", "x[0, 0]", "more indices", "x[0, 0]"),
