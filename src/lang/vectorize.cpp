@@ -55,7 +55,7 @@ class Vectorizer {
   }
 
   Values copy(const ir::Op& op) {
-    if (varies(op.operands) || varies(op.results)) refuse(op, "use tiles");
+    if (varies(op.operands) || varies(op.results)) refuse(op);
     Values in = current(op.operands);
     switch (op.code) {
       case Opcode::Hint: return in;
@@ -73,13 +73,14 @@ class Vectorizer {
       default: break;
     }
     if (op.code == Opcode::Assembly && op.attrs[0] != 0) return repeated(op, widened(in));
-    if (!ir::has(op.code, ir::kPure)) refuse(op, "print, wait at a barrier or run PTX that is not pure");
+    if (!ir::has(op.code, ir::kPure)) refuse(op);
     const ir::Type type{b_.fn.element(op.result()), varies(in) ? shape_ : ir::Shape{}};
     return {b_.emit(op.code, type, varies(in) ? widened(in) : in, op.attrs)};
   }
 
-  [[noreturn]] void refuse(const ir::Op& op, std::string_view action) const {
-    throw Error(ErrorKind::User, "invalid-combiner", strf("a function of single elements cannot {}", action),
+  [[noreturn]] void refuse(const ir::Op& op) const {
+    throw Error(ErrorKind::User, "invalid-combiner",
+                "a function of single elements cannot use tiles, print, wait at a barrier or run impure PTX",
                 b_.fn[op.location]);
   }
 

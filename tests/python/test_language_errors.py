@@ -100,7 +100,7 @@ MISTAKES = [
     ("invalid-combiner", "tl.reduce(x, 0, widen)", "must return fp32, not fp64", "tl.reduce"),
     ("invalid-combiner", "tl.reduce(x, 0, both)", "must return 1 values, not 2", "tl.reduce"),
     ("invalid-combiner", "tl.reduce(x, 0, nothing)", "returns None", "tl.reduce"),
-    ("invalid-combiner", "tl.associative_scan(x, 0, noisy)", "cannot print", "print(a)"),
+    ("invalid-combiner", "tl.associative_scan(x, 0, noisy)", "tiles, print", "print(a)"),
     ("invalid-combiner", "tl.map_elementwise(tiled, x, x)", "cannot use tiles", "tl.arange(0, 2)"),
     ("invalid-index", "x[16]", "an axis of 16 items has no item 16", "x[16]"),
     ("invalid-index", "x[4:4]", "is empty", "x[4:4]"),
