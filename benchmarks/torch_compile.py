@@ -60,9 +60,9 @@ class ModelCase:
 
     def __init__(self, name, args):
         make, batch, size = MODELS[name][args.scale]
-        self.dtype, self.wider = (
-            (torch.float32, torch.float64) if args.device == "cpu" else (torch.bfloat16, torch.float32)
-        )
+        # In bf16, so many of ResNet's ReLUs flip that even eager's gradients are mostly noise.
+        is_narrow = args.device == "cuda" and name != "resnet18"
+        self.dtype, self.wider = (torch.bfloat16, torch.float32) if is_narrow else (torch.float32, torch.float64)
         self.model = make().to(args.device, self.dtype)
         self.batch = [
             self.cast(part.to(args.device), self.dtype) for part in models.random_batch(self.model, batch, size)
@@ -174,6 +174,7 @@ def serve(name, args):
     torch.manual_seed(0)
     seconds = watch_inductor(args.folder)
     case = (ModelCase if name in MODELS else AttentionCase)(name, args)
+    torch.backends.cudnn.allow_tf32 = False  # Only while checking.
     results, sources = run_and_get_code(case.timed["step"])
     with device_to_ourselves(args.folder):
         exact = case.eager(case.wider)
@@ -182,6 +183,7 @@ def serve(name, args):
         )
         del results, exact
         torch.cuda.empty_cache()
+    torch.backends.cudnn.allow_tf32 = True
     code = "".join(sources)
     report = {
         "kernels": code.count("@triton_heuristics."),
@@ -227,8 +229,8 @@ class Contender:
 
 
 def is_right(figures):
-    """The worst relative error of any result or gradient may be thrice eager's."""
-    return bool(figures) and figures["error"] <= 3 * figures["eager's error"] + 1e-5
+    """The worst relative error of any result or gradient may be thrice eager's, up to a tenth."""
+    return bool(figures) and figures["error"] <= min(3 * figures["eager's error"] + 1e-5, 0.1)
 
 
 def compare(cases, compilers, args, folder):
