@@ -162,6 +162,11 @@ def milliseconds(run, count):
     return 1e3 * (time.perf_counter() - start) / count
 
 
+def count_kernels(sources):
+    code = "".join(sources)
+    return {"kernels": code.count("@triton_heuristics."), "other kernels": code.count("async_compile.cpp")}
+
+
 def serve(name, args):
     """Compiles and checks one case, and then times it once for each line of input."""
     import triton
@@ -184,10 +189,8 @@ def serve(name, args):
         del results, exact
         torch.cuda.empty_cache()
     torch.backends.cudnn.allow_tf32 = True
-    code = "".join(sources)
     report = {
-        "kernels": code.count("@triton_heuristics."),
-        "other kernels": code.count("async_compile.cpp"),
+        **count_kernels(sources),
         "error": error,
         "eager's error": eager_error,
         "compiling": sum(seconds),
@@ -264,7 +267,8 @@ def check_pretrained():
 
     tilework.replace_triton()
     import transformers
-    from torch._inductor import config, metrics
+    from torch._inductor import config
+    from torch._inductor.utils import run_and_get_code
 
     config.cpu_backend = "triton"
     tokenizer = transformers.AutoTokenizer.from_pretrained("openai-community/gpt2")
@@ -277,10 +281,10 @@ def check_pretrained():
             tokens = torch.cat([tokens, forward(tokens, use_cache=False).logits[:, -1:].argmax(-1)], 1)
         return tokens[0].tolist()
 
-    ours, eagers = continuation(torch.compile(model, fullgraph=True, dynamic=True)), continuation(model)
-    print(repr(tokenizer.decode(ours)))
-    print(f"{'right' if ours == eagers else 'WRONG'}, with {metrics.generated_kernel_count} kernels")
-    return ours == eagers
+    ours, sources = run_and_get_code(continuation, torch.compile(model, fullgraph=True, dynamic=True))
+    is_same, counts = ours == continuation(model), count_kernels(sources)
+    print(repr(tokenizer.decode(ours)), "right" if is_same else "WRONG", counts, sep="\n")
+    return is_same and not counts["other kernels"]
 
 
 def main():

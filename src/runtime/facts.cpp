@@ -89,7 +89,8 @@ gpu::Hints FactFinder::hintsFor(const Launch& launch, int residentPrograms) cons
 }
 
 void FactFinder::checkPointer(int index, const Argument& argument) const {
-  if (argument.bits & (argument.elementBytes - 1)) {
+  const bool needsAlignment = !readsMisaligned || usage_.parameters[index].written;
+  if (needsAlignment && (argument.bits & (argument.elementBytes - 1)) != 0) {
     userError("misaligned-pointer", "the address of '{}' is not a multiple of its element's {} bytes", names_[index],
               argument.elementBytes);
   }

@@ -47,6 +47,9 @@ class FactFinder {
   bool isBounded(const Launch& launch) const;
   const analysis::Usage& usage() const { return usage_; }
 
+  /// A CPU reads from any address, and weights that are mapped from a file may lie at one.
+  bool readsMisaligned = false;
+
  private:
   void checkPointer(int index, const Argument& argument) const;
   void findAliasClasses(const Launch& launch, FactKey& key) const;

@@ -43,6 +43,7 @@ Kernel::Kernel(ir::Function function, const Backend& backend, gpu::Options optio
       allowed_(allowed),
       finder_(function_, analysis::usageOf(function_), allowed) {
   checkOptions(options_);
+  finder_.readsMisaligned = backend.residentWarps == 0;
   options_.overrides = options_.overrides | settings_.overrides;
 }
 

@@ -188,6 +188,28 @@ def test_a_misaligned_array():
         put[(1,)](np.zeros(9, np.uint8)[1:].view(np.int32), 0)
 
 
+@pytest.mark.targets("interpreter", "cpu", "sm_90a")
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_only_a_cpu_reads_a_misaligned_array(target, dtype):
+    """Such as the weights that are mapped from GPT-2's file."""
+
+    @tilework.jit
+    def use(x, out, n):
+        rows, columns = tl.arange(0, 32)[:, None], tl.arange(0, 32)
+        at = rows * 32 + columns
+        tl.store(out + at, tl.dot(tl.load(x + at), tl.load(x + at, at < n, 0)) + tl.load(x + at * 7 % 1024))
+
+    values, out = (np.arange(1024) % 5).astype(dtype).reshape(32, 32), np.zeros((32, 32))
+    x = np.frombuffer(b"..." + values.tobytes(), dtype, offset=3)
+    if target == "sm_90a":
+        with fails("misaligned-pointer", "'x'"):
+            use[(1,)](x, out, 1000)
+    else:
+        use[(1,)](x, out, 1000)
+        at = np.arange(1024).reshape(32, 32)
+        assert (out == values @ (values * (at < 1000)) + x[at * 7 % 1024]).all()
+
+
 def test_empty_arrays(target):
     empty = np.zeros(0, np.float32)
     assert add[(1,)](empty, empty, empty, 0).name == "add"

@@ -221,12 +221,14 @@ def get_int_dtype(bitwidth: int, signed: bool) -> dtype:
     return dtype(f"int{bitwidth}" if signed or bitwidth == 1 else f"uint{bitwidth}")
 
 
+_LONG_NAMES = {dtype(name).short_name: name for name in _INTEGERS} | {"i1": "int1"}
+
+
 def str_to_ty(name: str, c: Any = None) -> dtype:
     """The type that a signature spells as "i32", "fp16" or "*bf16"."""
     if name.startswith("*"):
         return pointer_type(str_to_ty(name[1:].removeprefix("k")))
-    short_names = {dtype(known).short_name: known for known in _INTEGERS} | {"i1": "int1"}
-    return dtype(short_names.get(name, name))
+    return dtype(_LONG_NAMES.get(name, name))
 
 
 void = dtype("void")
