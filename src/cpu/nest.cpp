@@ -16,6 +16,7 @@ using namespace ir;
 
 constexpr int kMostUnrolledVectors = 8;
 constexpr int kMostUnrolledWeight = 48;
+constexpr int kLongestChain = 128;
 
 /// A task's nodes along one run.
 struct Wiring {
@@ -338,9 +339,38 @@ class Nest {
   }
 
   Values sweep(Run& run, const std::vector<Wiring>& wirings, Value column, Value length, const Values& initial) {
-    return b_.repeat(b_(length).apply(Opcode::DivU, lanes_), initial, [&](Value trip, const Values& carried) {
-      return vectorAt(run, wirings, column, b_(trip) * lanes_, carried);
+    const auto vectors = [&](Expression first, Value count, const Values& before) {
+      return b_.repeat(count, before, [&](Value trip, const Values& carried) {
+        return vectorAt(run, wirings, column, (first + trip) * lanes_, carried);
+      });
+    };
+    const Expression count = b_(length).apply(Opcode::DivU, lanes_);
+    const std::vector<size_t> sums = longSums();
+    if (sums.empty()) return vectors(b_(b_.i64(0)), count, initial);
+    const Value chains = (count + (kLongestChain - 1)).apply(Opcode::DivU, kLongestChain);
+    return b_.repeat(chains, initial, [&](Value chain, const Values& totals) {
+      const Values zeros = startingValues();
+      Values carried = totals;
+      for (const size_t i : sums) carried[i] = zeros[i];
+      const Expression first = b_(chain) * kLongestChain;
+      carried = vectors(first, (count - first).apply(Opcode::MinS, kLongestChain), carried);
+      for (const size_t i : sums) carried[i] = b_(totals[i]) + carried[i];
+      return carried;
     });
+  }
+
+  /// Which carried values are float sums with so many terms that one chain of additions would lose the small ones.
+  std::vector<size_t> longSums() const {
+    std::vector<size_t> places;
+    size_t place = 0;
+    for (const Task& task : tasks_) {
+      if (!combinesLanes(task)) continue;
+      const Op* combiner = is(task, Opcode::Reduce) ? soleCombiner(frame_.fn, *task.op) : nullptr;
+      const bool addsFloats = combiner != nullptr && combiner->code == Opcode::FAdd && identityOf(frame_.fn, *task.op);
+      if (addsFloats && shape_[inner_] / lanes_ > kLongestChain) places.push_back(place);
+      place += task.op->operands.size();
+    }
+    return places;
   }
 
   /// Runs all tasks on the vector that is `start` elements into a run that begins at `column`. Straight code

@@ -182,3 +182,19 @@ def test_batched_dot(batch):
     x, y = whole_numbers((*batch, 16, 32), float16), whole_numbers((*batch, 32, 16), float16, seed=1)
     z = whole_numbers((*batch, 16, 16), float32, seed=2) + 9
     assert_same(compute("tl.dot(x, y, z)", x, y, z), x.astype(float32) @ y + z)
+
+
+@pytest.mark.targets("cpu", "sm_90a", "cuda")
+@pytest.mark.parametrize("length", [65536, 50_001, 4099])
+def test_a_long_sum_keeps_its_small_terms(target, length):
+    @tilework.jit
+    def kernel(x, out, n):
+        at = tl.arange(0, 65536)
+        row = tl.load(x + at, at < n, other=5e-8)
+        tl.store(out, tl.max(row))
+        tl.store(out + 1, tl.sum(row))
+
+    x, out = np.full(length, 5e-8, np.float32), np.zeros(2, np.float32)
+    x[0] = 1
+    kernel[(1,)](x, out, length, num_warps=32)
+    np.testing.assert_allclose(out, [1, 1 + 65535 * 5e-8], rtol=1e-5)
