@@ -25,6 +25,38 @@ class Simplify : public Rewriter {
     if (op.code == Opcode::Reduce && scaleAfterReducing(op)) return;
     if (op.code == Opcode::AddPtr && mergeSteps(op)) return;
     copy(id);
+    if (op.code == Opcode::If && !fn.constantBits(current(op.operands[0]))) mergeEqualSides(op);
+  }
+
+  /// A branch that only decides whether a tile gets hints would hide that tile's form from every analysis.
+  void mergeEqualSides(const Op& branch) {
+    constexpr int kDepth = 5;
+    for (size_t i = 0; i < branch.results.size(); ++i) {
+      if (!fn.type(branch.results[i]).isTile()) continue;
+      const Value common = commonTo(fn[branch.regions[0]].yields[i], fn[branch.regions[1]].yields[i], kDepth);
+      if (common) bind(branch.results[i], common);
+    }
+  }
+
+  /// Builds what both sides compute alike, without the hints that only one gives. Null if they differ.
+  Value commonTo(Value first, Value second, int depth) {
+    if (first == second) return current(first);
+    const Op* firstHint = fn.definer(first, Opcode::Hint);
+    const Op* secondHint = fn.definer(second, Opcode::Hint);
+    if (firstHint != nullptr && secondHint == nullptr) return commonTo(firstHint->operands[0], second, depth);
+    if (firstHint == nullptr && secondHint != nullptr) return commonTo(first, secondHint->operands[0], depth);
+    const Op* one = fn.definer(first);
+    const Op* other = fn.definer(second);
+    if (depth == 0 || one == nullptr || other == nullptr || fn.type(first) != fn.type(second)) return {};
+    const bool isPlain = has(one->code, kPure) && one->results.size() == 1 && one->regions.empty() && one->text.empty();
+    if (!isPlain || one->code != other->code || one->attrs != other->attrs) return {};
+    if (one->operands.size() != other->operands.size()) return {};
+    Values operands;
+    for (size_t i = 0; i < one->operands.size(); ++i) {
+      operands.push_back(commonTo(one->operands[i], other->operands[i], depth - 1));
+      if (!operands.back()) return {};
+    }
+    return b.emit(one->code, fn.type(first), operands, one->attrs);
   }
 
   /// The op that gives a tile of pointers, if it moves them all by one distance in units of `bytes`.

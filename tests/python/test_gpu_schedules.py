@@ -458,3 +458,27 @@ def test_the_two_sides_of_a_branch_share_their_rings_memory(target):
     compiled = either_product[(2,)](a, b, right, out, np.array([3, 2], np.int32), num_warps=8)
     np.testing.assert_array_equal(out, [product(a, right.sum(0)), product(b, right[:2].sum(0))])
     assert says(compiled, "load pipelined") and not says(compiled, "not pipelined")
+
+
+@tilework.jit
+def hinted_rows(a, b, c, M, K, SHIFT: tl.constexpr):
+    """As in Inductor's template for products, when the sizes are not constants."""
+    rows, terms = tl.program_id(0) * 64 + tl.arange(0, 64), tl.arange(0, 64)
+    if M % 64 == 0:
+        wrapped = tl.max_contiguous(tl.multiple_of(rows % M, 64), 64)
+    else:
+        wrapped = (rows + SHIFT) % M
+    total = tl.zeros([64, 64], tl.float32)
+    for first in range(0, K, 64):
+        left = tl.load(a + wrapped[:, None] * K + first + terms)
+        total = tl.dot(left, tl.load(b + (first + terms[:, None]) * 64 + terms), total)
+    tl.store(c + rows[:, None] * 64 + terms, total, rows[:, None] < M)
+
+
+@pytest.mark.parametrize("rows", [128, 100])
+@pytest.mark.parametrize("shift", [0, 1])
+def test_a_branch_that_only_gives_hints_keeps_tma(target, rows, shift):
+    a, b, c = small(rows, 192), small(192, 64, seed=1), np.zeros((rows, 64), np.float32)
+    compiled = hinted_rows[(2,)](a, b, c, rows, 192, shift)
+    np.testing.assert_array_equal(c, product(np.roll(a, -shift if rows % 64 else 0, 0), b))
+    assert says(compiled, "pipelined without TMA") == bool(shift)
