@@ -25,6 +25,13 @@ uint32_t transformationsIn(const char* variable) {
   return bits;
 }
 
+/// Inductor and Helion name a folder for each GPU, such as ".../triton/3", but ranks are to share their kernels.
+std::string withoutDeviceNumber(std::string folder) {
+  const size_t end = folder.find_last_not_of("0123456789") + 1;
+  if (end < folder.size() && std::string_view(folder).substr(0, end).ends_with("/triton/")) folder.resize(end - 1);
+  return folder;
+}
+
 std::string findCacheFolder() {
   const std::pair<const char*, const char*> choices[] = {{"TILEWORK_CACHE_DIR", ""},
                                                          {"TRITON_CACHE_DIR", "/tilework"},
@@ -32,7 +39,9 @@ std::string findCacheFolder() {
                                                          {"XDG_CACHE_HOME", "/tilework"},
                                                          {"HOME", "/.cache/tilework"}};
   for (const auto& [variable, rest] : choices) {
-    if (const std::string folder = environmentVariable(variable); !folder.empty()) return folder + rest;
+    const std::string folder = environmentVariable(variable);
+    if (folder.empty()) continue;
+    return (std::string_view(variable) == "TRITON_CACHE_DIR" ? withoutDeviceNumber(folder) : folder) + rest;
   }
   return {};
 }

@@ -83,6 +83,15 @@ def test_a_process_that_dies_while_it_tunes_holds_nobody_up():
     stalled.wait()
 
 
+def test_ranks_share_a_cache_though_inductor_names_one_for_each_gpu(monkeypatch, tmp_path):
+    def is_cached_in(folder):
+        monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / folder))
+        return is_cached()
+
+    monkeypatch.delenv("TILEWORK_CACHE_DIR")
+    assert list(map(is_cached_in, ["triton/0", "triton/12", "job/0", "job/1"])) == [False, True, False, False]
+
+
 def test_a_full_disk_keeps_nothing_and_leaves_nothing(cache):
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))

@@ -47,6 +47,11 @@ def test_torch_compile_on_a_mock_gpu(compile_with_cuda_header, tmp_path):  # noq
     run_tests_in("on_mock_gpu.py", TILEWORK_LIBCUDA=str(driver))
 
 
+@pytest.mark.targets("cuda")
+def test_torch_compile_on_a_gpu(target):
+    run_tests_in("on_gpu.py")
+
+
 def test_helion():
     if not importlib.util.find_spec("helion"):
         pytest.skip("needs Helion")
