@@ -61,7 +61,7 @@ target_link_libraries(tilework_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 precompile_standard_headers(tilework_core)
 
 set(hot_sources ${core_sources})
-list(FILTER hot_sources INCLUDE REGEX "/src/(sim|interp|check)/|/src/ir/scalar|/src/support/minifloat|/src/runtime/(facts|kernel|launch)")
+list(FILTER hot_sources INCLUDE REGEX "/src/(sim|interp|check|measure)/|/src/ir/scalar|/src/support/minifloat|/src/runtime/(facts|kernel|launch)")
 optimise_fully(${hot_sources})
 
 if(TILEWORK_BUILD_PYTHON)

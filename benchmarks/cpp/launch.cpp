@@ -18,7 +18,7 @@ def add(x, y, out, n, BLOCK: tl.constexpr):
     tl.store(out + at, tl.load(x + at, at < n) + tl.load(y + at, at < n), at < n)
 )";
 
-std::function<void()> bareLaunch(const std::string& ptx, std::vector<void*> parameters) {
+std::function<void()> bareLaunch(const std::string& ptx, const std::vector<void*>& parameters) {
   void* module = nullptr;
   void* function = nullptr;
   callDriver("cuModuleLoadDataEx", &module, ptx.c_str(), 0, nullptr, nullptr);

@@ -17,5 +17,6 @@ void bindInspection(nb::module_& module);
 /// Offers llvmlite to the CPU target, and makes the library's warnings Python's.
 void bindCpu(nb::module_& module);
 void bindCache(nb::module_& module);
+void bindMeasuring(nb::module_& module);
 
 }  // namespace tilework::python

@@ -1,4 +1,6 @@
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 
 #include "bindings.h"
 #include "runtime/disk_cache.h"
@@ -19,6 +21,8 @@ void bindCache(nb::module_& module) {
              for (const FileInfo& entry : self.entries()) sizes.append(entry.bytes);
              return sizes;
            })
+      .def("find", &DiskCache::find)
+      .def("store", &DiskCache::store)
       .def("clear", &DiskCache::clear);
 }
 

@@ -4,9 +4,11 @@
 
 #include "bindings.h"
 #include "errors.h"
+#include "measuring.h"
 #include "observers.h"
 #include "runtime/targets.h"
 #include "support/error.h"
+#include "support/stopwatch.h"
 
 namespace tilework::python {
 namespace {
@@ -47,7 +49,33 @@ nb::object finish(Prepared& prepared, bool onlyCompiles) {
   return prepared.instance->compiledKernel(*variant);
 }
 
+nb::object compiledLaunch(Prepared prepared) {
+  const runtime::Variant* variant = nullptr;
+  {
+    const nb::gil_scoped_release released;
+    variant = &prepared.instance->kernel->compile(prepared.launch);
+  }
+  return launchFor(std::move(prepared), *variant);
+}
+
+/// Starts launches in our place, while something is being measured. Never freed.
+nb::handle interceptor;
+
+nb::object intercept(nb::handle self, Stage& stage, Call& call, nb::handle stream = nb::none()) {
+  const nb::object receiver = nb::borrow(interceptor);
+  const Stopwatch watch;
+  Prepared prepared;
+  prepared.launch.poll = pollSignals;
+  stage.prepare(self, call, prepared);
+  if (!stream.is_none()) prepared.launch.stream = reinterpret_cast<void*>(nb::cast<uintptr_t>(stream));
+  const double preparing = watch.seconds();
+  const nb::object launch = compiledLaunch(std::move(prepared));
+  receiver(self, launch, call.named(), call.isWarmup, preparing, watch.seconds() - preparing);
+  return launch.attr("compiled");
+}
+
 nb::object run(nb::handle self, Stage& stage, Call& call) {
+  if (interceptor) return intercept(self, stage, call);
   Prepared prepared;
   prepared.launch.poll = pollSignals;
   stage.prepare(self, call, prepared);
@@ -91,6 +119,7 @@ PyObject* launchOn(PyObject* self, PyObject* const* arguments, Py_ssize_t count,
     TW_CHECK(count >= 2);
     Stage& stage = stageOf(self);
     Call call(stage.parameters(), arguments[0], arguments + 2, count - 2, keywordNames);
+    if (interceptor) return intercept(self, stage, call, arguments[1]);
     Prepared prepared;
     prepared.launch.poll = pollSignals;
     stage.prepare(self, call, prepared);
@@ -126,16 +155,28 @@ PyObject* compile(PyObject* self, PyObject* const* arguments, Py_ssize_t count, 
   });
 }
 
+/// Takes the same, and gives a launch that has not started.
+PyObject* prepareOnly(PyObject* self, PyObject* const* arguments, Py_ssize_t count, PyObject* keywordNames) {
+  return reportingErrors([&] {
+    TW_CHECK(count >= 2);
+    Stage& stage = stageOf(self);
+    Call call(stage.parameters(), arguments[0], arguments + 2, count - 2, keywordNames);
+    call.target = &runtime::hostBackendNamed(nb::str(nb::handle(arguments[1])).c_str());
+    Prepared prepared;
+    prepared.launch.poll = pollSignals;
+    stage.prepare(self, call, prepared);
+    return compiledLaunch(std::move(prepared));
+  });
+}
+
 template <auto kFunction>
 PyMethodDef fastMethod(const char* name) {
   return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(kFunction)), METH_FASTCALL | METH_KEYWORDS};
 }
 
-PyMethodDef methods[] = {fastMethod<launch>("_launch"),
-                         fastMethod<launchOn>("_launch_on"),
-                         fastMethod<translateOnly>("_translate"),
-                         fastMethod<compile>("_compile"),
-                         {}};
+PyMethodDef methods[] = {fastMethod<launch>("_launch"),           fastMethod<launchOn>("_launch_on"),
+                         fastMethod<translateOnly>("_translate"), fastMethod<compile>("_compile"),
+                         fastMethod<prepareOnly>("_prepare"),     {}};
 
 /// A bound method is the quickest way to put the grid in front of the arguments.
 PyObject* subscript(PyObject* self, PyObject* grid) {
@@ -180,6 +221,10 @@ void bindLaunchable(nb::module_& module) {
         if (self.stage) self.stage->forgetInstances();
       });
   module.def("set_hooked", setHooked);
+  module.def(
+      "set_interceptor",
+      [](nb::handle receiver) { interceptor = receiver.is_none() ? nb::handle() : receiver.inc_ref(); },
+      nb::arg().none());
 }
 
 }  // namespace tilework::python

@@ -15,4 +15,5 @@ NB_MODULE(_core, module) {
   bindInspection(module);
   bindCpu(module);
   bindCache(module);
+  bindMeasuring(module);
 }

@@ -6,6 +6,7 @@
 #include "bindings.h"
 #include "ir/printer.h"
 #include "launchable.h"
+#include "measuring.h"
 #include "nvidia/printer.h"
 #include "runtime/plain.h"
 
@@ -23,6 +24,7 @@ struct VariantView {
     fields["name"] = kernel->name();
     fields["entry"] = nvidia::entryName(kernel->name());
     fields["target"] = kernel->backend().name();
+    fields["architecture"] = kernel->backend().architecture();
     fields["num_warps"] = kernel->options().numWarps;
     fields["num_stages"] = kernel->options().numStages;
     fields["threads"] = report.threads;
@@ -51,6 +53,8 @@ struct VariantView {
     fields["seconds"] = assembly.seconds;
     return fields;
   }
+
+  nb::dict explain() const { return toPython(runtime::explain(*kernel, *variant)); }
 
   std::string tileIr() const { return ir::print(kernel->specialized(variant->facts)); }
 };
@@ -115,6 +119,7 @@ void bindVariant(nb::module_& module) {
   nb::class_<VariantView>(module, "Variant")
       .def("report", &VariantView::report)
       .def("assembly", &VariantView::assembly)
+      .def("explain", &VariantView::explain)
       .def("tile_ir", &VariantView::tileIr);
   nb::class_<TranslationView>(module, "Translation")
       .def("read", [](const TranslationView& self) { return self.accessed(&analysis::ParameterUsage::read); })

@@ -1,6 +1,8 @@
 """The `tilework` command."""
 
 import importlib
+import os
+import signal
 import sys
 
 from tilework import Error, __version__
@@ -8,7 +10,7 @@ from tilework.commands import COMMANDS
 
 
 def _usage() -> str:
-    listed = "\n".join(f"  {name:8}{summary}" for name, summary in COMMANDS.items())
+    listed = "\n".join(f"  {name:9}{summary}" for name, summary in COMMANDS.items())
     return f"usage: tilework COMMAND [ARGUMENTS...]\n       tilework --version\n\n{listed}\n\nEach command has --help."
 
 
@@ -23,6 +25,8 @@ def main() -> None:
                 importlib.import_module(f"tilework.commands.{name}").main(arguments)
             except Error as error:
                 sys.exit(f"tilework {name}: {error}")
+            except BrokenPipeError:
+                os._exit(128 + signal.SIGPIPE)
         case _:
             print(_usage(), file=sys.stderr)
             sys.exit(2)

@@ -39,6 +39,7 @@ class TracedSource final : public Source {
     try {
       Trace trace(b, options);
       std::vector<tw_argument> arguments;
+      arguments.reserve(parameters.size());
       for (size_t i = 0; i < parameters.size(); ++i) {
         arguments.push_back(parameters[i].isConstant()
                                 ? constantFor(i, *signature[i].object)

@@ -29,7 +29,9 @@ void Lowering::lowerRole(size_t index) {
   thread = b.withConstant(Opcode::Sub, threadInBlock(), role().firstWarp * role().team.lanes);
   warp = b.withConstant(Opcode::Sub, warpInBlock(), role().firstWarp);
   runRole([&] {
+    if (schedule.options.isTraced) traceRole(false);
     for (const OpId id : tiles[schedule.regionOf(index)].ops) lower(id);
+    if (schedule.options.isTraced) traceRole(true);
   });
 }
 
@@ -90,7 +92,31 @@ Values Lowering::lowerRegion(RegionId region, const Values& flatArguments) {
   return flatten(tiles[region].yields);
 }
 
+bool Lowering::isShownInTrace(const Op& op) const {
+  switch (op.code) {
+    case Opcode::Load:
+    case Opcode::Store:
+    case Opcode::Atomic: return tiles.type(op.operands[0]).isTile();
+    case Opcode::Turn: return schedule.takesTurns && op.attr<TurnStep>(0) == TurnStep::Wait;
+    case Opcode::CopyIn:
+    case Opcode::TensorLoad:
+    case Opcode::TensorStore:
+    case Opcode::Mma:
+    case Opcode::MmaWait:
+    case Opcode::RingWait:
+    case Opcode::Sync: return true;
+    default: return false;
+  }
+}
+
 void Lowering::lower(OpId id) {
+  const bool isTraced = schedule.options.isTraced && thread && isShownInTrace(tiles[id]);
+  if (isTraced) traceOp(id, false);
+  lowerUntraced(id);
+  if (isTraced) traceOp(id, true);
+}
+
+void Lowering::lowerUntraced(OpId id) {
   const Op& op = tiles[id];
   const Layout layout = schedule.opLayouts.get(id);
   b.location = op.location;

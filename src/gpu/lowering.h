@@ -66,6 +66,10 @@ class Lowering {
   /// Lowers the ops of rings, the copy engine and the tensor cores, and those on shared buffers.
   virtual void lowerForTarget(const ir::Op& op, const Layout& layout) = 0;
 
+  // These surround a role's code, and each op that a trace shows.
+  virtual void traceRole(bool isEnd) = 0;
+  virtual void traceOp(ir::OpId id, bool isEnd) = 0;
+
   // ---- lowering.cpp ----
   /// One value for each register of a tile; one for a scalar.
   ir::Values valuesOf(ir::Value value);
@@ -100,7 +104,9 @@ class Lowering {
   bool travelsPacked(ir::Value value) const;
   void lowerRole(size_t index);
   void lowerRoles();
+  bool isShownInTrace(const ir::Op& op) const;
   void lower(ir::OpId id);
+  void lowerUntraced(ir::OpId id);
   void lowerPure(const ir::Op& op, const Layout& layout);
   void lowerMovement(const ir::Op& op, const Layout& layout);
   void lowerFor(const ir::Op& op);

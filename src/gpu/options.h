@@ -21,6 +21,7 @@ struct Options {
   Overrides overrides;
   Hints hints;
   bool isCooperative = false;  ///< All programs run at once, each in a block of its own.
+  bool isTraced = false;       ///< The function has the parameters of gpu/trace.h.
 
   bool allows(Transformation transformation) const { return overrides.allows(transformation); }
 };

@@ -30,16 +30,20 @@ std::vector<Bits> simultaneousLanes(const Transfer& transfer, int elementBytes) 
   return {transfer.addressLanes.begin(), transfer.addressLanes.begin() + count};
 }
 
-int costOf(const Transfer& transfer, const Layout& layout, const SharedLayout& shared) {
+int conflictsOf(const Transfer& transfer, const SharedLayout& shared) {
   std::vector<Bits> words;
   std::vector<Bits> banks;
   for (const Bits lane : simultaneousLanes(transfer, shared.elementBytes)) {
     words.push_back(shared.offsetOf(lane) / kBankBytes);
     banks.push_back(shared.offsetOf(lane) % kLineBytes / kBankBytes);
   }
+  return 1 << (rankOf(words) - rankOf(banks));
+}
+
+int costOf(const Transfer& transfer, const Layout& layout, const SharedLayout& shared) {
   const int cycles = std::max(1, (shared.elementBytes << transfer.elements.size()) / kBankBytes);
   const int instructions = layout.registerCount() >> transfer.elements.size();
-  return instructions * (1 + (cycles << (rankOf(words) - rankOf(banks))));
+  return instructions * (1 + cycles * conflictsOf(transfer, shared));
 }
 
 /// The index bits that lie side by side from offset 0, as long as no other bit disturbs them.
@@ -165,6 +169,10 @@ Transfer planTransfer(const Layout& layout, const SharedLayout& shared, Bits fix
     if (matrices->cost < best.cost) return *matrices;
   }
   return best;
+}
+
+int conflictsOf(const Layout& layout, const SharedLayout& shared, Bits fixed) {
+  return conflictsOf(planTransfer(layout, shared, fixed), shared);
 }
 
 Exchange planExchange(const Layout& from, const Layout& to, int elementBytes, bool withinWarps, int preferredBytes) {

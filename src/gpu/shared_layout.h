@@ -46,6 +46,9 @@ struct Transfer {
 /// `fixed` are register bits that one instruction must not cover.
 Transfer planTransfer(const Layout& layout, const SharedLayout& shared, Bits fixed = 0);
 
+/// How many lanes of that transfer meet in one bank; 1 if none do.
+int conflictsOf(const Layout& layout, const SharedLayout& shared, Bits fixed = 0);
+
 /// A change of layout through scratch memory, a piece at a time. The two layouts may use any set of index bits.
 struct Exchange {
   bool withinWarps = false;  ///< No element changes warp: each warp has its own `bytes` of scratch.

@@ -101,7 +101,7 @@ gpu::Schedule scheduleWithinLimits(const ir::Function& fn, const gpu::Options& o
 }  // namespace
 
 Program compile(ir::Function fn, std::string_view architecture, const gpu::Options& options,
-                const StageObserver& observe) {
+                const StageObserver& observe, std::vector<gpu::Fact>* facts) {
   if (architecture != "sm_90a") {
     fail(ErrorKind::Environment, "unsupported-gpu", "Tilework compiles for Hopper GPUs (sm_90a), and this one is {}",
          architecture);
@@ -112,6 +112,7 @@ Program compile(ir::Function fn, std::string_view architecture, const gpu::Optio
   opt::removeDeadCode(fn);
   show("optimised", fn);
   const gpu::Schedule schedule = scheduleWithinLimits(fn, options, show);
+  if (facts != nullptr) *facts = gpu::describe(schedule);
 
   ir::Function threads;
   PtxBuilder builder(threads);

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "gpu/description.h"
 #include "gpu/options.h"
 #include "gpu/recipe.h"
 #include "ir/function.h"
@@ -28,6 +29,6 @@ using StageObserver = std::function<void(std::string_view stage, const ir::Funct
 /// `fn` comes from opt::specialize. `architecture` is a name such as "sm_90a"; one that is not supported is an error.
 /// Safe to call from several threads.
 Program compile(ir::Function fn, std::string_view architecture, const gpu::Options& options,
-                const StageObserver& observe = {});
+                const StageObserver& observe = {}, std::vector<gpu::Fact>* facts = nullptr);
 
 }  // namespace tilework::nvidia

@@ -52,6 +52,10 @@ class HopperLowering : public gpu::Lowering {
   void withMobility(gpu::Mobility mobility, const std::function<void()>& emit);
   void takeTurn(gpu::TurnStep step);
 
+  // ---- lower_trace.cpp ----
+  void traceRole(bool isEnd) override;
+  void traceOp(ir::OpId id, bool isEnd) override;
+
   // ---- lower_mma.cpp ----
   ir::Value descriptorOf(const ir::Op& op, int side, gpu::Bits index);
   void multiplyInWarpGroups(const ir::Op& op);

@@ -81,6 +81,9 @@ class Backend {
   /// Equal for devices on which the same config is fastest. It is part of stored keys, so its form must not change.
   virtual std::string model() const { return name_; }
 
+  /// Whose instructions a GPU's code uses, such as "sm_90a". Empty for other targets.
+  virtual std::string architecture() const { return {}; }
+
   virtual std::unique_ptr<Executable> compile(CompileJob job) const = 0;
   /// Null if nothing can be timed on the stream now, because it is being captured into a graph.
   virtual std::unique_ptr<Workbench> workbench(void* /*stream*/) const { return std::make_unique<Workbench>(); }

@@ -17,9 +17,7 @@ using cuda::check;
 class CudaWorkbench final : public Workbench {
  public:
   CudaWorkbench(const nvidia::Device& device, cuda::Stream stream)
-      : scope_(device), stream_(stream), flushBytes_(size_t{2} * device.attribute(cuda::kL2Bytes)) {
-    flushBuffer_ = tryToAllocate(flushBytes_);
-  }
+      : scope_(device), stream_(stream), flushBytes_(size_t{2} * device.attribute(cuda::kL2Bytes)) {}
 
   ~CudaWorkbench() override {
     api().waitForStream(stream_);
@@ -36,6 +34,7 @@ class CudaWorkbench final : public Workbench {
   }
 
   double secondsOf(const std::function<void()>& launch) override {
+    if (!start_) flushBuffer_ = tryToAllocate(flushBytes_);
     for (cuda::Event* event : {&start_, &end_}) {
       if (!*event) check(api().createEvent(event, 0), "create an event");
     }
@@ -91,6 +90,8 @@ class CudaBackend final : public Backend {
     result->report = std::move(report);
     return result;
   }
+
+  std::string architecture() const override { return architecture_; }
 
   std::string model() const override {
     std::array<char, 256> product{};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "gpu/trace.h"
 #include "ir/printer.h"
 #include "support/checksum.h"
 #include "support/error.h"
@@ -25,11 +26,11 @@ void checkOptions(const gpu::Options& options) {
 
 std::string describe(const gpu::Options& options) {
   // The bindings stop compiling when an option is added, which must then join the key.
-  const auto& [warps, stages, registers, fuses, overrides, hints, isCooperative] = options;
+  const auto& [warps, stages, registers, fuses, overrides, hints, isCooperative, isTraced] = options;
   const auto& [hasFewPrograms, rowsStraddleLines] = hints;
-  return strf("warps {} stages {} registers {} fusing {} overrides [{}] few programs {} straddling rows {}{}", warps,
+  return strf("warps {} stages {} registers {} fusing {} overrides [{}] few programs {} straddling rows {}{}{}", warps,
               stages, registers, fuses, join(overrides.items(), " "), hasFewPrograms, rowsStraddleLines,
-              isCooperative ? " cooperative" : "");
+              isCooperative ? " cooperative" : "", isTraced ? " traced" : "");
 }
 
 }  // namespace
@@ -68,6 +69,18 @@ std::shared_ptr<Kernel> Kernel::with(gpu::Overrides overrides) const {
   return std::make_shared<Kernel>(function_, backend_, options, settings_, allowed_);
 }
 
+std::shared_ptr<Kernel> Kernel::traced() const {
+  ir::Function function = function_;
+  function.addParameter({gpu::kTraceParameter}, ir::Scalar::Ptr);
+  function.addParameter({"the bytes of a track"}, ir::Scalar::I32);
+  function.addParameter({"the blocks traced"}, ir::Scalar::I32);
+  gpu::Options options = options_;
+  options.isTraced = true;
+  std::vector<Specialization> allowed = allowed_;
+  if (!allowed.empty()) allowed.resize(function.parameters.size(), Specialization::None);
+  return std::make_shared<Kernel>(std::move(function), backend_, options, settings_, allowed);
+}
+
 ir::Function Kernel::specialized(const FactKey& facts) const {
   ir::Function function = function_;
   opt::specialize(function, facts.facts());
@@ -81,13 +94,14 @@ const Variant& Kernel::variantFor(const FactKey& facts, bool allowsTensorMaps) {
   if (const Variant* variant = variants_.find(matches)) return *variant;
   const std::lock_guard lock(compiling_);
   if (const Variant* variant = variants_.find(matches)) return *variant;
-  const uint32_t disabled = allowsTensorMaps ? 0 : gpu::Overrides::bitOf(gpu::Transformation::Tma);
+  uint32_t disabled = allowsTensorMaps ? 0 : gpu::Overrides::bitOf(gpu::Transformation::Tma);
   std::unique_ptr<Executable> executable = backend_.compile(jobFor(facts, disabled));
   if (const Report& report = executable->report;
       report.spillBytes > kHarmlessSpillBytes && std::ranges::count(report.alternatives, "-crowd") > 0) {
-    executable = backend_.compile(jobFor(facts, disabled | gpu::Overrides::bitOf(gpu::Transformation::Crowd)));
+    disabled |= gpu::Overrides::bitOf(gpu::Transformation::Crowd);
+    executable = backend_.compile(jobFor(facts, disabled));
   }
-  return variants_.add({facts, allowsTensorMaps, std::move(executable)});
+  return variants_.add({facts, allowsTensorMaps, std::move(executable), disabled});
 }
 
 CompileJob Kernel::jobFor(const FactKey& facts, uint32_t disabled) const {

@@ -14,6 +14,7 @@ struct Variant {
   FactKey facts;
   bool allowsTensorMaps = true;
   std::unique_ptr<Executable> executable;
+  uint32_t disabled = 0;  ///< The transformations that it had to do without.
 };
 
 /// Safe to use from several threads. A launch of a variant that exists takes no lock and allocates nothing.
@@ -33,6 +34,9 @@ class Kernel {
   /// The same kernel with another schedule, and no variants yet.
   std::shared_ptr<Kernel> with(gpu::Overrides overrides) const;
 
+  /// The same kernel with the parameters of gpu/trace.h, and no variants yet.
+  std::shared_ptr<Kernel> traced() const;
+
   const std::string& name() const { return function_.name; }
   const ir::Function& function() const { return function_; }
   const Settings& settings() const { return settings_; }
@@ -41,6 +45,8 @@ class Kernel {
   const analysis::Usage& usage() const { return finder_.usage(); }
   /// The tile IR from which a variant was compiled.
   ir::Function specialized(const FactKey& facts) const;
+  /// What the back end was given for it.
+  CompileJob jobFor(const Variant& variant) const { return jobFor(variant.facts, variant.disabled); }
 
  private:
   const Variant& variantFor(const FactKey& facts, bool allowsTensorMaps);

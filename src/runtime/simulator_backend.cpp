@@ -100,6 +100,8 @@ class SimulatorBackend final : public Backend {
     residentWarps = sim::kMultiprocessors * nvidia::kWarpsPerMultiprocessor;
   }
 
+  std::string architecture() const override { return name(); }
+
   std::unique_ptr<Executable> compile(CompileJob job) const override {
     return std::make_unique<Simulated>(std::move(job), name());
   }

@@ -34,7 +34,8 @@ Interpreter::Nesting::Nesting(Interpreter& interpreter) : depth_(interpreter.dep
 }
 
 void Interpreter::countSteps(int64_t count) {
-  if ((steps_ += count) <= kMaxSteps) return;
+  steps_ += count;
+  if (steps_ <= kMaxSteps) return;
   fail(ErrorKind::Limit, "unrolled-too-far", "this code takes more than {} steps", kMaxSteps);
 }
 

@@ -29,7 +29,7 @@ Object answering(std::string_view name, Object answer) {
   return native(std::string(name), [answer = std::move(answer)](Interpreter&, const Arguments&) { return answer; });
 }
 
-Object module(std::string name, Member (*members)(Interpreter&, std::string_view)) {
+Object module(const std::string& name, Member (*members)(Interpreter&, std::string_view)) {
   return wrap(Namespace(name, [name, members](Interpreter& in, std::string_view member) {
     Member found = members(in, member);
     if (!found) userError("needs-python", "{} has no '{}', or none that works without live Python", name, member);

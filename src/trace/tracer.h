@@ -32,10 +32,10 @@ class Tracer {
   // Each `begin` gives the variable by which the later steps name it. That of a `for` is its counter.
   Variable beginFor(const frontend::Range& range, lang::DType counter);
   Variable beginWhile();
-  void testWhile(Variable loop, const Object& condition);
+  void testWhile(Variable name, const Object& condition);
   Variable beginIf(const Object& condition);
-  void beginElse(Variable branch);
-  void end(Variable begun);
+  void beginElse(Variable name);
+  void end(Variable name);
   void returnIf(const Object& condition);
 
   /// Runs code whose ops go into a region that someone else has made, such as a reduction's.

@@ -31,7 +31,7 @@ TEST_P(Language, OperatorsMeanWhatTheyDoInCpp) {
   Ints wanted(8);
   for (int x = 0; x < 8; ++x) wanted[x] = formula(x, 3);
   EXPECT_EQ(of(formula, 3), wanted);
-  EXPECT_EQ(of([](auto x, auto n) { return !(x < n) && (x != 5 || 1 > x); }, 3), (Ints{0, 0, 0, 1, 1, 0, 1, 1}));
+  EXPECT_EQ(of([](auto x, auto n) { return !(x < n) && (x != 5 || 1 > n); }, 3), (Ints{0, 0, 0, 1, 1, 0, 1, 1}));
 }
 
 TEST_P(Language, LoopsCarryWhatTheyAssign) {

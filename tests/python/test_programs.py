@@ -20,7 +20,9 @@ def run(script, *arguments, **settings):
     return result.stdout
 
 
-@pytest.mark.parametrize("name", ["vector_add", "fused_softmax", "dropout", "layer_norm", "matmul", "attention"])
+@pytest.mark.parametrize(
+    "name", ["vector_add", "fused_softmax", "dropout", "layer_norm", "matmul", "attention", "fusion", "bench_softmax"]
+)
 def test_example(name):
     assert "right" in run(ROOT / "examples" / f"{name}.py")
 
