@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -31,7 +32,7 @@ def test_each_warp_group_has_its_copies_products_and_waits_in_order():
     report, _ = multiply(blocks=1)
     first, second, producer = tracks_of(report).values()
     for track in first, second, producer:
-        assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-9 for a, b in zip(track, track[1:], strict=False))
+        assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-9 for a, b in pairwise(track))
     copies = [event for event in producer if event["cat"] == "load"]
     products = [event for event in first if event["cat"] == "product"]
     assert len(products) % 4 == 0 and len(copies) == 2 * len(products) > 0

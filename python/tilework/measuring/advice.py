@@ -10,7 +10,9 @@ ADVICE = {
     "its mask is not a set of bounds": _BOUNDS,
     "its mask may cut a 16-byte piece": "Make the bound on the contiguous axis a multiple of 16 bytes.",
     "its base is not an argument": "Pass the tensor as an argument, rather than loading or choosing its address.",
-    "its elements are not contiguous along the axis needed": "Store the operand with a stride of 1 along one axis, which for fp32 and 8-bit types must be the depth.",
+    "its elements are not contiguous along the axis needed": (
+        "Store the operand with a stride of 1 along one axis, which for fp32 and 8-bit types must be the depth."
+    ),
     "its rows are shorter than 16 bytes": "Widen the tile along its contiguous axis.",
     "it is not aligned to 16 bytes": _ALIGN,
     "its rows are not aligned to 16 bytes": _ALIGN,

@@ -27,7 +27,7 @@ def _kernel() -> Any:
     """A new one each time, which reads the settings afresh."""
 
     @tilework.jit
-    def put(out: Any, VALUE: tl.constexpr, CUDA: tl.constexpr = None) -> None:
+    def put(out: Any, VALUE: tl.constexpr, CUDA: tl.constexpr) -> None:
         tl.store(out, call_device(CUDA, "same", (VALUE,), tl.int32) if CUDA else VALUE)
 
     return put
@@ -38,7 +38,7 @@ def _cpu() -> str:
     out, value = np.zeros(1, np.int32), secrets.randbits(30)
     with warnings.catch_warnings(record=True) as caught, tilework.use_target("cpu"):
         warnings.simplefilter("always")
-        compiled = _kernel()[(1,)](out, value)
+        compiled = _kernel()[(1,)](out, value, None)
     if "llvm" not in compiled.asm or out[0] != value:
         raise _Lacking(str(caught[0].message) if caught else "kernels run in the interpreter")
     return f"{processor_name()}, {_core.cpu_thread_count()} threads, {compiled.remarks[0].split()[0]}"
@@ -66,7 +66,7 @@ def _gpus() -> str:
 
 
 def _assembler() -> str:
-    return str(_kernel().warmup(tl.int32, secrets.randbits(30), target="sm_90a").assembler)
+    return str(_kernel().warmup(tl.int32, secrets.randbits(30), None, target="sm_90a").assembler)
 
 
 def _nvrtc() -> str:
