@@ -33,7 +33,8 @@ def liger(checkout: Path, has_gpu: bool) -> Suite:
     operators = checkout / "src/liger_kernel/ops"
     modules = [*operators.glob("*.py"), *operators.glob("experimental/*.py")]
     files = sorted(f"test/transformers/test_{module.name}" for module in modules if module.stem != "utils")
-    return Suite(checkout, [file for file in files if (checkout / file).exists()], ["--spread=file", "-olog_cli=false"])
+    options = ["--claim-gpu", "--spread=file", "-olog_cli=false"]
+    return Suite(checkout, [file for file in files if (checkout / file).exists()], options)
 
 
 def fla(checkout: Path, has_gpu: bool) -> Suite:

@@ -5,9 +5,12 @@ device is a Hopper, so that they choose the cases, configs and branches that the
 """
 
 import contextlib
+import functools
+import importlib
 import linecache
 import math
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,10 +18,11 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 import tilework
-from outside_suite.verdicts import TOO_LARGE, Excluded
+from outside_suite.verdicts import PROCESS_GROUP, TOO_LARGE, Excluded
 from tilework.compat import backends, driver
 
 _MULTIPROCESSORS, _SHARED_BYTES = 3, 227 << 10
+_FIRST_WITH_BF16 = (8, 0)
 _FACTORIES = {torch.empty, torch.zeros, torch.ones, torch.full, torch.rand, torch.randn, torch.randint}
 
 
@@ -39,6 +43,8 @@ class _HostTensors(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = {name: _on_host(value) for name, value in (kwargs or {}).items()}
+        if func is torch.device:
+            return func(*args, **kwargs)
         if func is torch.Tensor.cuda:
             return args[0]
         if func == torch.Tensor.is_cuda.__get__ and _is_asserted():
@@ -82,6 +88,7 @@ def stand_in_for_gpu(largest: float | None) -> None:
         "device_count": 1,
         "device": contextlib.nullcontext(),
         "synchronize": None,
+        "mem_get_info": (properties.total_memory // 4, properties.total_memory),
         "get_device_capability": (major, 0),
         "get_device_name": properties.name,
         "get_device_properties": properties,
@@ -93,3 +100,40 @@ def stand_in_for_gpu(largest: float | None) -> None:
     if is_simulated:
         driver.set_active(_SimulatedHopper())
     _HostTensors(largest or math.inf).__enter__()
+
+
+def _given_the_host(function: Any) -> Any:
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return function(*map(_on_host, args), **{name: _on_host(value) for name, value in kwargs.items()})
+
+    return call
+
+
+def _refuse_to_spawn(*_: Any, **__: Any) -> None:
+    raise Excluded(PROCESS_GROUP)
+
+
+def claim_gpu(project: Path) -> None:
+    """Tells the project's own files, and not PyTorch, that there is a GPU. Some would skip most cases otherwise."""
+    if torch.cuda.is_available():
+        return
+    torch.cuda.is_available = lambda: sys._getframe(1).f_code.co_filename.startswith(str(project))
+    capability = max(torch.cuda.get_device_capability(), _FIRST_WITH_BF16)
+    torch.cuda.get_device_capability = lambda *_, **__: capability
+    torch.autocast.__init__ = _given_the_host(torch.autocast.__init__)
+    torch.amp.custom_fwd, torch.amp.custom_bwd = map(_given_the_host, (torch.amp.custom_fwd, torch.amp.custom_bwd))
+    torch.multiprocessing.spawn = _refuse_to_spawn
+    # As on a GPU, what the project gives to torch.compile comes to Tilework.
+    importlib.import_module("torch._inductor.config").cpu_backend = "triton"
+
+
+def assemble_everything() -> None:
+    """The simulator runs PTX that ptxas has not seen, and that it might refuse."""
+    create = tilework.CompiledKernel.__init__
+
+    def assembled(self: tilework.CompiledKernel, variant: Any) -> None:
+        create(self, variant)
+        self._init_handles()
+
+    tilework.CompiledKernel.__init__ = assembled

@@ -22,6 +22,7 @@ WORDING = "the kernel is refused as expected, in other words"
 OTHER_HARDWARE = "it needs another kind of GPU"
 REAL_GPU = "it needs a real GPU"
 CPU_PRINTING = "it expects the words in which triton-cpu prints"
+PROCESS_GROUP = "it starts a group of processes"
 TOO_LARGE = "it makes a tensor beyond --largest"
 
 _HEADER = "# verdicts, version 1: case, verdict, reason, seconds"
