@@ -23,6 +23,13 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 ROWS, COLUMNS, DEPTH, TOKENS = (4096, 4096, 2048, 2048) if DEVICE == "cuda" else (136, 192, 128, 128)
 HEADS = 16 if DEVICE == "cuda" else 1
 
+HELION_DEFAULTS = {
+    "HELION_AUTOTUNE_LOG_LEVEL": "WARNING",
+    "HELION_AUTOTUNE_PROGRESS_BAR": "0",
+    "HELION_AUTOTUNE_COMPILE_TIMEOUT": "20",
+    "HELION_AUTOTUNE_BENCHMARK_SUBPROCESS": "0",  # Starting one would outweigh a search as short as these.
+}
+
 
 def values(*shape, dtype=torch.float16):
     return torch.randn(shape, dtype=dtype, device=DEVICE)
@@ -174,12 +181,11 @@ def run_with(compiler):
     """In a process with empty caches."""
     with tempfile.TemporaryDirectory() as folder:
         settings = {f"{owner}_CACHE_DIR": f"{folder}/{owner}" for owner in ("HELION", "TRITON", "TILEWORK")}
-        quiet = {"HELION_AUTOTUNE_LOG_LEVEL": "WARNING", "HELION_AUTOTUNE_PROGRESS_BAR": "0"}
         if DEVICE == "cpu":
             settings["HELION_DISABLE_AUTOTUNER_HEURISTICS"] = "1"  # They ask which GPU this is.
         prefix = ["-m", "tilework", "run"] if compiler == "tilework" else []
         command = [sys.executable, *prefix, __file__, *sys.argv[1:], "--serve", compiler, "--json", f"{folder}/results"]
-        subprocess.run(command, env=quiet | os.environ | settings, check=True)
+        subprocess.run(command, env=HELION_DEFAULTS | os.environ | settings, check=True)
         return json.loads(Path(folder, "results").read_text())
 
 
