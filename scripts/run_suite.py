@@ -65,8 +65,8 @@ def main() -> int:
     suite = SUITES[args.suite](args.checkout.resolve(), has_gpu)
     if not suite.files or not all((suite.folder / file).exists() for file in suite.files):
         parser.error(f"{args.checkout} lacks the tests of {args.suite}")
-    if args.against_triton and not has_gpu:
-        parser.error("Triton needs a GPU")
+    if args.against_triton and (not has_gpu or args.suite == "triton"):
+        parser.error("--against-triton is for libraries, and needs a GPU")
     if args.resume:
         rest.append(f"--resume={args.resume.resolve()}")
 

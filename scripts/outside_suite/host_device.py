@@ -86,7 +86,6 @@ def stand_in_for_gpu(largest: float | None) -> None:
     answers = {
         "current_device": 0,
         "device_count": 1,
-        "device": contextlib.nullcontext(),
         "synchronize": None,
         "mem_get_info": (properties.total_memory // 4, properties.total_memory),
         "get_device_capability": (major, 0),
@@ -96,6 +95,7 @@ def stand_in_for_gpu(largest: float | None) -> None:
 
     for name, answer in answers.items():
         setattr(torch.cuda, name, lambda *_, answer=answer, **__: answer)
+    torch.cuda.device = contextlib.nullcontext
     torch.cpu.get_device_properties = torch.cuda.get_device_properties
     if is_simulated:
         driver.set_active(_SimulatedHopper())

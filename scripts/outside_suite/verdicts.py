@@ -30,7 +30,9 @@ _STAGES = r"(mlir|ttir|ttgir|llir|ptx|amdgcn|sass|source)"
 _READS_TEXT = re.compile(rf"\.asm\b|(\b|_){_STAGES}(\b|_)")
 _NEEDS_MLIR = re.compile(rf"\.{_STAGES}\b|gluon|libtriton|triton\._C\b|disable_line_info")
 _READS_MESSAGE = re.compile(r"\b(e|exc_info)\.value\b|err(or)?_msg\b|\binner_exc\b")
-_NO_GPU = re.compile(r"no NVIDIA driver|not compiled with CUDA|No CUDA GPUs|got device=cpu")
+_NO_GPU = re.compile(
+    r"no NVIDIA driver|not compiled with CUDA|No CUDA GPUs|got device=cpu|CUDA driver version is insufficient"
+)
 
 
 class Excluded(Exception):
