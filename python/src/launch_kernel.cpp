@@ -56,9 +56,10 @@ std::string_view textOption(const Call& call, Option option) {
 
 bool isGpu(const runtime::Backend& backend) { return backend.residentWarps > 0; }
 
-void checkArchitecture(std::string_view name) {
-  if (name == "sm90" || name == "sm_90" || name == "sm_90a") return;
-  userError("bad-option", "arch is '{}', and Tilework compiles for 'sm90' only", name);
+void checkArchitecture(std::string_view name, const std::string& architecture) {
+  const std::string number = std::to_string(std::atoi(architecture.c_str() + 3));
+  if (name == architecture || name == "sm" + number || name == "sm_" + number) return;
+  userError("bad-option", "arch is '{}', and this launch compiles for 'sm{}' only", name, number);
 }
 
 void checkLibraries(nb::handle libraries) {
@@ -80,7 +81,8 @@ LaunchOptions readOptions(const Call& call, const runtime::Backend& backend) {
   readOption(call, Option::Debug, options.debug);
   readOption(call, Option::Cooperative, options.isCooperative);
   if (call[Option::AssemblerOptions]) options.assemblerOptions = textOption(call, Option::AssemblerOptions);
-  if (call[Option::Architecture] && isGpu(backend)) checkArchitecture(textOption(call, Option::Architecture));
+  if (call[Option::Architecture] && isGpu(backend))
+    checkArchitecture(textOption(call, Option::Architecture), backend.architecture());
   if (call[Option::Libraries]) checkLibraries(call[Option::Libraries]);
   return options;
 }

@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "nvidia/architectures.h"
 #include "nvidia/driver.h"
 
 namespace tilework::python {
@@ -13,6 +14,8 @@ void bindTargets(nb::module_& module) {
   module.def("host_target", [] { return runtime::hostBackend().name(); });
   module.def("select_host_target",
              [](const std::string& name) { runtime::selectHostBackend(runtime::hostBackendNamed(name)); });
+  module.def("nvidia_target",
+             [](const std::string& chip) { return std::string(nvidia::architectureNamed(chip).name); });
   module.def("cuda_device_count", runtime::cudaDeviceCount);
   module.def("cuda_attribute", [](int device, int which) { return nvidia::Device(device).attribute(which); });
 }

@@ -107,7 +107,8 @@ Launcher::Device Launcher::describeGpu(int ordinal) const {
   const auto isGpu = [](const Package::Variant& variant) { return !variant.assembly.empty(); };
   if (std::ranges::none_of(package_.variants, isGpu)) lacks("any GPU");
   const auto gpu = std::make_shared<const nvidia::Device>(ordinal);
-  if (!holds(gpu->architecture())) lacks(gpu->architecture());
+  const std::string target(nvidia::architectureNamed(gpu->architecture()).name);
+  if (!holds(target)) lacks(target);
   const auto load = [this, gpu](const Package::Variant& variant) {
     nvidia::Program program;
     nvidia::Assembly assembly;
@@ -115,7 +116,7 @@ Launcher::Device Launcher::describeGpu(int ordinal) const {
     return runtime::makeCudaExecutable(*gpu, std::move(program), runtime::parameterTypes(function_),
                                        std::move(assembly), package_.isCooperative);
   };
-  return {ordinal, gpu->architecture(), load};
+  return {ordinal, target, load};
 }
 
 const runtime::Executable& Launcher::loaded(const Device& device, const Package::Variant& variant) {

@@ -16,7 +16,6 @@ namespace {
 using runtime::FactKey;
 
 constexpr std::array kInstructionSets{&cpu::kAvx512, &cpu::kAvx2, &cpu::kSse42};
-constexpr std::string_view kGpu = "sm_90a";
 
 struct Code final : runtime::Executable {
   bool launch(const runtime::Launch&) const override { internalError("this code is for a package"); }
@@ -30,10 +29,11 @@ class Target final : public runtime::Backend {
  public:
   explicit Target(const std::string& name) : Backend(name) {
     for (const cpu::Isa* known : kInstructionSets) isa_ = known->name == name ? known : isa_;
-    if (isa_ == nullptr) residentWarps = nvidia::kWarpsPerMultiprocessor;
+    if (isGpu()) residentWarps = nvidia::architectureNamed(name).warpsPerMultiprocessor;
   }
 
   bool isGpu() const { return isa_ == nullptr; }
+  std::string architecture() const override { return isGpu() ? name() : ""; }
 
   std::unique_ptr<runtime::Executable> compile(runtime::CompileJob job) const override {
     auto code = std::make_unique<Code>();
@@ -169,10 +169,13 @@ std::vector<std::string> expandTargets(const std::vector<std::string>& names) {
   for (const cpu::Isa* isa : kInstructionSets) {
     if (isNamed("cpu") || isNamed(isa->name)) targets.emplace_back(isa->name);
   }
-  if (isNamed(kGpu)) targets.emplace_back(kGpu);
+  for (const nvidia::Architecture& gpu : nvidia::knownArchitectures()) {
+    if (isNamed(gpu.name)) targets.emplace_back(gpu.name);
+  }
   for (const std::string& name : names) {
     if (name == "cpu" || std::ranges::count(targets, name) > 0) continue;
-    userError("unknown-target", "there is no target '{}'; choose from cpu, avx512, avx2, sse4.2 and {}", name, kGpu);
+    userError("unknown-target", "there is no target '{}'; choose from cpu, avx512, avx2, sse4.2, {}", name,
+              join(nvidia::knownArchitectures(), ", ", [](const auto& gpu) { return std::string(gpu.name); }));
   }
   return targets;
 }

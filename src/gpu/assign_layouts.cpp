@@ -310,6 +310,10 @@ class LayoutAssignment {
       for (Value& operand : op.operands) operand = inLayout(operand, operandLayout(fn_, *definer, layout));
       resultIndex = std::ranges::find(definer->results, value) - definer->results.begin();
     }
+    // Reading a stage again costs less than converting what was read.
+    if (definer != nullptr && definer->code == Opcode::SharedLoad && schedule_.buffers[definer->attr(0)].stages > 0) {
+      op = {definer->code, definer->operands, {}, definer->attrs};
+    }
     if (definer != nullptr) op.location = definer->location;
     const OpId made = fn_.addOp(std::move(op));
     schedule_.opLayouts[made] = layout;
@@ -327,9 +331,14 @@ class LayoutAssignment {
       }
     };
     addVersions(fn_[region].args);
-    for (const OpId id : fn_[region].ops) {
+    const std::vector<OpId>& old = fn_[region].ops;
+    for (auto next = old.begin(); next != old.end();) {
+      const OpId id = *next++;
       for (const RegionId inner : fn_[id].regions) splice(inner);
       if (!isRecomputed(id)) ops.push_back(id);
+      // A conversion after the wait can have the memory of the loop's stages.
+      if (fn_[id].code == Opcode::For && next != old.end() && fn_[*next].code == Opcode::AwaitCopies)
+        ops.push_back(*next++);
       addVersions(fn_[id].results);
     }
     fn_[region].ops = std::move(ops);

@@ -173,6 +173,8 @@ class Barriers {
         Pending other = visit(op.regions[1], pending);
         pending = visit(op.regions[0], std::move(pending));
         pending.merge(other);
+      } else if (op.code == Opcode::AwaitCopies) {
+        passBarrier(pending, kBarrier);
       } else if (analysis::isLoop(op)) {
         pending = visitLoop(id, std::move(pending));
       } else if (op.code == Opcode::Barrier || has(op.code, kReads) || has(op.code, kWrites) ||

@@ -53,6 +53,12 @@ class Describer {
   explicit Describer(const Schedule& schedule) : schedule_(schedule), fn_(schedule.fn), accesses_(fn_) {}
 
   std::vector<Fact> run() {
+    const Chip& chip = schedule_.chip;
+    facts_.push_back({.kind = "multiprocessor",
+                      .fields = {{"threads", chip.threadsPerMultiprocessor},
+                                 {"registers", chip.registersPerMultiprocessor},
+                                 {"shared_bytes", chip.sharedBytesPerMultiprocessor},
+                                 {"reserved_bytes", chip.sharedBytesReserved}}});
     for (size_t role = 0; role < schedule_.roles.size(); ++role) {
       const Role& described = schedule_.roles[role];
       role_ = role == 0 ? "consumer" : "producer";
@@ -85,7 +91,9 @@ class Describer {
     return schedule_.layouts.get(value).registerCount() * bytesOf(fn_.element(value)) / 4;
   }
 
-  int stagesOf(const Buffer& buffer) const { return buffer.ring < 0 ? 1 : schedule_.rings[buffer.ring].slots; }
+  int stagesOf(const Buffer& buffer) const {
+    return buffer.ring < 0 ? std::max(1, buffer.stages) : schedule_.rings[buffer.ring].slots;
+  }
 
   void describe(OpId id) {
     const Op& op = fn_[id];
@@ -118,6 +126,7 @@ class Describer {
       case Opcode::Mma: return describeProduct(id, schedule_.products[op.attr(0)]);
       case Opcode::RingWait:
         return add("wait", id, {{"for", op.attr<Signal>(1) == Signal::Full ? "data" : "space"}, {"ring", op.attr(0)}});
+      case Opcode::AwaitCopies: return add("wait", id, {{"for", "data"}, {"pending", op.attr(0)}});
       case Opcode::MmaWait: return add("wait", id, {{"for", "products"}, {"pending", op.attr(0)}});
       case Opcode::Sync: return add("wait", id, {{"for", "warps"}});
       case Opcode::Turn:

@@ -6,6 +6,8 @@
 
 #include "analysis/effects.h"
 #include "analysis/nesting.h"
+#include "gpu/access_layout.h"
+#include "gpu/foresight.h"
 #include "gpu/passes.h"
 #include "opt/optimize.h"
 #include "opt/rewriter.h"
@@ -18,25 +20,11 @@ namespace {
 
 class Lookahead : public opt::Rewriter {
  public:
-  explicit Lookahead(Schedule& schedule) : Rewriter(schedule.fn), schedule_(schedule), nesting_(fn), aliases_(fn) {}
+  explicit Lookahead(Schedule& schedule)
+      : Rewriter(schedule.fn), schedule_(schedule), nesting_(fn), aliases_(fn), alignments_(fn) {}
 
  private:
   using Known = std::map<Value, Value>;
-
-  /// Whether a value of the next trip can be computed at the start of this one, without waiting for memory.
-  bool isForeseeable(OpId loop, Value value) {
-    if (!nesting_.isDefinedIn(loop, value)) return true;
-    const auto [entry, isNew] = foreseeable_.try_emplace(value, true);
-    if (!isNew) return entry->second;
-    const Region& body = fn[fn[loop].regions[0]];
-    const auto foreseen = [&](Value input) { return isForeseeable(loop, input); };
-    if (const Op* op = fn.definer(value)) {
-      const bool isPlain = has(op->code, kPure) && op->regions.empty() && op->results.size() == 1 && op->text.empty();
-      return entry->second = isPlain && std::ranges::all_of(op->operands, foreseen);
-    }
-    const auto index = std::ranges::find(body.args, value) - body.args.begin();
-    return entry->second = index == 0 || foreseen(body.yields[index - 1]);
-  }
 
   std::vector<OpId> loadsToAdvance(OpId id) {
     constexpr int kMostRegisters = 32;
@@ -45,22 +33,25 @@ class Lookahead : public opt::Rewriter {
       return {};
     std::vector<OpId> loads;
     int64_t bytes = 0;
-
+    const bool multiplies = schedule_.consumerRegisters > 0;
+    Foresight foresight(fn, nesting_, id);
     for (int at = nesting_.position(id) + 1; at <= nesting_.end(id); ++at) {
       const OpId inner = nesting_.ops()[at];
       const Op& op = fn[inner];
       if (analysis::isLoop(op) || analysis::synchronises(op)) return {};
 
       if (op.code != Opcode::Load || nesting_.parentOf(inner) != id || aliases_.mayBeWritten(op.operands[0])) continue;
-      // What was assumed of a value in a cycle holds only for one question.
-      foreseeable_.clear();
-      if (!std::ranges::all_of(op.operands, [&](Value operand) { return isForeseeable(id, operand); })) continue;
+      if (!std::ranges::all_of(op.operands, [&](Value operand) { return foresight.foresees(operand); })) continue;
       loads.push_back(inner);
-      bytes += fn.type(op.result()).size() * bytesOf(fn.element(op.result()));
+      const AccessPattern pattern(fn, alignments_, op);
+      // Beside products it matters that an element which is loaded alone takes a whole register.
+      const bool isLoose = multiplies && pattern.width() * pattern.elementBytes() < 4;
+      bytes += fn.type(op.result()).size() * (isLoose ? 4 : pattern.elementBytes());
     }
-    const bool fits = bytes <= 4 * kMostRegisters * schedule_.roles[0].team.threads();
+    const int spare = multiplies ? schedule_.chip.registersPerThread - kMostRegisters - schedule_.consumerRegisters : 0;
+    const bool fits = bytes <= 4 * std::max(kMostRegisters, spare) * schedule_.roles[0].team.threads();
     // On a full device the registers are better spent on more warps.
-    const bool pays = schedule_.options.hints.hasFewPrograms;
+    const bool pays = multiplies || schedule_.options.hints.hasFewPrograms;
     return !loads.empty() && fits && schedule_.chooses(Transformation::Lookahead, pays) ? loads : std::vector<OpId>{};
   }
 
@@ -97,8 +88,8 @@ class Lookahead : public opt::Rewriter {
       Known now = knownFrom(index, carried);
       Values next = carried;
       for (size_t i = 0; i < body.yields.size(); ++i) {
-        foreseeable_.clear();
-        if (isForeseeable(id, body.yields[i])) next[i] = recomputeInside(nesting_, id, body.yields[i], now);
+        if (Foresight(fn, nesting_, id).foresees(body.yields[i]))
+          next[i] = recomputeInside(nesting_, id, body.yields[i], now);
       }
       const Value continues = b.compare(Predicate::GtU, b.sub(operands[1], index), operands[2]);
       const Values started = startLoads(id, loads, knownFrom(b.add(index, operands[2]), next), continues);
@@ -118,14 +109,15 @@ class Lookahead : public opt::Rewriter {
   Schedule& schedule_;
   analysis::Nesting nesting_;
   analysis::Aliases aliases_;
-  std::map<Value, bool> foreseeable_;
+  analysis::Alignments alignments_;
   Table<OpId, bool> isAdvanced_;
 };
 
 }  // namespace
 
 void loadAhead(Schedule& schedule) {
-  if (schedule.consumerRegisters > 0 || !schedule.options.allows(Transformation::Lookahead)) return;
+  const bool hasProducer = schedule.consumerRegisters > 0 && schedule.chip.hasProducers;
+  if (hasProducer || !schedule.options.allows(Transformation::Lookahead)) return;
   Lookahead(schedule).run();
   opt::removeDeadCode(schedule.fn);
 }

@@ -41,8 +41,8 @@ Value Lowering::slotOf(int ring, Value use) {
 }
 
 Value Lowering::slotAddress(const Buffer& buffer, Value use) {
-  const Value slot =
-      b.withConstant(Opcode::Mul, buffer.keptTiles > 0 ? use : slotOf(buffer.ring, use), buffer.slotBytes());
+  const Value slot = b.withConstant(Opcode::Mul, buffer.keptTiles + buffer.stages > 0 ? use : slotOf(buffer.ring, use),
+                                    buffer.slotBytes());
   return b.withConstant(Opcode::Add, b.add(sharedMemory(), slot), buffer.offset);
 }
 
@@ -63,7 +63,7 @@ Value Lowering::sharedAddress(const SharedTile& tile, const std::vector<Bits>& t
 
 void Lowering::writeShared(const SharedTile& tile, const Layout& layout, const Values& registers, Value predicate,
                            Bits rounds, Bits round) {
-  const Transfer transfer = planTransfer(layout, tile.layout, rounds);
+  const Transfer transfer = planTransfer(layout, tile.layout, rounds, schedule.chip.hasMatrixStores);
   forEachSubset(layout.registers & ~rounds & ~unionOf(transfer.elements), [&](Bits first) {
     const Values words = b.pack(gather(registers, registersAt(layout, first | round, transfer.elements)));
     storeShared(transfer.kind, sharedAddress(tile, addressThreads(transfer, layout), first), words, predicate);

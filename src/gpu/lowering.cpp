@@ -104,6 +104,7 @@ bool Lowering::isShownInTrace(const Op& op) const {
     case Opcode::Mma:
     case Opcode::MmaWait:
     case Opcode::RingWait:
+    case Opcode::AwaitCopies:
     case Opcode::Sync: return true;
     default: return false;
   }

@@ -14,7 +14,7 @@ int share(int registers, int threads) { return registers / threads / kRegisterSt
 }  // namespace
 
 void crowdMultiprocessor(Schedule& schedule, const ir::Type& tile) {
-  const int registers = schedule.chip.registersPerMultiprocessor / schedule.chip.threadsPerMultiprocessor;
+  const int registers = share(schedule.chip.registersPerMultiprocessor, schedule.chip.threadsPerMultiprocessor);
   if (2 * tile.size() > int64_t{registers} * schedule.threads() || schedule.options.maxRegisters > 0) return;
   if (!schedule.chooses(Transformation::Crowd, !schedule.options.hints.hasFewPrograms)) return;
   schedule.registersAtLaunch = registers;

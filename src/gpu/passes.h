@@ -10,8 +10,12 @@ namespace tilework::gpu {
 /// The target's choice of unit and fragment layouts for a `dot`.
 using ProductChooser = std::function<Product(const ir::Function&, const ir::Op& dot, Team)>;
 
-/// Leaves only products that the hardware has: f32, f64 or i32 accumulators, and fp8 with no limit on imprecision.
-void legalizeProducts(ir::Function& fn);
+/// Leaves only products that the hardware has: f32, f64 or i32 accumulators, and fp8 with no limit on imprecision, if
+/// any.
+void legalizeProducts(ir::Function& fn, bool hasFloat8);
+
+/// Makes each product two of half the depth, whose operands take turns in shared memory. False if none can be halved.
+bool halveProducts(ir::Function& fn);
 
 /// Computes a product as its transpose, if only that is tall enough for a warp group, or has the computed operand left.
 void swapOperands(Schedule& schedule, const ProductChooser& choose);
@@ -33,6 +37,9 @@ void widenUnalignedRows(Schedule& schedule);
 
 /// Makes a loop start the next trip's loads before it works on this trip's.
 void loadAhead(Schedule& schedule);
+
+/// Makes the warps of a loop with products copy later trips' tiles into shared memory themselves.
+void stageLoads(Schedule& schedule, int mostStages);
 
 /// Wraps the body in a loop over program ids, if one program's loads can then overlap the end of the one before.
 void makePersistent(Schedule& schedule);

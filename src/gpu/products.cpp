@@ -14,7 +14,7 @@ namespace {
 
 class LegalProducts : public opt::Rewriter {
  public:
-  using Rewriter::Rewriter;
+  LegalProducts(Function& function, bool hasFloat8) : Rewriter(function), hasFloat8_(hasFloat8) {}
 
  private:
   void rewrite(OpId id) override {
@@ -28,14 +28,47 @@ class LegalProducts : public opt::Rewriter {
 
     const int64_t impreciseTerms = op.attrs[1];
     const bool isLimited = isFloat8(fn.element(operands[0])) && impreciseTerms >= 0;
-    const bool addsApart = isLimited && impreciseTerms >= fn.shape(operands[0])[1];
-    if (isLimited && !addsApart) {
+    const bool addsApart = hasFloat8_ && isLimited && impreciseTerms >= fn.shape(operands[0])[1];
+    if ((isLimited && !addsApart) || (isFloat8(fn.element(operands[0])) && !hasFloat8_)) {
       for (const int side : {0, 1}) operands[side] = b.cast(Opcode::FCast, operands[side], Scalar::F16);
     }
     operands[2] = addsApart ? b.constant(type, 0) : addend;
     Value sum = b.emit(Opcode::Dot, type, operands, op.attrs);
     if (addsApart && addend != operands[2]) sum = b.apply(Opcode::FAdd, {sum, addend});
     bind(op.result(), b.cast(Opcode::FCast, sum, result));
+  }
+
+  bool hasFloat8_;
+};
+
+class HalvedProducts : public opt::Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+  bool hasHalved = false;
+
+ private:
+  Values halvesOf(Value tile, int axis) {
+    const Scalar element = fn.element(tile);
+    Shape half = fn.shape(tile);
+    half[axis] /= 2;
+    Shape both = half;
+    both.insert(both.begin() + axis, 2);
+    const Value last =
+        b.emit(Opcode::Transpose, {element, {half[0], half[1], 2}}, {b.reshape(tile, both)}, {1 - axis, 2, axis});
+    return fn[b.create(Opcode::Split, {last}, {{element, half}, {element, half}})].results;
+  }
+
+  void rewrite(OpId id) override {
+    constexpr int kLeastDepth = 32;
+    const Op& op = fn[id];
+    if (op.code != Opcode::Dot || fn.shape(op.operands[0])[1] < kLeastDepth) return copy(id);
+    hasHalved = true;
+    const Values left = halvesOf(current(op.operands[0]), 1);
+    const Values right = halvesOf(current(op.operands[1]), 0);
+    Value sum = current(op.operands[2]);
+    for (const int half : {0, 1}) sum = b.emit(Opcode::Dot, fn.type(sum), {left[half], right[half], sum}, op.attrs);
+    bind(op.result(), sum);
   }
 };
 
@@ -87,7 +120,13 @@ int64_t productWords(const Function& fn, const analysis::Nesting& nesting) {
 
 }  // namespace
 
-void legalizeProducts(Function& fn) { LegalProducts(fn).run(); }
+void legalizeProducts(Function& fn, bool hasFloat8) { LegalProducts(fn, hasFloat8).run(); }
+
+bool halveProducts(Function& fn) {
+  HalvedProducts pass(fn);
+  pass.run();
+  return pass.hasHalved;
+}
 
 void swapOperands(Schedule& schedule, const ProductChooser& choose) {
   Function& fn = schedule.fn;

@@ -167,6 +167,7 @@ const char* obstacleTo(const Schedule& schedule, const analysis::Nesting& nestin
 void keepInSharedMemory(Schedule& schedule, const analysis::Nesting& nesting, std::vector<Walk> walks) {
   // A row that a smaller share would hold stays in the L1 cache anyway.
   constexpr int kLeastWorthKeeping = 32 << 10;
+  if (!schedule.chip.hasAsynchronousCopies) return;
   Function& fn = schedule.fn;
   const Walk first = walks[0];
   std::erase_if(walks, [&](const Walk& walk) {

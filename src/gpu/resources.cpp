@@ -3,6 +3,7 @@
 // their memory.
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "analysis/nesting.h"
@@ -82,6 +83,7 @@ class Allocator {
       Role& role = schedule_.roles[index];
       walk(fn_, schedule_.regionOf(index), [&](OpId id) {
         if (fn_[id].code == Opcode::SharedStore) leaseBuffer(id);
+        if (fn_[id].code == Opcode::AwaitCopies) leaseStages(id);
         if (fn_[id].code == Opcode::TensorStore) noteStore(id);
         const auto found = schedule_.scratches.find(id);
         if (found == schedule_.scratches.end()) return;
@@ -111,6 +113,24 @@ class Allocator {
     }
     Buffer& buffer = schedule_.buffers[index];
     leases_.push_back({&buffer.offset, buffer.slotBytes(), kSwizzlePeriod, nesting_.position(store), last});
+  }
+
+  /// A staged loop and its prologue lie between two waits in their own region.
+  void leaseStages(OpId wait) {
+    const std::vector<OpId>& ops = fn_[nesting_.regionOf(wait)].ops;
+    const auto next = std::find_if(std::ranges::find(ops, wait) + 1, ops.end(),
+                                   [&](OpId id) { return fn_[id].code == Opcode::AwaitCopies; });
+    if (next == ops.end()) return;
+    std::set<int> buffers;
+    for (int at = nesting_.position(wait); at < nesting_.position(*next); ++at) {
+      if (const Op& op = fn_[nesting_.ops()[at]]; op.code == Opcode::CopyIn) buffers.insert(op.attr(0));
+    }
+    for (const int index : buffers) {
+      Buffer& buffer = schedule_.buffers[index];
+      if (buffer.stages == 0 || std::ranges::count(leases_, &buffer.offset, &Lease::offset) > 0) continue;
+      leases_.push_back({&buffer.offset, buffer.stages * buffer.slotBytes(), kLineBytes, nesting_.position(wait),
+                         nesting_.position(*next)});
+    }
   }
 
   void noteStore(OpId id) {

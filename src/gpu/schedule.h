@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "gpu/chip.h"
 #include "gpu/layout.h"
 #include "gpu/options.h"
 #include "gpu/recipe.h"
@@ -18,20 +19,6 @@
 #include "support/error.h"
 
 namespace tilework::gpu {
-
-/// What the vendor-neutral passes need to know of a chip.
-struct Chip {
-  int lanes = 32;
-  int warpsPerGroup = 4;  ///< That issue a product together, and trade registers together.
-  int threadsPerBlock = 0;
-  int threadsPerMultiprocessor = 0;
-  int sharedBytesPerBlock = 0;
-  int sharedBytesPerMultiprocessor = 0;
-  int sharedBytesBesideLoads = 0;  ///< The most that leaves enough cache for a multiprocessor's loads in flight.
-  int sharedBytesReserved = 0;     ///< Taken from a multiprocessor for each block, beyond what the block asks for.
-  int registersPerMultiprocessor = 0;
-  int registersPerThread = 0;
-};
 
 enum class Signal : uint8_t { Full, Empty };
 
@@ -51,6 +38,7 @@ struct Buffer {
   Panels panels;
   int ring = -1;      ///< Or -1 for one that the consumer fills itself.
   int keptTiles = 0;  ///< Its slots, if it holds a row that is read twice.
+  int stages = 0;     ///< Its slots, if the consumer fills it ahead of its own loop.
   int offset = 0;
 
   int slotBytes() const;

@@ -157,14 +157,14 @@ SharedLayout Panels::layout() const {
   return shared;
 }
 
-Transfer planTransfer(const Layout& layout, const SharedLayout& shared, Bits fixed) {
+Transfer planTransfer(const Layout& layout, const SharedLayout& shared, Bits fixed, bool mayUseMatrices) {
   const Bits usable = layout.registers & ~fixed;
   const std::vector<Bits> contiguous = contiguousBits(shared);
   const auto firstElsewhere =
       std::find_if(contiguous.begin(), contiguous.end(), [&](Bits bit) { return (bit & usable) == 0; });
   Transfer best{Transfer::Vector, {contiguous.begin(), firstElsewhere}, layout.lanes};
   best.cost = costOf(best, layout, shared);
-  if (auto matrices = planMatrices(layout, contiguous, shared.elementBytes, usable)) {
+  if (auto matrices = planMatrices(layout, contiguous, shared.elementBytes, usable); matrices && mayUseMatrices) {
     matrices->cost = costOf(*matrices, layout, shared);
     if (matrices->cost < best.cost) return *matrices;
   }

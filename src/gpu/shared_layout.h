@@ -44,7 +44,7 @@ struct Transfer {
 };
 
 /// `fixed` are register bits that one instruction must not cover.
-Transfer planTransfer(const Layout& layout, const SharedLayout& shared, Bits fixed = 0);
+Transfer planTransfer(const Layout& layout, const SharedLayout& shared, Bits fixed = 0, bool mayUseMatrices = true);
 
 /// How many lanes of that transfer meet in one bank; 1 if none do.
 int conflictsOf(const Layout& layout, const SharedLayout& shared, Bits fixed = 0);

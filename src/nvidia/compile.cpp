@@ -4,24 +4,16 @@
 
 #include "gpu/passes.h"
 #include "nvidia/fragments.h"
-#include "nvidia/hopper_lowering.h"
 #include "nvidia/printer.h"
+#include "nvidia/ptx_lowering.h"
 #include "opt/optimize.h"
 
 namespace tilework::nvidia {
 
 namespace {
 
-constexpr gpu::Chip kHopper{
-    .threadsPerBlock = 1024,
-    .threadsPerMultiprocessor = 32 * kWarpsPerMultiprocessor,
-    .sharedBytesPerBlock = 227 << 10,
-    .sharedBytesPerMultiprocessor = 228 << 10,
-    .sharedBytesBesideLoads = 196 << 10,
-    .sharedBytesReserved = 1 << 10,
-    .registersPerMultiprocessor = 64 << 10,
-    .registersPerThread = 255,
-};
+constexpr int kMostStages = 8;
+constexpr int kMostHalvings = 3;
 
 /// Beyond this the assembler would run for minutes, on code that spills nearly everything.
 constexpr int64_t kMostElementsPerThread = 4096;
@@ -58,23 +50,51 @@ void pinIfNeeded(gpu::Schedule& schedule) {
   }
 }
 
-/// False if shared memory cannot hold the result.
-bool tryToSchedule(gpu::Schedule& schedule, bool pipeline, const StageObserver& show) {
+void remarkOnEmulation(gpu::Schedule& schedule, const Architecture& architecture) {
+  const ir::Function& fn = schedule.fn;
+  ir::walk(fn, ir::Function::bodyId(), [&](ir::OpId id) {
+    const ir::Op& op = fn[id];
+    const auto uses = [&](auto test) {
+      const auto holds = [&](ir::Value value) { return test(fn.element(value)); };
+      return std::ranges::any_of(op.operands, holds) || std::ranges::any_of(op.results, holds);
+    };
+    const bool usesBFloat16 = uses([](ir::Scalar type) { return type == ir::Scalar::BF16; });
+    const auto lacks = [&](const std::string& what) {
+      schedule.remark(op.location, strf("emulated, as {} lacks {}", architecture.name, what));
+    };
+    if (op.code == ir::Opcode::FCast && uses(ir::isFloat8) && !architecture.hasFloat8()) lacks("fp8");
+    if (op.code == ir::Opcode::FCast && fn.element(op.result()) == ir::Scalar::BF16 && !architecture.isAmpereOrLater())
+      lacks("conversions to bf16");
+    if (op.code == ir::Opcode::Atomic && usesBFloat16 && !architecture.hasBFloat16Arithmetic())
+      lacks("atomic sums of bf16");
+    if (op.code >= ir::Opcode::FAdd && op.code <= ir::Opcode::FMul && usesBFloat16 &&
+        !architecture.hasBFloat16Arithmetic())
+      lacks("arithmetic on bf16");
+    if (op.code == ir::Opcode::Dot && !hasTensorCoresFor(architecture, fn.element(op.operands[0])))
+      lacks(strf("tensor cores for {}", nameOf(fn.element(op.operands[0]))));
+  });
+}
+
+/// False if shared memory cannot hold the result. Under 2 `stages`, nothing is pipelined.
+bool tryToSchedule(gpu::Schedule& schedule, const Architecture& architecture, int stages, const StageObserver& show) {
   const auto choose = [&](const ir::Function& fn, const ir::Op& dot, gpu::Team team) {
-    return chooseProduct(fn, dot, team, schedule.options);
+    return chooseProduct(fn, dot, team, schedule.options, architecture);
   };
+  remarkOnEmulation(schedule, architecture);
   pinIfNeeded(schedule);
-  pipeline &= !schedule.isPinned;
+  const bool pipeline = stages >= 2 && !schedule.isPinned;
+  const bool hasProducer = pipeline && schedule.chip.hasProducers;
   gpu::swapOperands(schedule, choose);
   gpu::chooseWarps(schedule);
   if (schedule.consumerRegisters > 0) gpu::splitUnmaskedTrips(schedule);
   gpu::deferRowSums(schedule);
   gpu::keepRereadRows(schedule);
   gpu::widenUnalignedRows(schedule);
+  if (pipeline && !hasProducer) gpu::stageLoads(schedule, stages);
   gpu::loadAhead(schedule);
-  if (pipeline) gpu::makePersistent(schedule);
+  if (hasProducer) gpu::makePersistent(schedule);
 
-  gpu::formRoles(schedule, choose, pipeline);
+  gpu::formRoles(schedule, choose, hasProducer);
   gpu::staggerProducts(schedule);
   gpu::placeWaits(schedule);  // Before layouts, so that no conversion reads an accumulator in flight.
   opt::removeDeadCode(schedule.fn);
@@ -87,38 +107,49 @@ bool tryToSchedule(gpu::Schedule& schedule, bool pipeline, const StageObserver& 
   return true;
 }
 
-gpu::Schedule scheduleWithinLimits(const ir::Function& fn, const gpu::Options& options, const StageObserver& show) {
-  gpu::Schedule schedule{fn, kHopper, options};
-  if (tryToSchedule(schedule, options.allows(gpu::Transformation::Pipeline), show)) return schedule;
-  schedule = {fn, kHopper, options};
-  schedule.remark({}, "not pipelined: two stages do not fit in shared memory");
-  if (tryToSchedule(schedule, false, show)) return schedule;
+/// Gives up stages first, and then halves the products.
+gpu::Schedule scheduleWithinLimits(ir::Function fn, const Architecture& architecture, const gpu::Options& options,
+                                   const StageObserver& show) {
+  const gpu::Chip chip = architecture.chip();
+  gpu::Schedule schedule{fn, chip, options};
+  for (int stages = options.allows(gpu::Transformation::Pipeline) ? kMostStages : 0;;) {
+    if (tryToSchedule(schedule, architecture, stages, show)) return schedule;
+    // A producer's rings have shrunk by themselves.
+    stages = 0;
+    for (const gpu::Buffer& buffer : schedule.buffers) stages = std::max(stages, buffer.stages - 1);
+    if (stages < 2) break;
+    schedule = {fn, chip, options};
+  }
+  for (int halvings = 0; halvings == 0 || (halvings <= kMostHalvings && gpu::halveProducts(fn)); ++halvings) {
+    schedule = {fn, chip, options};
+    schedule.remark({}, "not pipelined: two stages do not fit in shared memory");
+    if (halvings > 0)
+      schedule.remark({}, strf("each product is split into {}, to fit in shared memory", 1 << halvings));
+    if (tryToSchedule(schedule, architecture, 0, show)) return schedule;
+  }
   fail(ErrorKind::Limit, "out-of-shared-memory",
        "kernel {} needs {} bytes of shared memory, and the GPU has {}; use smaller tiles", fn.name,
-       schedule.sharedBytes, kHopper.sharedBytesPerBlock);
+       schedule.sharedBytes, chip.sharedBytesPerBlock);
 }
 
 }  // namespace
 
 Program compile(ir::Function fn, std::string_view architecture, const gpu::Options& options,
                 const StageObserver& observe, std::vector<gpu::Fact>* facts) {
-  if (architecture != "sm_90a") {
-    fail(ErrorKind::Environment, "unsupported-gpu", "Tilework compiles for Hopper GPUs (sm_90a), and this one is {}",
-         architecture);
-  }
+  const Architecture& target = architectureNamed(architecture);
   const StageObserver show = observe ? observe : [](std::string_view, const ir::Function&) {};
   opt::optimize(fn);
-  gpu::legalizeProducts(fn);
+  gpu::legalizeProducts(fn, target.hasFloat8());
   opt::removeDeadCode(fn);
   show("optimised", fn);
-  const gpu::Schedule schedule = scheduleWithinLimits(fn, options, show);
+  const gpu::Schedule schedule = scheduleWithinLimits(fn, target, options, show);
   if (facts != nullptr) *facts = gpu::describe(schedule);
 
   ir::Function threads;
-  PtxBuilder builder(threads);
+  PtxBuilder builder(threads, target);
   gpu::LaunchDivisors divisors;
   if (options.allows(gpu::Transformation::Reciprocals)) builder.divisors = &divisors;
-  HopperLowering(schedule, builder).run();
+  PtxLowering(schedule, builder).run();
   opt::removeDeadCode(threads);
   gpu::sinkIntoBranches(threads);
   gpu::sinkIntoStores(threads);
@@ -129,7 +160,7 @@ Program compile(ir::Function fn, std::string_view architecture, const gpu::Optio
         return product.unit == gpu::Product::WarpGroup;
       });
   const ModuleHeader header{
-      .architecture = std::string(architecture),
+      .architecture = std::string(target.ptxTarget),
       .entry = entryName(fn.name),
       .threads = schedule.threads(),
       .clusterSize = schedule.isPaired() ? 2 : 1,

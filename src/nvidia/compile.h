@@ -10,10 +10,9 @@
 #include "gpu/options.h"
 #include "gpu/recipe.h"
 #include "ir/function.h"
+#include "nvidia/architectures.h"
 
 namespace tilework::nvidia {
-
-inline constexpr int kWarpsPerMultiprocessor = 64;
 
 struct Program {
   std::string entry;  ///< The kernel's name in the PTX.
@@ -26,7 +25,7 @@ struct Program {
 /// Is shown the IR after each stage.
 using StageObserver = std::function<void(std::string_view stage, const ir::Function&)>;
 
-/// `fn` comes from opt::specialize. `architecture` is a name such as "sm_90a"; one that is not supported is an error.
+/// `fn` comes from opt::specialize. `architecture` is as architectureNamed takes it.
 /// Safe to call from several threads.
 Program compile(ir::Function fn, std::string_view architecture, const gpu::Options& options,
                 const StageObserver& observe = {}, std::vector<gpu::Fact>* facts = nullptr);

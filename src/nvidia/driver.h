@@ -20,8 +20,8 @@ class Device {
   /// Such as 90.
   int capability() const { return 10 * attribute(cuda::kCapabilityMajor) + attribute(cuda::kCapabilityMinor); }
 
-  /// With all that its chip has, such as "sm_90a".
-  std::string architecture() const { return "sm_" + std::to_string(capability()) + (capability() >= 90 ? "a" : ""); }
+  /// Such as "sm_80", or "sm_90a" for Hopper, whose own instructions are used.
+  std::string architecture() const { return "sm_" + std::to_string(capability()) + (capability() == 90 ? "a" : ""); }
 
  private:
   friend class ContextScope;

@@ -12,13 +12,16 @@ namespace {
 constexpr int kWarpsPerGroup = 4;
 constexpr int kFewestGroupColumns = 16;
 
-Product::Unit unitFor(const Product& product, DotPrecision precision, Team team, const Options& options) {
+Product::Unit unitFor(const Product& product, DotPrecision precision, Team team, const Options& options,
+                      const Architecture& architecture) {
   const Scalar element = product.a.element;
   const bool isSupported = element == Scalar::F32 ? precision == DotPrecision::Tf32 : element != Scalar::F64;
-  if (!isSupported || product.m < kWarpRows || product.n < kWarpColumns || product.k * bytesOf(element) < kDepthBytes)
+  if (!isSupported || !hasTensorCoresFor(architecture, element) || product.m < kWarpRows || product.n < kWarpColumns ||
+      product.k * bytesOf(element) < kDepthBytes)
     return Product::Scalar;
   const bool fillsGroup = team.warps >= kWarpsPerGroup && product.m >= kGroupRows && product.n >= kFewestGroupColumns;
-  return fillsGroup && options.allows(Transformation::Wgmma) ? Product::WarpGroup : Product::Warp;
+  return fillsGroup && architecture.hasWarpGroups() && options.allows(Transformation::Wgmma) ? Product::WarpGroup
+                                                                                             : Product::Warp;
 }
 
 bool hasSeveralProducts(const Function& fn) {
@@ -58,12 +61,17 @@ int groupColumns(const Product& product) {
   return std::min(1 << std::countr_zero(unionOf(product.layout.warps) | product.n), kMostGroupColumns);
 }
 
-Product chooseProduct(const Function& fn, const Op& dot, Team team, const Options& options) {
+bool hasTensorCoresFor(const Architecture& architecture, Scalar element) {
+  return architecture.isAmpereOrLater() || element == Scalar::F16 || element == Scalar::I8;
+}
+
+Product chooseProduct(const Function& fn, const Op& dot, Team team, const Options& options,
+                      const Architecture& architecture) {
   const Shape& shape = fn.shape(dot.result());
   Product product{Product::Scalar, shape[0], shape[1], fn.shape(dot.operands[0])[1]};
   product.a.element = fn.element(dot.operands[0]);
   product.b.element = fn.element(dot.operands[1]);
-  product.unit = unitFor(product, dot.attr<DotPrecision>(0), team, options);
+  product.unit = unitFor(product, dot.attr<DotPrecision>(0), team, options, architecture);
   if (product.unit == Product::Scalar) {
     const int share = std::clamp(product.m * product.n / team.threads(), 1, 4);
     product.layout = blockedLayout(shape, 1, share, team);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "gpu/schedule.h"
+#include "nvidia/architectures.h"
 
 namespace tilework::nvidia {
 
@@ -18,6 +19,9 @@ inline constexpr int kDepthBytes = 32;  ///< That one instruction consumes.
 /// The columns that one wgmma instruction computes.
 int groupColumns(const gpu::Product& product);
 
-gpu::Product chooseProduct(const ir::Function& fn, const ir::Op& dot, gpu::Team team, const gpu::Options& options);
+bool hasTensorCoresFor(const Architecture& architecture, ir::Scalar element);
+
+gpu::Product chooseProduct(const ir::Function& fn, const ir::Op& dot, gpu::Team team, const gpu::Options& options,
+                           const Architecture& architecture);
 
 }  // namespace tilework::nvidia

@@ -1,10 +1,11 @@
 // Loads, stores, atomics, shuffles and barriers.
 #include <array>
 
-#include "nvidia/hopper_lowering.h"
+#include "ir/expression.h"
 #include "nvidia/instructions.h"
 #include "nvidia/machine_op.h"
 #include "nvidia/printer.h"
+#include "nvidia/ptx_lowering.h"
 
 namespace tilework::nvidia {
 
@@ -47,42 +48,48 @@ std::string atomicSuffix(const Op& op, Scalar type) {
 
 }  // namespace
 
-Value HopperLowering::threadInBlock() {
+Value PtxLowering::threadInBlock() {
   const Value index = b.compute("mov.u32 $0, %tid.x;", Scalar::I32, {});
   b.ranges.declare(index, {0, schedule.threads() - 1});
   return index;
 }
 
-Value HopperLowering::sharedMemory() {
-  return b.compute(strf("mov.u32 $0, {};", kSharedMemorySymbol), Scalar::I32, {});
-}
+Value PtxLowering::sharedMemory() { return b.compute(strf("mov.u32 $0, {};", kSharedMemorySymbol), Scalar::I32, {}); }
 
-Values HopperLowering::loadGlobal(const GlobalAccess& access, const Values& fill) {
+Values PtxLowering::loadGlobal(const GlobalAccess& access, const Values& fill) {
   const bool isMasked = b.fn.constantBits(access.predicate) != 1U;
   MachineOp load = isMasked ? MachineOp(ptx_, fill) : MachineOp(ptx_, b.typesOf(fill));
-  const std::string kind = access.isVolatile ? ".volatile.global"
-                                             : strf(".global{}{}{}", access.isReadOnly ? ".nc" : "",
-                                                    evictionSuffix(access.eviction), access.creeps ? ".L2::256B" : "");
+  const bool hasPolicies = ptx_.architecture.isAmpereOrLater();
+  const Eviction eviction = hasPolicies && !access.isVolatile ? access.eviction : Eviction::Normal;
+  const std::string kind = access.isVolatile
+                               ? ".volatile.global"
+                               : strf(".global{}{}{}", access.isReadOnly ? ".nc" : "", evictionSuffix(eviction),
+                                      access.creeps && hasPolicies ? ".L2::256B" : "");
   const std::string guard = load.guard(access.predicate);
-  const std::string policy = evictionPolicy(ptx_, load, access.isVolatile ? Eviction::Normal : access.eviction);
+  const std::string policy = evictionPolicy(ptx_, load, eviction);
   return load.emit(strf("{}ld{}{} {}, {}{};", guard, kind, dataSuffix(b.fn.element(fill[0]), fill.size()),
                         load.results(), load.address(access.address), policy));
 }
 
-void HopperLowering::storeGlobal(const GlobalAccess& access, const Values& words) {
+void PtxLowering::storeGlobal(const GlobalAccess& access, const Values& words) {
   MachineOp store(ptx_);
   const std::string guard = store.guard(access.predicate);
   const std::string address = store.address(access.address);
-  const std::string policy = evictionPolicy(ptx_, store, access.eviction);
-  store.emit(strf("{}st.global{}{} {}, {}{};", guard, evictionSuffix(access.eviction),
+  const Eviction eviction = ptx_.architecture.isAmpereOrLater() ? access.eviction : Eviction::Normal;
+  const std::string policy = evictionPolicy(ptx_, store, eviction);
+  store.emit(strf("{}st.global{}{} {}, {}{};", guard, evictionSuffix(eviction),
                   dataSuffix(b.fn.element(words[0]), words.size()), address, store.operands(words), policy));
 }
 
-Value HopperLowering::atomic(const Op& op, const GlobalAccess& access, const Values& operands) {
+Value PtxLowering::atomic(const Op& op, const GlobalAccess& access, const Values& operands) {
   static constexpr std::array kOrders{"relaxed", "acquire", "release", "acq_rel"};
   static constexpr std::array kScopes{"cta", "gpu", "sys"};
   const Scalar type = b.fn.element(operands[0]);
   const size_t order = op.attrs.size() - 2;
+  if (op.code == Opcode::Atomic && type == Scalar::BF16 && op.attr<AtomicKind>(0) == AtomicKind::Add &&
+      !ptx_.architecture.hasBFloat16Arithmetic()) {
+    return addBySwapping(op, access, operands[0]);
+  }
   MachineOp update(ptx_, Values{b.constant(type, 0)});
   std::string text = update.guard(access.predicate);
   append(text, "atom.{}.{}.global.{} $0, {}", kOrders[op.attr(order)], kScopes[op.attr(order + 1)],
@@ -91,14 +98,29 @@ Value HopperLowering::atomic(const Op& op, const GlobalAccess& access, const Val
   return update.emit(text + ";")[0];
 }
 
-Values HopperLowering::loadShared(Transfer::Kind kind, Value address, Scalar word, int count) {
+/// The first guess at the old value is zero.
+Value PtxLowering::addBySwapping(const Op& add, const GlobalAccess& access, Value addend) {
+  const Op swap{.code = Opcode::AtomicCas, .attrs = {add.attrs[1], add.attrs[2]}};
+  const Values initial{b.constant(Scalar::I16, 0), access.predicate};
+  const RegionId test = b.makeRegion(b.typesOf(initial), [](const Values& carried) { return Values{carried[1]}; });
+  const RegionId retry = b.makeRegion(b.typesOf(initial), [&](const Values& carried) {
+    const Expression sum = Expression(b, carried[0]).as(b.fn.element(addend)) + addend;
+    const Value found = atomic(swap, {access.address, b.boolean(true)}, {carried[0], sum.bits()});
+    return Values{found, b.compare(Predicate::Ne, found, carried[0])};
+  });
+  Op& loop = b.fn[b.create(Opcode::While, initial, b.typesOf(initial))];
+  loop.regions = {test, retry};
+  return b.cast(Opcode::Bitcast, loop.results[0], b.fn.element(addend));
+}
+
+Values PtxLowering::loadShared(Transfer::Kind kind, Value address, Scalar word, int count) {
   MachineOp load(ptx_, std::vector<Type>(count, word));
   const std::string name =
       kind == Transfer::Vector ? "ld.shared" + dataSuffix(word, count) : "ldmatrix" + matrixSuffix(kind, count);
   return load.emit(strf("{} {}, {};", name, load.results(kind != Transfer::Vector), load.address(address)));
 }
 
-void HopperLowering::storeShared(Transfer::Kind kind, Value address, const Values& words, Value predicate) {
+void PtxLowering::storeShared(Transfer::Kind kind, Value address, const Values& words, Value predicate) {
   MachineOp store(ptx_);
   const std::string name = kind == Transfer::Vector ? "st.shared" + dataSuffix(b.fn.element(words[0]), words.size())
                                                     : "stmatrix" + matrixSuffix(kind, words.size());
@@ -107,7 +129,7 @@ void HopperLowering::storeShared(Transfer::Kind kind, Value address, const Value
   store.emit(strf("{}{} {}, {};", guard, name, target, store.operands(words, kind != Transfer::Vector)));
 }
 
-void HopperLowering::copyToShared(Value address, const GlobalAccess& from, int bytes) {
+void PtxLowering::copyToShared(Value address, const GlobalAccess& from, int bytes) {
   MachineOp copy(ptx_);
   const std::string target = copy.address(address);
   std::string text = strf("cp.async.{}.shared.global {}, {}, {}", bytes == 16 ? "cg" : "ca", target,
@@ -117,14 +139,14 @@ void HopperLowering::copyToShared(Value address, const GlobalAccess& from, int b
   copy.emit(text + ";");
 }
 
-Value HopperLowering::shuffleWord(Value word, uint32_t laneBits) {
+Value PtxLowering::shuffleWord(Value word, uint32_t laneBits) {
   // All lanes reach every shuffle together, so it is a function of its operand.
   return b.compute(strf("shfl.sync.bfly.b32 $0, $1, {}, 31, -1;", laneBits), Scalar::I32, {word});
 }
 
-void HopperLowering::syncWarp() { ptx_.machine("bar.warp.sync -1;"); }
+void PtxLowering::syncWarp() { ptx_.machine("bar.warp.sync -1;"); }
 
-void HopperLowering::syncRole() {
+void PtxLowering::syncRole() {
   if (role().oneThread) return;
   if (role().team.warps == 1) return syncWarp();
   ptx_.machine(schedule.roles.size() == 1 ? "bar.sync 0;"

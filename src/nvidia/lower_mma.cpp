@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "nvidia/fragments.h"
-#include "nvidia/hopper_lowering.h"
 #include "nvidia/instructions.h"
 #include "nvidia/machine_op.h"
+#include "nvidia/ptx_lowering.h"
 
 namespace tilework::nvidia {
 
@@ -51,7 +51,34 @@ void assign(Values& registers, const Layout& layout, Bits first, const std::vect
 
 }  // namespace
 
-void HopperLowering::multiplyInWarps(const Op& op) {
+Values PtxLowering::multiplyFragments(const Product& product, const Values& left, const Values& right,
+                                      const Values& sums) {
+  const auto multiply = [&](int rows, int depth, const Values& a, const Values& bs, const Values& before) {
+    MachineOp mma(ptx_, b.typesOf(before));
+    std::string text = strf("mma.sync.aligned.m{0}n8k{1}.row.col.{2}.{3}.{2} {4}", rows, depth, sumType(product),
+                            operandTypes(product), mma.results());
+    for (const Values& operands : {a, bs, before}) text += ", " + mma.operands(operands, true);
+    return mma.emit(text + ";");
+  };
+  const int depth = depthOf(product);
+  if (ptx_.architecture.isAmpereOrLater()) return multiply(kWarpRows, depth, left, right, sums);
+  // Turing's instructions take half the depth, and for integers half the rows.
+  Values total = sums;
+  for (const int half : {0, 1}) {
+    if (product.a.element != Scalar::I8) {
+      total = multiply(kWarpRows, depth / 2, {left[2 * half], left[2 * half + 1]}, {right[half]}, total);
+      continue;
+    }
+    for (const int rows : {0, 1}) {
+      const Values part = multiply(kWarpRows / 2, depth / 2, {left[2 * half + rows]}, {right[half]},
+                                   {total[2 * rows], total[2 * rows + 1]});
+      std::ranges::copy(part, total.begin() + 2 * rows);
+    }
+  }
+  return total;
+}
+
+void PtxLowering::multiplyInWarps(const Op& op) {
   const Product& product = schedule.products[op.attr(0)];
   const Values left = valuesOf(op.operands[0]);
   const Values right = valuesOf(op.operands[1]);
@@ -64,21 +91,20 @@ void HopperLowering::multiplyInWarps(const Op& op) {
   for (int term = 0; term < product.k; term += depth) {
     forEachSubset(product.layout.registers & ~unionOf(sumBits), [&](Bits output) {
       const Values before = fragment(sums, product.layout, output, sumBits);
-      MachineOp mma(ptx_, b.typesOf(before));
-      std::string text = strf("mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{1} {3}", depth, sumType(product),
-                              operandTypes(product), mma.results());
-      text += ", " + mma.operands(leftFragment(b, product, left, output, term));
-      text += ", " +
-              mma.operands(b.pack(fragment(right, product.b.layout, term * product.n + output % product.n, rightBits)));
-      text += ", " + mma.operands(before);
-      assign(sums, product.layout, output, sumBits, mma.emit(text + ";"));
+      const Values rows = leftFragment(b, product, left, output, term);
+      const Values columns =
+          b.pack(fragment(right, product.b.layout, term * product.n + output % product.n, rightBits));
+      // With whole tiles in registers there would be no room for the sums, so reads of shared memory sink to their use.
+      withMobility(ptx_.architecture.hasWarpGroups() ? Mobility::Fixed : Mobility::Passable, [&] {
+        assign(sums, product.layout, output, sumBits, multiplyFragments(product, rows, columns, before));
+      });
     });
   }
   define(op.result(), std::move(sums));
 }
 
 /// Describes the part of a shared operand that starts at `index`, plus what the warp group adds to that.
-Value HopperLowering::descriptorOf(const Op& op, int side, Bits index) {
+Value PtxLowering::descriptorOf(const Op& op, int side, Bits index) {
   const Product& product = schedule.products[op.attr(0)];
   const Product::Operand& operand = side == 0 ? product.a : product.b;
   const SharedLayout placement = operand.panels.layout();
@@ -101,7 +127,7 @@ Value HopperLowering::descriptorOf(const Op& op, int side, Bits index) {
   return b.emit(Opcode::Pack, Scalar::I64, {low, b.i32(8 * swizzle >> kUnitShift | mode << 30)});
 }
 
-void HopperLowering::multiplyInWarpGroups(const Op& op) {
+void PtxLowering::multiplyInWarpGroups(const Op& op) {
   const Product& product = schedule.products[op.attr(0)];
   const Layout& layout = product.layout;
   const int depth = depthOf(product);
@@ -147,14 +173,14 @@ void HopperLowering::multiplyInWarpGroups(const Op& op) {
 }
 
 // One piece of text, since the assembler would keep the copies with which an `if` hands over its results.
-Values HopperLowering::multiplyUnless(Value skips, const Values& sums, const Values& factors) {
+Values PtxLowering::multiplyUnless(Value skips, const Values& sums, const Values& factors) {
   MachineOp scale(ptx_, sums);
   std::string text = strf("{{ @{} bra done;", scale.operand(skips));
   for (size_t i = 0; i < sums.size(); ++i) append(text, " mul.f32 ${0}, ${0}, {1};", i, scale.operand(factors[i]));
   return scale.emit(text + " done: }");
 }
 
-void HopperLowering::waitForProducts(const Op& op) {
+void PtxLowering::waitForProducts(const Op& op) {
   defineAll(op.results,
             MachineOp(ptx_, flatten(op.operands)).emit(strf("wgmma.wait_group.sync.aligned {};", op.attr(0))));
 }

@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "gpu/tensor_boxes.h"
-#include "nvidia/hopper_lowering.h"
 #include "nvidia/machine_op.h"
 #include "nvidia/printer.h"
+#include "nvidia/ptx_lowering.h"
 
 namespace tilework::nvidia {
 
@@ -15,21 +15,21 @@ namespace {
 constexpr int kSignalBytes = 8;
 }
 
-Value HopperLowering::signalAddress(int ring, Signal signal, Value use) {
+Value PtxLowering::signalAddress(int ring, Signal signal, Value use) {
   const Ring& held = schedule.rings[ring];
   const int first = held.signalOffset + (signal == Signal::Empty ? held.slots * kSignalBytes : 0);
   return b.withConstant(Opcode::Add,
                         b.add(sharedMemory(), b.withConstant(Opcode::Mul, slotOf(ring, use), kSignalBytes)), first);
 }
 
-Value HopperLowering::tensorMapAddress(int map) {
+Value PtxLowering::tensorMapAddress(int map) {
   return b.compute(strf("{{ .reg .b64 t; mov.b64 t, {}{}; cvta.param.u64 $0, t; }}", kTensorMapSymbol, map),
                    Scalar::Ptr, {});
 }
 
-Value HopperLowering::isFirstLane() { return b.noneOf(threadInBlock(), schedule.chip.lanes - 1); }
+Value PtxLowering::isFirstLane() { return b.noneOf(threadInBlock(), schedule.chip.lanes - 1); }
 
-void HopperLowering::startKernel() {
+void PtxLowering::startKernel() {
   const Value index = b.withConstant(Opcode::ShrU, threadInBlock(), log2Of(schedule.chip.lanes));
   warpInBlock_ =
       schedule.products.empty() ? index : b.compute("shfl.sync.idx.b32 $0, $1, 0, 31, -1;", Scalar::I32, {index});
@@ -57,16 +57,16 @@ void HopperLowering::startKernel() {
   schedule.isPaired() ? syncCluster() : void(ptx_.machine("bar.sync 0;"));
 }
 
-void HopperLowering::syncCluster() {
+void PtxLowering::syncCluster() {
   ptx_.machine("barrier.cluster.arrive;");
   ptx_.machine("barrier.cluster.wait;");
 }
 
-Value HopperLowering::rankInCluster() {
+Value PtxLowering::rankInCluster() {
   return b.withConstant(Opcode::And, b.emit(Opcode::ProgramId, Scalar::I32, {}, {0}), 1);
 }
 
-void HopperLowering::releaseSlot(const Op& op) {
+void PtxLowering::releaseSlot(const Op& op) {
   const Ring& ring = schedule.rings[op.attr(0)];
   const Value empty = signalAddress(op.attr(0), Signal::Empty, scalarOf(op.operands[0]));
   const Value applies = scalarOf(op.operands[1]);
@@ -82,7 +82,7 @@ void HopperLowering::releaseSlot(const Op& op) {
                    signal.address(b.add(there, b.sub(empty, sharedMemory())))));
 }
 
-void HopperLowering::runRole(const std::function<void()>& code) {
+void PtxLowering::runRole(const std::function<void()>& code) {
   if (role().registers != 0) {
     ptx_.machine(strf("setmaxnreg.{}.sync.aligned.u32 {};", roleIndex == 0 ? "inc" : "dec", role().registers));
   }
@@ -106,7 +106,7 @@ void HopperLowering::runRole(const std::function<void()>& code) {
   if (roleIndex == 0 && schedule.isPaired()) syncCluster();
 }
 
-void HopperLowering::takeTurn(TurnStep step) {
+void PtxLowering::takeTurn(TurnStep step) {
   constexpr int kFirstBarrier = 3;  // After those of the block and of the two roles.
   const int warps = schedule.chip.warpsPerGroup;
   const Value group =
@@ -117,21 +117,23 @@ void HopperLowering::takeTurn(TurnStep step) {
                {barrier});
 }
 
-void HopperLowering::withMobility(Mobility mobility, const std::function<void()>& emit) {
+void PtxLowering::withMobility(Mobility mobility, const std::function<void()>& emit) {
   ptx_.mobility = mobility;
   emit();
   ptx_.mobility = Mobility::Fixed;
 }
 
-void HopperLowering::publishShared() { ptx_.machine("fence.proxy.async.shared::cta;"); }
+void PtxLowering::publishShared() {
+  if (ptx_.architecture.hasWarpGroups()) ptx_.machine("fence.proxy.async.shared::cta;");
+}
 
-void HopperLowering::arrive(Value signal, Value predicate) {
+void PtxLowering::arrive(Value signal, Value predicate) {
   MachineOp op(ptx_);
   const std::string guard = op.guard(predicate);
   op.emit(strf("{}mbarrier.arrive.shared::cta.b64 _, {};", guard, op.address(signal)));
 }
 
-void HopperLowering::waitForRing(const Op& op) {
+void PtxLowering::waitForRing(const Op& op) {
   const Ring& ring = schedule.rings[op.attr(0)];
   const auto signal = op.attr<Signal>(1);
   const Value use = scalarOf(op.operands[0]);
@@ -146,7 +148,7 @@ void HopperLowering::waitForRing(const Op& op) {
            address, wait.operand(parity)));
 }
 
-Values HopperLowering::coordinatesAt(const Op& op, const TensorMap& map, Value index) {
+Values PtxLowering::coordinatesAt(const Op& op, const TensorMap& map, Value index) {
   Values coordinates = flatten({op.operands.end() - std::ssize(map.recipe.dimensions), op.operands.end()});
   for (size_t i = 0; i < map.axes.size(); ++i) {
     const Bits along = axisBits(map.tile.shape, map.axes[i]);
@@ -156,12 +158,12 @@ Values HopperLowering::coordinatesAt(const Op& op, const TensorMap& map, Value i
   return coordinates;
 }
 
-void HopperLowering::expectBytes(std::string_view instruction, Value signal, int bytes) {
+void PtxLowering::expectBytes(std::string_view instruction, Value signal, int bytes) {
   MachineOp expect(ptx_);
   expect.emit(strf("mbarrier.{} {}, {};", instruction, expect.address(signal), bytes));
 }
 
-void HopperLowering::commitSlot(const Op& op) {
+void PtxLowering::commitSlot(const Op& op) {
   const Value full = signalAddress(op.attr(0), Signal::Full, scalarOf(op.operands[0]));
   if (role().oneThread) {
     int bytes = 0;
@@ -175,7 +177,7 @@ void HopperLowering::commitSlot(const Op& op) {
   arrive(full, b.boolean(true));
 }
 
-void HopperLowering::loadBoxes(const Op& op, Bits boxes, Value firstIndex, bool toBothBlocks) {
+void PtxLowering::loadBoxes(const Op& op, Bits boxes, Value firstIndex, bool toBothBlocks) {
   const Buffer& buffer = schedule.buffers[op.attr(0)];
   const TensorMap& map = schedule.tensorMaps[op.attr(1)];
   const Value use = scalarOf(op.operands[0]);
@@ -201,7 +203,7 @@ void HopperLowering::loadBoxes(const Op& op, Bits boxes, Value firstIndex, bool 
   });
 }
 
-void HopperLowering::loadTensor(const Op& op) {
+void PtxLowering::loadTensor(const Op& op) {
   const Buffer& buffer = schedule.buffers[op.attr(0)];
   const TensorMap& map = schedule.tensorMaps[op.attr(1)];
   const Value use = scalarOf(op.operands[0]);
@@ -227,12 +229,12 @@ void HopperLowering::loadTensor(const Op& op) {
   role().oneThread ? issue() : b.ifThen(b.compare(Predicate::Eq, thread, b.i32(0)), issue);
 }
 
-void HopperLowering::finishTensorStores(bool onlyReading, int pending) {
+void PtxLowering::finishTensorStores(bool onlyReading, int pending) {
   // Lanes that sent nothing have nothing to wait for.
   ptx_.machine(strf("cp.async.bulk.wait_group{} {};", onlyReading ? ".read" : "", pending));
 }
 
-void HopperLowering::storeTensor(const Op& op, const Layout& layout) {
+void PtxLowering::storeTensor(const Op& op, const Layout& layout) {
   const TensorMap& map = schedule.tensorMaps[op.attr(0)];
   const Staging& staging = schedule.staging;
   const Values registers = valuesOf(op.operands[0]);
@@ -265,7 +267,7 @@ void HopperLowering::storeTensor(const Op& op, const Layout& layout) {
   });
 }
 
-void HopperLowering::lowerForTarget(const Op& op, const Layout& layout) {
+void PtxLowering::lowerForTarget(const Op& op, const Layout& layout) {
   switch (op.code) {
     case Opcode::RingWait:
       return withMobility(schedule.rings[op.attr(0)].isInLoop ? Mobility::Fixed : Mobility::Passable,
@@ -284,6 +286,8 @@ void HopperLowering::lowerForTarget(const Op& op, const Layout& layout) {
       if ((op.attr(0) & kFinishStores) != 0) finishTensorStores(false, 0);
       if ((op.attr(0) & kPublish) != 0) publishShared();
       return syncRole();
+    case Opcode::CommitCopies: return void(ptx_.machine("cp.async.commit_group;"));
+    case Opcode::AwaitCopies: ptx_.machine(strf("cp.async.wait_group {};", op.attr(0))); return syncRole();
     case Opcode::Mma:
       return schedule.products[op.attr(0)].unit == Product::Warp ? multiplyInWarps(op) : multiplyInWarpGroups(op);
     case Opcode::Turn: return schedule.takesTurns ? takeTurn(op.attr<TurnStep>(0)) : void();

@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "gpu/trace.h"
-#include "nvidia/hopper_lowering.h"
+#include "nvidia/ptx_lowering.h"
 
 namespace tilework::nvidia {
 
@@ -22,7 +22,7 @@ Value parameter(const Function& fn, TraceParameter which) {
 
 }  // namespace
 
-void HopperLowering::traceRole(bool isEnd) {
+void PtxLowering::traceRole(bool isEnd) {
   const std::string track = strf("tw_track{}", roleIndex);
   const Value trackBytes = parameter(b.fn, kTrackBytes);
   if (!isEnd) {
@@ -50,7 +50,7 @@ void HopperLowering::traceRole(bool isEnd) {
                {parameter(b.fn, kBuffer), trackBytes});
 }
 
-void HopperLowering::traceOp(OpId id, bool isEnd) {
+void PtxLowering::traceOp(OpId id, bool isEnd) {
   const Op& op = tiles[id];
   // A mark must not stop what would otherwise sink past the op.
   const bool isPassable =

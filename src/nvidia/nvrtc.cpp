@@ -66,7 +66,7 @@ FileInfo findNvrtc(const AssemblerPlaces& places, const std::string& setting) {
        setting.empty() ? join(folders, "\n  ") : setting);
 }
 
-std::string compileCuda(const std::string& library, const std::string& source) {
+std::string compileCuda(const std::string& library, const std::string& source, int capability) {
   const Library nvrtc(library);
   void* program = nullptr;
   const char* const* noHeaders = nullptr;
@@ -80,8 +80,8 @@ std::string compileCuda(const std::string& library, const std::string& source) {
   const std::string toolkit = strf("-I{}../include", folderOf(library));
   const std::string standard = toolkit + "/cccl";
   const std::string package = strf("-I{}../../cuda_runtime/include", folderOf(library));
-  const std::array options{"--gpu-architecture=compute_90", "--std=c++20", toolkit.c_str(), standard.c_str(),
-                           package.c_str()};
+  const std::string chip = strf("--gpu-architecture=compute_{}", capability);
+  const std::array options{chip.c_str(), "--std=c++20", toolkit.c_str(), standard.c_str(), package.c_str()};
   if (!nvrtc.call("nvrtcCompileProgram", program, static_cast<int>(options.size()), options.data())) {
     userError("cuda-source", "NVRTC refuses the CUDA source:\n{}", nvrtc.text("nvrtcGetProgramLog", program));
   }

@@ -11,6 +11,6 @@ namespace tilework::nvidia {
 FileInfo findNvrtc(const AssemblerPlaces& places, const std::string& setting);
 
 /// Throws "cuda-source" with the compiler's log. Safe to call from several threads.
-std::string compileCuda(const std::string& library, const std::string& source);
+std::string compileCuda(const std::string& library, const std::string& source, int capability);
 
 }  // namespace tilework::nvidia

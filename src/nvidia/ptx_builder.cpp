@@ -5,6 +5,7 @@
 #include "nvidia/instructions.h"
 #include "opt/division.h"
 #include "opt/math.h"
+#include "opt/narrow_floats.h"
 #include "support/error.h"
 
 namespace tilework::nvidia {
@@ -95,9 +96,18 @@ Value PtxBuilder::expandFloat(Opcode code, Scalar type, const Values& operands, 
           type);
     }
     const bool isNative = code == Opcode::FAdd || code == Opcode::FSub || code == Opcode::FMul || code == Opcode::Fma;
-    if (isNative && bitsOf(source) == 16) return {};
+    const bool hasUnit = source == Scalar::F16 ||
+                         (source == Scalar::BF16 && (code == Opcode::Fma ? architecture.isAmpereOrLater()
+                                                                         : architecture.hasBFloat16Arithmetic()));
+    if (isNative && hasUnit) return {};
     Values wide;
     for (const Value operand : operands) wide.push_back(cast(Opcode::FCast, operand, Scalar::F32));
+    if (code == Opcode::Fma && source == Scalar::BF16) {
+      // Rounding to odd on the way keeps the second rounding right.
+      const Expression below(*this, compute("fma.rm.f32 $0, $1, $2, $3;", Scalar::F32, wide));
+      const Value above = compute("fma.rp.f32 $0, $1, $2, $3;", Scalar::F32, wide);
+      return cast(Opcode::FCast, below.where((below.bits() & 1).equals(1), above), type);
+    }
     return code == Opcode::Cmp ? emit(code, type, wide, attrs) : cast(Opcode::FCast, apply(code, wide, attrs), type);
   }
   const bool isSingle = source == Scalar::F32;
@@ -117,7 +127,7 @@ Value PtxBuilder::expandFloat(Opcode code, Scalar type, const Values& operands, 
                       : apply(Opcode::FDiv, {floatConstant(type, 1), apply(Opcode::Sqrt, operands, {1})}, {1});
     case Opcode::FMin:
     case Opcode::FMax:
-      if (isSingle || attrs[0] == 0) return {};
+      if ((isSingle && architecture.isAmpereOrLater()) || attrs[0] == 0) return {};
       return select(apply(Opcode::Or, {isNan(operands[0]), isNan(operands[1])}), apply(Opcode::FAdd, operands),
                     apply(code, operands, {0}));
     case Opcode::Log:
@@ -137,6 +147,8 @@ Value PtxBuilder::expandIntegerCast(Opcode code, Scalar type, Value operand) {
   const bool isSigned = code == Opcode::SExt || code == Opcode::SToF;
   if (isFloat(type)) {
     if (isFloat8(type)) return cast(Opcode::FCast, cast(code, operand, Scalar::F32), type);
+    if (type == Scalar::BF16 && !architecture.hasBFloat16Arithmetic())
+      return opt::faithfulFloat(code, {*this, operand}).cast(Opcode::FCast, type);
     return bitsOf(source) >= 32 ? Value{}
                                 : cast(code, cast(isSigned ? Opcode::SExt : Opcode::ZExt, operand, Scalar::I32), type);
   }
@@ -168,6 +180,7 @@ Value PtxBuilder::expandFloatCast(Scalar type, Value operand, Rounding rounding)
   };
   const Op* piece = fn.definer(operand, Opcode::Extract);
   if (source == type) return operand;
+  if (const Value emulated = emulateFloatCast(type, operand, rounding)) return emulated;
   if (isFloat8(source)) {
     // Neighbours convert together.
     Value pair = piece != nullptr ? piece->operands[0] : operand;
@@ -183,7 +196,27 @@ Value PtxBuilder::expandFloatCast(Scalar type, Value operand, Rounding rounding)
                 piece->attr(0) == 0 ? withConstant(Opcode::Shl, word, 16) : withConstant(Opcode::And, word, 0xFFFF0000),
                 type);
   }
+  if (source == Scalar::BF16 && !architecture.hasBFloat16Arithmetic()) return opt::widenByHand({*this, operand});
   return isFloat8(type) ? narrowToFloat8(type, operand, rounding) : Value{};
+}
+
+Value PtxBuilder::emulateFloatCast(Scalar type, Value operand, Rounding rounding) {
+  const Expression x(*this, operand);
+  const auto then = [&](Value value) { return emit(Opcode::FCast, type, {value}, attributes(rounding)); };
+  if (isFloat8(x.element()) && !architecture.hasFloat8()) {
+    // Both formats fit into the bits of an f16, and only in a NaN does adding one carry into the exponent's spare bit.
+    const Expression bits = x.bits().cast(Opcode::SExt, Scalar::I32);
+    const auto half = [](Expression word) { return word.cast(Opcode::Trunc, Scalar::I16).as(Scalar::F16); };
+    if (x.element() == Scalar::F8E5M2) return then(half(bits << 8));
+    const Expression shifted = (bits << 7) & 0xBF80;
+    return then(half(((shifted + 0x80) & 0x4000) | shifted) * 256);
+  }
+  const bool lacksType =
+      isFloat8(type) ? !architecture.hasFloat8() : type == Scalar::BF16 && !architecture.isAmpereOrLater();
+  if (x.element() == Scalar::F64 && (lacksType || (type == Scalar::BF16 && !architecture.hasBFloat16Arithmetic()))) {
+    return then(opt::truncateToSingle(x, true));
+  }
+  return lacksType && x.element() == Scalar::F32 ? Value(opt::narrowByHand(x, type, rounding)) : Value{};
 }
 
 Value PtxBuilder::narrowToFloat8(Scalar type, Value operand, Rounding rounding) {
@@ -219,7 +252,7 @@ Value PtxBuilder::expandPack(Scalar type, const Values& pieces) {
   };
   const Value low = singleBehind(pieces[0]);
   const Value high = singleBehind(pieces[1]);
-  if (!low || !high) return {};
+  if (!low || !high || !architecture.isAmpereOrLater()) return {};
   return compute(strf("cvt.rn{}.{}x2.f32 $0, $1, $2;", isFloat8(element) ? ".satfinite" : "", floatSuffix(element)),
                  type, {high, low});
 }

@@ -7,12 +7,15 @@
 #include "gpu/launch_divisors.h"
 #include "gpu/sink.h"
 #include "gpu/thread_builder.h"
+#include "nvidia/architectures.h"
 
 namespace tilework::nvidia {
 
 class PtxBuilder : public gpu::ThreadBuilder {
  public:
-  using ThreadBuilder::ThreadBuilder;
+  PtxBuilder(ir::Function& function, const Architecture& target) : ThreadBuilder(function), architecture(target) {}
+
+  const Architecture& architecture;
 
   /// An instruction with effects. See `machine` in ir/gpu_ops.def.
   ir::Values machine(std::string text, ir::Values operands = {}, const std::vector<ir::Type>& results = {},
@@ -31,6 +34,8 @@ class PtxBuilder : public gpu::ThreadBuilder {
   ir::Value expandIntegerCast(ir::Opcode code, ir::Scalar type, ir::Value operand);
   ir::Value expandFloatToInt(ir::Opcode code, ir::Scalar type, ir::Value operand);
   ir::Value expandFloatCast(ir::Scalar type, ir::Value operand, Rounding rounding);
+  /// None if the chip has this conversion.
+  ir::Value emulateFloatCast(ir::Scalar type, ir::Value operand, Rounding rounding);
   ir::Value narrowToFloat8(ir::Scalar type, ir::Value operand, Rounding rounding);
   ir::Value expandPack(ir::Scalar type, const ir::Values& pieces);
   ir::Value isNan(ir::Value value) { return compare(ir::Predicate::Ne, value, value); }

@@ -71,19 +71,20 @@ class CudaWorkbench final : public Workbench {
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(int ordinal) : Backend(strf("cuda:{}", ordinal)), device_(ordinal) {
-    residentWarps = device_.attribute(cuda::kMultiprocessorCount) * nvidia::kWarpsPerMultiprocessor;
     const int capability = device_.capability();
     machine_ = device_.architecture();
     const std::string wanted = environmentVariable("TILEWORK_TARGET");
     const bool wantsOlder = wanted.starts_with("sm_") && std::atoi(wanted.c_str() + 3) < capability;
     architecture_ = wantsOlder && !wanted.ends_with('a') ? wanted : machine_;
+    residentWarps =
+        device_.attribute(cuda::kMultiprocessorCount) * nvidia::architectureNamed(machine_).warpsPerMultiprocessor;
   }
 
   std::unique_ptr<Executable> compile(CompileJob job) const override {
     std::vector<ir::Scalar> types = parameterTypes(job.function);
     Report report;
     nvidia::Program program = compileProgram(job, architecture_, report);
-    nvidia::Assembly assembly = assembleProgram(job, program.ptx, machine_).value_or(nvidia::Assembly{});
+    nvidia::Assembly assembly = assembleIfKnown(job, program.ptx);
     report.spillBytes = assembly.spillBytes;
     auto result = makeCudaExecutable(device_, std::move(program), std::move(types), std::move(assembly),
                                      job.options.isCooperative);
@@ -112,6 +113,16 @@ class CudaBackend final : public Backend {
   }
 
  private:
+  /// The driver assembles for a chip that is newer than ptxas.
+  nvidia::Assembly assembleIfKnown(const CompileJob& job, const std::string& ptx) const {
+    try {
+      return assembleProgram(job, ptx, machine_).value_or(nvidia::Assembly{});
+    } catch (const Error& error) {
+      if (error.message().find("'gpu-name'") == std::string::npos) throw;
+      return {};
+    }
+  }
+
   bool isCapturing(cuda::Stream stream) const {
     const nvidia::ContextScope scope(device_);
     int status = cuda::kNotCapturing;

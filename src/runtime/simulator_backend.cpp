@@ -97,7 +97,7 @@ class Simulated final : public Executable {
 class SimulatorBackend final : public Backend {
  public:
   explicit SimulatorBackend(std::string architecture) : Backend(std::move(architecture)) {
-    residentWarps = sim::kMultiprocessors * nvidia::kWarpsPerMultiprocessor;
+    residentWarps = sim::kMultiprocessors * nvidia::architectureNamed(name()).warpsPerMultiprocessor;
   }
 
   std::string architecture() const override { return name(); }

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "nvidia/architectures.h"
 #include "nvidia/driver_api.h"
 #include "support/error.h"
 
@@ -12,11 +13,13 @@ namespace {
 
 // Back ends are never destroyed, since other threads may still be launching while the process exits.
 const auto& hostBackends() {
-  static const std::array backends = {
-      makeCpuBackend().release(),
-      makeInterpreterBackend().release(),
-      makeSimulatorBackend("sm_90a").release(),
-  };
+  // Never destroyed, since other threads may launch while the process exits.
+  static const auto& backends = *[] {
+    auto* all = new std::vector{makeCpuBackend().release(), makeInterpreterBackend().release()};
+    for (const nvidia::Architecture& gpu : nvidia::knownArchitectures())
+      all->push_back(makeSimulatorBackend(std::string(gpu.name)).release());
+    return all;
+  }();
   return backends;
 }
 

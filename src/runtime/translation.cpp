@@ -1,5 +1,6 @@
 #include "runtime/translation.h"
 
+#include "nvidia/architectures.h"
 #include "nvidia/nvrtc.h"
 #include "runtime/disk_cache.h"
 #include "support/error.h"
@@ -8,10 +9,12 @@ namespace tilework::runtime {
 
 namespace {
 
-std::string compileCuda(const Settings& settings, const std::string& source) {
+std::string compileCuda(const Settings& settings, const std::string& source, int gpuCapability) {
+  // Newer chips run Hopper's portable PTX, and the CPU translates it.
+  const int capability = gpuCapability > 0 ? std::min(gpuCapability, 90) : 90;
   const FileInfo nvrtc = nvidia::findNvrtc(settings.assemblerPlaces, environmentVariable("TILEWORK_NVRTC"));
   std::string ptx;
-  const auto make = [&] { return ptx = nvidia::compileCuda(nvrtc.path, source); };
+  const auto make = [&] { return ptx = nvidia::compileCuda(nvrtc.path, source, capability); };
   // A header of the user's own may have changed.
   for (size_t at = 0; (at = source.find("include", at + 1)) != std::string::npos;) {
     const size_t name = source.find_first_not_of(" \t<", at + std::size("include") - 1);
@@ -19,19 +22,21 @@ std::string compileCuda(const Settings& settings, const std::string& source) {
       return make();
   }
   const auto accept = [&](std::string_view found) { return !(ptx = found).empty(); };
-  DiskCache::ofCode(settings).findOrMake(strf("ptx by {} {} {}\n{}", nvrtc.path, nvrtc.bytes, nvrtc.modified, source),
-                                         accept, make);
+  DiskCache::ofCode(settings).findOrMake(
+      strf("ptx for {} by {} {} {}\n{}", capability, nvrtc.path, nvrtc.bytes, nvrtc.modified, source), accept, make);
   return ptx;
 }
 
 }  // namespace
 
 frontend::Options frontendOptions(const Backend& backend, int numWarps, bool debug, const Settings& settings) {
+  const int capability =
+      backend.architecture().empty() ? 0 : nvidia::architectureNamed(backend.architecture()).capability;
   frontend::Options options{
       .debug = debug || environmentVariable("TRITON_DEBUG") == "1",
-      .gpuCapability = backend.residentWarps > 0 ? 90 : 0,
+      .gpuCapability = capability,
       .numWarps = numWarps,
-      .compileCuda = [settings](const std::string& source) { return compileCuda(settings, source); }};
+      .compileCuda = [=](const std::string& source) { return compileCuda(settings, source, capability); }};
   const std::string precision = environmentVariable("TRITON_F32_DEFAULT");
   if (precision == "ieee") {
     options.dotPrecision = ir::DotPrecision::Ieee;

@@ -85,7 +85,36 @@ Step runMma(Context& context) {
   return Step::Done;
 }
 
+/// Turing's m8n8k16. Lane 4g + t holds four terms of row g of A and of column g of B, and columns 2t and 2t + 1 of C's
+/// row g.
+Step runSmallMma(Context& context) {
+  const Register a = context.input(0);
+  const Register b = context.input(1);
+  const std::array<Register, 2> c{context.input(2), context.input(3)};
+  const auto term = [](const Register& operand, int group, int k) {
+    return static_cast<int8_t>(operand[4 * group + k / 4] >> 8 * (k % 4));
+  };
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    for (const int half : {0, 1}) {
+      auto sum = static_cast<uint32_t>(c[half][lane]);
+      for (int k = 0; k < 2 * kSide; ++k) sum += term(a, lane / 4, k) * term(b, lane % 4 * 2 + half, k);
+      context.result(half)[lane] = sum;
+    }
+  }
+  return Step::Done;
+}
+
 void decodeMma(Decoder& decoder) {
+  if (decoder.take("m8n8k16")) {
+    for (const char* modifier : {"row", "col", "s32", "s8", "s8", "s32"}) decoder.requireOneOf({modifier});
+    decoder.out().run = runSmallMma;
+    decoder.expectOperands(4);
+    if (decoder.addResults(0) != 2 || decoder.addInputs(1, kB32) != 1 || decoder.addInputs(2, kB32) != 1 ||
+        decoder.addInputs(3, kB32) != 2) {
+      decoder.malformed("a fragment has the wrong number of registers");
+    }
+    return;
+  }
   Instruction& out = decoder.out();
   const MatrixShape shape = takeShapeAndTypes(decoder);
   const int depthBytes = shape.depth * out.sourceType.bytes();

@@ -2,7 +2,8 @@
 
 A test that takes `target` launches kernels on NumPy arrays as usual and runs once for each target. On "cuda", the
 real GPU, each launch copies the arrays' storages to the device and back. `-k interpreter` picks one target, and
-`@pytest.mark.targets("interpreter", "sm_90a")` limits a test to some.
+`@pytest.mark.targets("interpreter", "sm_90a")` limits a test to some, where "sm_90a" stands for any simulated GPU.
+TILEWORK_TEST_TARGETS replaces the list, as in "sm_75,sm_80".
 """
 
 import importlib.util
@@ -21,7 +22,7 @@ for _owner in "TILEWORK", "TRITON", "TORCHINDUCTOR":
     os.environ[f"{_owner}_CACHE_DIR"] = os.path.join(_cache.name, _owner.lower())
 
 HAS_GPU = _core.cuda_device_count() > 0 and importlib.util.find_spec("torch") is not None
-TARGETS = tilework.available_targets() + ["cuda"] * HAS_GPU
+TARGETS = os.environ.get("TILEWORK_TEST_TARGETS", "cpu,interpreter,sm_90a" + ",cuda" * HAS_GPU).split(",")
 
 
 def pytest_configure(config):
@@ -31,7 +32,8 @@ def pytest_configure(config):
 def pytest_generate_tests(metafunc):
     if "target" in metafunc.fixturenames:
         limit = metafunc.definition.get_closest_marker("targets")
-        metafunc.parametrize("target", [name for name in TARGETS if not limit or name in limit.args], indirect=True)
+        names = [name for name in TARGETS if not limit or ("sm_90a" if name.startswith("sm_") else name) in limit.args]
+        metafunc.parametrize("target", names, indirect=True)
 
 
 @pytest.fixture(autouse=True)

@@ -33,7 +33,9 @@ class GPUTarget:
         """Of a target that compiles for this one and needs no driver."""
         if self.backend == "cpu":
             return _core.host_target()
-        return f"sm_{self.arch}a" if self.backend == "cuda" else str(self.arch)
+        if self.backend != "cuda":
+            return str(self.arch)
+        return _core.nvidia_target(f"sm_{self.arch}{'a' * (int(self.arch) == 90)}")
 
 
 class DriverBase:

@@ -29,6 +29,8 @@ ADVICE = {
     ),
     "two stages do not fit in shared memory": "Use smaller tiles, above all along the depth of the product.",
     "programs may wait for each other": "Use relaxed atomics and no spin loop, or finish the work in a second kernel.",
+    "emulated, as": "On this GPU, prefer fp16 or fp32 there.",
+    "each product is split": "Use smaller tiles, above all along the depth of the product.",
     "pinned to its threads, for a print": "Remove the print, and make inline PTX pure.",
     "the row is not kept in shared memory": "Read the row twice with the same bounds and masks, from aligned memory.",
 }

@@ -10,11 +10,10 @@ from tilework.measuring.advice import ADVICE
 from tilework.measuring.report import Report, sources_of
 
 Note = dict[str, Any]
-_SAID_BY_FACTS = ("load pipelined with TMA", "store through TMA")
+_SAID_BY_FACTS = ("load pipelined with TMA", "store through TMA", "load pipelined with cp.async")
 _VECTOR_BYTES = 16
 _SMALL_TILE_BYTES = 256
-_REGISTERS, _WARPS, _BLOCKS, _SHARED_BYTES, _RESERVED_BYTES = 65536, 64, 32, 233472, 1024
-"""Of a multiprocessor."""
+_MOST_BLOCKS = 32
 
 
 def _note(place: Note, topic: str, text: str, advice: str | None = None) -> Note:
@@ -67,7 +66,7 @@ def _shared(fact: Note) -> Note:
     return _note(fact, "layout", f"{what}, with {f'{ways}-way' if ways > 1 else 'no'} bank conflicts", advice)
 
 
-def _product(fact: Note, instructions: dict[tuple[str, int], str]) -> Note:
+def _product(fact: Note, instructions: dict[tuple[str, int], str], is_turing: bool) -> Note:
     what = f"{fact['m']} x {fact['n']} x {fact['k']} product of {fact['element']}"
     if fact["unit"] != "scalar":
         return _note(
@@ -79,6 +78,8 @@ def _product(fact: Note, instructions: dict[tuple[str, int], str]) -> Note:
         cause, advice = "it is in fp64", "Use fp32 or narrower operands, if their precision is enough."
     elif fact["m"] < 16 or fact["n"] < 8 or fact["k"] * fact["element_bytes"] < 32:
         cause, advice = "it is smaller than one instruction", "Use at least 16 rows, 8 columns and a depth of 32 bytes."
+    elif is_turing:
+        cause, advice = "this GPU has none for its type", "Use fp16 or int8 operands."
     else:
         cause, advice = "it asks for full fp32 precision", 'Use input_precision="tf32", or 16-bit operands.'
     return _note(fact, "product", f"{what} off the tensor cores: {cause}", advice)
@@ -102,16 +103,16 @@ def _remark(remark: str) -> Note:
     return _note({"file": parts[1], "line": parts[2] and int(parts[2])}, "schedule", parts[3], advice)
 
 
-def _resources(compiled: CompiledKernel) -> dict[str, Any]:
+def _resources(compiled: CompiledKernel, facts: list[Note]) -> dict[str, Any]:
     """Registers are known only if there is an assembler."""
-    warps = compiled.threads // 32
+    chip = next(fact for fact in facts if fact["kind"] == "multiprocessor")
     blocks = {
-        "threads": min(_BLOCKS, _WARPS // warps),
-        "shared memory": _SHARED_BYTES // (compiled.shared + _RESERVED_BYTES),
+        "threads": min(_MOST_BLOCKS, chip["threads"] // compiled.threads),
+        "shared memory": chip["shared_bytes"] // max(1, compiled.shared + chip["reserved_bytes"]),
     }
     try:
         registers, spilled, warnings = compiled.n_regs, 4 * compiled.n_spills, compiled.assembler_warnings
-        blocks["registers"] = _REGISTERS // (max(1, -(-registers // 8)) * 8 * compiled.threads)
+        blocks["registers"] = chip["registers"] // (max(1, -(-registers // 8)) * 8 * compiled.threads)
     except SetupError:
         registers, spilled, warnings = None, None, []
     limit = min(blocks, key=blocks.__getitem__)
@@ -121,7 +122,7 @@ def _resources(compiled: CompiledKernel) -> dict[str, Any]:
         "spill_bytes": spilled,
         "shared_bytes": compiled.shared,
         "blocks_per_multiprocessor": blocks[limit],
-        "occupancy": blocks[limit] * warps / _WARPS,
+        "occupancy": blocks[limit] * compiled.threads / chip["threads"],
         "limited_by": limit,
         "warnings": warnings,
     }
@@ -135,7 +136,7 @@ def _notes(compiled: CompiledKernel, facts: list[Note], resources: dict[str, Any
         elif fact["kind"] in ("shared", "exchange"):
             yield _shared(fact)
         elif fact["kind"] == "product":
-            yield _product(fact, instructions)
+            yield _product(fact, instructions, compiled._report["architecture"] == "sm_75")
         elif fact["kind"] == "role":
             doing = "compute" if fact["role"] == "consumer" else f"load ahead, on {fact['threads']} of their threads"
             yield _note(
@@ -157,7 +158,7 @@ def _notes(compiled: CompiledKernel, facts: list[Note], resources: dict[str, Any
 
 def _explain_one(compiled: CompiledKernel, constants: dict[str, str]) -> dict[str, Any]:
     found = compiled._variant.explain()
-    resources = _resources(compiled) if "ptx" in compiled.asm else None
+    resources = _resources(compiled, found["facts"]) if "ptx" in compiled.asm else None
     repeats = Counter(tuple(note.items()) for note in _notes(compiled, found["facts"], resources))
     notes = sorted(
         (dict(note) | {"count": count} for note, count in repeats.items()),

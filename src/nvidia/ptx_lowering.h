@@ -1,4 +1,4 @@
-// The instructions of sm_90a behind gpu::Lowering.
+// NVIDIA's instructions behind gpu::Lowering.
 #pragma once
 
 #include "gpu/lowering.h"
@@ -6,9 +6,9 @@
 
 namespace tilework::nvidia {
 
-class HopperLowering : public gpu::Lowering {
+class PtxLowering : public gpu::Lowering {
  public:
-  HopperLowering(const gpu::Schedule& scheduled, PtxBuilder& builder) : Lowering(scheduled, builder), ptx_(builder) {}
+  PtxLowering(const gpu::Schedule& scheduled, PtxBuilder& builder) : Lowering(scheduled, builder), ptx_(builder) {}
 
  private:
   // ---- lower_access.cpp ----
@@ -19,6 +19,7 @@ class HopperLowering : public gpu::Lowering {
 
   void storeGlobal(const gpu::GlobalAccess& access, const ir::Values& words) override;
   ir::Value atomic(const ir::Op& op, const gpu::GlobalAccess& access, const ir::Values& operands) override;
+  ir::Value addBySwapping(const ir::Op& add, const gpu::GlobalAccess& access, ir::Value addend);
   ir::Values loadShared(gpu::Transfer::Kind kind, ir::Value address, ir::Scalar word, int count) override;
   void storeShared(gpu::Transfer::Kind kind, ir::Value address, const ir::Values& words, ir::Value predicate) override;
   void copyToShared(ir::Value address, const gpu::GlobalAccess& from, int bytes) override;
@@ -59,6 +60,8 @@ class HopperLowering : public gpu::Lowering {
   // ---- lower_mma.cpp ----
   ir::Value descriptorOf(const ir::Op& op, int side, gpu::Bits index);
   void multiplyInWarpGroups(const ir::Op& op);
+  ir::Values multiplyFragments(const gpu::Product& product, const ir::Values& left, const ir::Values& right,
+                               const ir::Values& sums);
   void multiplyInWarps(const ir::Op& op);
   void waitForProducts(const ir::Op& op);
   ir::Values multiplyUnless(ir::Value skips, const ir::Values& sums, const ir::Values& factors) override;

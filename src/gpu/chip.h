@@ -1,0 +1,22 @@
+#pragma once
+
+namespace tilework::gpu {
+
+/// What the vendor-neutral passes need to know of a chip.
+struct Chip {
+  int lanes = 32;
+  int warpsPerGroup = 4;  ///< That issue a product together, and trade registers together.
+  int threadsPerBlock = 0;
+  int threadsPerMultiprocessor = 0;
+  int sharedBytesPerBlock = 0;
+  int sharedBytesPerMultiprocessor = 0;
+  int sharedBytesBesideLoads = 0;  ///< The most that leaves enough cache for a multiprocessor's loads in flight.
+  int sharedBytesReserved = 0;     ///< Taken from a multiprocessor for each block, beyond what the block asks for.
+  int registersPerMultiprocessor = 0;
+  int registersPerThread = 0;
+  bool hasProducers = true;           ///< Warps that only load can give their registers to those that compute.
+  bool hasAsynchronousCopies = true;  ///< From global to shared memory.
+  bool hasMatrixStores = true;
+};
+
+}  // namespace tilework::gpu

@@ -1,0 +1,223 @@
+// Pipelines a loop of products in the warps that compute them, for chips on which a producer would waste its registers.
+// With n stages:
+//
+//   for s < n - 1: copy(trip s, slot s); commit
+//   for i:         await(n - 2); copy(trip i + n - 1, the slot that trip i - 1 read); commit; use(slot i % n)
+//
+// The copies follow a second set of the loop's carried values, which runs n - 1 trips ahead.
+#include <algorithm>
+#include <map>
+#include <span>
+
+#include "analysis/effects.h"
+#include "gpu/access_layout.h"
+#include "gpu/foresight.h"
+#include "gpu/passes.h"
+#include "opt/optimize.h"
+#include "opt/rewriter.h"
+
+namespace tilework::gpu {
+
+using namespace ir;
+
+namespace {
+
+constexpr int kLeastCopyBytes = 4;
+constexpr int kLeastTileBytes = 256;
+
+class StagedLoads : public opt::Rewriter {
+ public:
+  StagedLoads(Schedule& schedule, int mostStages)
+      : Rewriter(schedule.fn),
+        schedule_(schedule),
+        mostStages_(mostStages),
+        nesting_(fn),
+        aliases_(fn),
+        alignments_(fn) {}
+
+ private:
+  struct Plan {
+    OpId loop;
+    std::vector<OpId> loads;
+    std::vector<size_t> carried;  ///< Those of the loop's carried values that can run ahead.
+    bool readsIndices = false;
+    int stages = 0;
+    int firstBuffer = 0;
+  };
+
+  std::span<const OpId> opsIn(OpId loop) const {
+    return std::span(nesting_.ops()).subspan(nesting_.position(loop) + 1, nesting_.end(loop) - nesting_.position(loop));
+  }
+
+  bool mayRunAhead(OpId loop, OpId load) const {
+    return nesting_.parentOf(load) == loop && std::ranges::none_of(opsIn(loop), [&](OpId id) {
+             return analysis::synchronises(fn[id]) ||
+                    (has(fn[id].code, kWrites) && aliases_.mayOverlap(fn[id].operands[0], fn[load].operands[0]));
+           });
+  }
+
+  Panels panelsOf(OpId load) const {
+    const AccessPattern pattern(fn, alignments_, fn[load]);
+    return {fn.shape(fn[load].result()), pattern.axis(), pattern.elementBytes()};
+  }
+
+  const char* obstacleTo(OpId loop, OpId load, Foresight& foresight) const {
+    const Op& op = fn[load];
+    if (!mayRunAhead(loop, load)) return "it must follow a store or an atomic";
+    if (!std::ranges::all_of(op.operands, [&](Value operand) { return foresight.foresees(operand); }))
+      return "it depends on a product, a reduction or written memory";
+    return nullptr;
+  }
+
+  const char* howCopied(const Op& load) const {
+    const AccessPattern pattern(fn, alignments_, load);
+    if (fn.constantBits(load.operands[2]) != 0U) return "without cp.async: it fills with something other than zero";
+    const bool isAligned = pattern.width() * pattern.elementBytes() >= kLeastCopyBytes;
+    return isAligned ? "with cp.async" : "without cp.async: its rows are not aligned to 16 bytes";
+  }
+
+  Plan planFor(OpId id) {
+    const Op& loop = fn[id];
+    const auto holds = [&](auto test) {
+      return std::ranges::any_of(opsIn(id), [&](OpId inner) { return test(fn[inner]); });
+    };
+    if (loop.code != Opcode::For || fn.constantInt(loop.operands[2]).value_or(0) <= 0 || holds(analysis::isLoop) ||
+        !holds([](const Op& op) { return op.code == Opcode::Dot; }))
+      return {};
+    Plan plan{id};
+    Foresight foresight(fn, nesting_, id, [&](OpId load) { return mayRunAhead(id, load); });
+    Values inputs;
+    for (const OpId inner : fn[loop.regions[0]].ops) {
+      const Op& op = fn[inner];
+      if (op.code != Opcode::Load || !fn.type(op.result()).isTile() || panelsOf(inner).bytes() < kLeastTileBytes)
+        continue;
+      if (const char* obstacle = obstacleTo(id, inner, foresight)) {
+        schedule_.remark(op.location, strf("load not pipelined: {}", obstacle));
+        continue;
+      }
+      plan.loads.push_back(inner);
+      inputs.insert(inputs.end(), op.operands.begin(), op.operands.end());
+    }
+    // Indices stay ordinary loads.
+    std::erase_if(plan.loads,
+                  [&](OpId load) { return nesting_.dependsOn(inputs, [&](OpId input) { return input == load; }); });
+    const Values& yields = fn[loop.regions[0]].yields;
+    for (size_t i = 0; i < yields.size(); ++i) {
+      if (foresight.foresees(yields[i])) plan.carried.push_back(i);
+    }
+    plan.readsIndices = nesting_.dependsOn(
+        inputs, [&](OpId input) { return fn[input].code == Opcode::Load && nesting_.contains(id, input); });
+    chooseStages(plan);
+    return plan;
+  }
+
+  void chooseStages(Plan& plan) {
+    int bytes = 0;
+    for (const OpId load : plan.loads) bytes += Buffer{panelsOf(load)}.slotBytes();
+    const int wanted = fn[plan.loop].attr(0) > 0 ? fn[plan.loop].attr(0) : schedule_.options.numStages;
+    if (bytes == 0 || wanted < 2) return;
+    plan.stages = std::min({wanted, mostStages_, schedule_.chip.sharedBytesPerBlock / bytes});
+    if (plan.stages < 2) return schedule_.remark({}, "not pipelined: two stages do not fit in shared memory");
+    if (plan.stages != wanted) schedule_.remark({}, strf("uses {} stages instead of {}", plan.stages, wanted));
+    plan.firstBuffer = static_cast<int>(schedule_.buffers.size());
+    for (const OpId load : plan.loads) {
+      schedule_.buffers.push_back({.panels = panelsOf(load), .stages = plan.stages});
+      schedule_.remark(fn[load].location, strf("load pipelined {}", howCopied(fn[load])));
+    }
+  }
+
+  /// `ahead` is whether the trip exists, its index, and the plan's carried values. Gives the same for the next trip.
+  Values copyAhead(const Plan& plan, const Values& ahead, Value slot) {
+    const Op& loop = fn[plan.loop];
+    const Region& body = fn[loop.regions[0]];
+    const Value exists = ahead[0];
+    const Values carried(ahead.begin() + 2, ahead.end());
+    const auto copyAll = [&] {
+      std::map<Value, Value> known{{body.args[0], ahead[1]}};
+      for (size_t i = 0; i < carried.size(); ++i) known[body.args[1 + plan.carried[i]]] = carried[i];
+      const auto early = [&](Value old) { return recomputeInside(nesting_, plan.loop, old, known); };
+      for (size_t i = 0; i < plan.loads.size(); ++i) {
+        const Op& load = fn[plan.loads[i]];
+        b.location = load.location;
+        Values operands;
+        for (const Value operand : load.operands) operands.push_back(early(operand));
+        if (!plan.readsIndices)
+          operands[1] = b.apply(Opcode::And, {operands[1], b.splat(exists, fn.shape(operands[1]))});
+        operands.push_back(slot);
+        b.create(Opcode::CopyIn, operands, {}, {plan.firstBuffer + static_cast<int>(i)});
+      }
+      Values next;
+      for (const size_t index : plan.carried) {
+        // A value that no copy needs may follow from a load that must not be made.
+        const bool isSafe = plan.readsIndices || Foresight(fn, nesting_, plan.loop).foresees(body.yields[index]);
+        next.push_back(isSafe ? early(body.yields[index]) : carried[next.size()]);
+      }
+      return next;
+    };
+    // A mask costs less than a branch, but would not hold back the loads of indices.
+    Values next = plan.readsIndices ? b.ifElse(exists, copyAll, [&] { return Values(carried); }) : copyAll();
+    b.create(Opcode::CommitCopies, {});
+    const Value step = current(loop.operands[2]);
+    const Value continues = b.compare(Predicate::GtU, b.sub(current(loop.operands[1]), ahead[1]), step);
+    next.insert(next.begin(), {b.apply(Opcode::And, {exists, continues}), b.add(ahead[1], step)});
+    return next;
+  }
+
+  void rewrite(OpId id) override {
+    if (const auto staged = staged_.find(id); staged != staged_.end()) {
+      const auto [buffer, slot] = staged->second;
+      return bind(fn[id].result(), b.emit(Opcode::SharedLoad, fn.type(fn[id].result()), {slot}, {buffer}));
+    }
+    const Plan plan = planFor(id);
+    if (plan.stages < 2) return copy(id);
+    const Op& loop = fn[id];
+    const Values operands = current(loop.operands);
+    Values ahead{b.compare(Predicate::Lt, operands[0], operands[1]), operands[0]};
+    for (const size_t index : plan.carried) ahead.push_back(operands[3 + index]);
+    const Values slots{b.i32(0), b.i32(plan.stages - 1)};
+    const Value one = b.i32(1);
+    // Others may still be reading what shares the buffers' memory, or writing what is to be copied.
+    b.create(Opcode::AwaitCopies, {}, {}, {0});
+    ahead = b.forLoop(slots[0], slots[1], one, ahead,
+                      [&](Value slot, const Values& state) { return copyAhead(plan, state, slot); });
+
+    Values initial(operands.begin() + 3, operands.end());
+    initial.insert(initial.end(), slots.begin(), slots.end());
+    initial.insert(initial.end(), ahead.begin(), ahead.end());
+    const auto trip = [&](Value index, Values carried) {
+      b.ranges.declareIndex(index, operands[0], operands[1], operands[2]);
+      const auto added = carried.begin() + std::ssize(loop.results);
+      const Value read = added[0];
+      b.create(Opcode::AwaitCopies, {}, {}, {plan.stages - 2});
+      const Values later = copyAhead(plan, {added + 2, carried.end()}, added[1]);
+      for (size_t i = 0; i < plan.loads.size(); ++i)
+        staged_[plan.loads[i]] = {plan.firstBuffer + static_cast<int>(i), read};
+      carried.insert(carried.begin(), index);
+      Values next = rewriteRegion(loop.regions[0], carried);
+      const Value wraps = b.compare(Predicate::Eq, read, slots[1]);
+      next.insert(next.end(), {b.select(wraps, slots[0], b.add(read, one)), read});
+      next.insert(next.end(), later.begin(), later.end());
+      return next;
+    };
+    bind(loop.results, b.forLoop(operands[0], operands[1], operands[2], initial, trip, loop.attr(0)));
+    b.location = loop.location;
+    b.create(Opcode::AwaitCopies, {}, {}, {0});
+  }
+
+  Schedule& schedule_;
+  int mostStages_;
+  analysis::Nesting nesting_;
+  analysis::Aliases aliases_;
+  analysis::Alignments alignments_;
+  std::map<OpId, std::pair<int, Value>> staged_;  ///< A load's buffer and slot.
+};
+
+}  // namespace
+
+void stageLoads(Schedule& schedule, int mostStages) {
+  if (schedule.consumerRegisters == 0 || !schedule.chip.hasAsynchronousCopies) return;
+  StagedLoads(schedule, mostStages).run();
+  opt::removeDeadCode(schedule.fn);
+}
+
+}  // namespace tilework::gpu

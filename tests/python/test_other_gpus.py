@@ -1,0 +1,145 @@
+"""NVIDIA's other generations, on the simulator and through ptxas. TILEWORK_TEST_TARGETS runs all tests on them."""
+
+import os
+import re
+import sys
+from functools import partial
+
+import ml_dtypes
+import numpy as np
+import pytest
+from installation import ROOT, run
+from random_kernels import comparison
+from random_kernels.kernels import generate
+
+import tilework
+import tilework.language as tl
+
+LIMITS = {"sm_75": 64, "sm_80": 163, "sm_86": 99, "sm_89": 99, "sm_100": 227, "sm_103": 227, "sm_120": 99}
+FP8 = ml_dtypes.float8_e4m3fn
+
+
+@pytest.fixture(params=LIMITS)
+def gpu(request):
+    with tilework.use_target(request.param):
+        yield request.param
+
+
+@tilework.jit
+def matmul(a, b, c, K, M: tl.constexpr, N: tl.constexpr, BK: tl.constexpr, PRECISION: tl.constexpr):
+    m, n = tl.arange(0, M)[:, None], tl.arange(0, N)[None, :]
+    total = tl.zeros((M, N), c.dtype.element_ty)
+    for done in range(0, K, BK):
+        k = done + tl.arange(0, BK)
+        left = tl.load(a + m * K + k[None, :], k[None, :] < K)
+        total = tl.dot(left, tl.load(b + n * K + k[:, None], k[:, None] < K), total, PRECISION)
+    tl.store(c + m * N + n, total)
+
+
+def multiply(dtype, M=64, N=64, K=320, BK=64, precision=None, **options):
+    random = np.random.default_rng(0)
+    a, b = (random.integers(-4, 5, (rows, K)).astype(dtype) for rows in (M, N))
+    c = np.ones((M, N), np.int32 if dtype == np.int8 else np.float32)
+    compiled = matmul[(1,)](a, b, c, K, M, N, BK, precision, **options)
+    np.testing.assert_array_equal(c, a.astype(np.float64) @ b.astype(np.float64).T)
+    assert compiled.asm["cubin"] and compiled.shared <= LIMITS[compiled.target] << 10
+    return compiled
+
+
+@pytest.mark.parametrize(
+    ("dtype", "on_turing", "before_ada", "later"),
+    [
+        (np.float16, "m16n8k8.*f16", "m16n8k16.*f16", "m16n8k16.*f16"),
+        (ml_dtypes.bfloat16, None, "m16n8k16.*bf16", "m16n8k16.*bf16"),
+        (np.float32, None, "m16n8k8.*tf32", "m16n8k8.*tf32"),
+        (np.int8, "m8n8k16.*s8", "m16n8k32.*s8", "m16n8k32.*s8"),
+        (FP8, "m16n8k8.*f16", "m16n8k16.*f16", "m16n8k32.*e4m3"),
+    ],
+)
+def test_each_type_gets_the_chips_own_instruction_or_a_remark(gpu, dtype, on_turing, before_ada, later):
+    compiled = multiply(dtype)
+    wanted = on_turing if gpu == "sm_75" else before_ada if gpu in ("sm_80", "sm_86") else later
+    used = set(re.findall(r"mma\S*", compiled.asm["ptx"]))
+    assert len(used) == bool(wanted) and all(re.search(wanted, instruction) for instruction in used)
+    is_emulated = not wanted or (dtype == FP8 and "f16" in wanted)
+    assert any("emulated" in remark for remark in compiled.remarks) == is_emulated
+    assert (
+        any(("one trip ahead" if gpu == "sm_75" else "with cp.async") in remark for remark in compiled.remarks)
+        or not wanted
+    )
+
+
+@pytest.mark.parametrize("stages", [1, 2, 5])
+@pytest.mark.parametrize("K", [0, 16, 128, 464])
+def test_a_pipeline_takes_any_number_of_trips(stages, K):
+    with tilework.use_target("sm_80"):
+        compiled = multiply(np.float16, K=K, num_stages=stages)
+    assert (f"cp.async.wait_group {stages - 2};" in compiled.asm["ptx"]) == (stages > 1)
+
+
+def test_a_config_that_is_too_large_gives_up_stages_and_then_splits():
+    with tilework.use_target("sm_86"):
+        assert "uses 2 stages instead of 4" in multiply(np.float16, 128, 256, num_warps=8, num_stages=4).remarks
+    with tilework.use_target("sm_75"):
+        remarks = multiply(np.float32, 64, 64, 256, 256, "ieee", num_warps=8).remarks
+        assert "each product is split into 2, to fit in shared memory" in remarks
+
+
+@pytest.mark.parametrize("gpu", ["sm_75", "sm_80"], indirect=True)
+@pytest.mark.parametrize("narrow", [ml_dtypes.bfloat16, FP8, ml_dtypes.float8_e5m2])
+def test_emulated_floats_have_the_bits_of_hoppers_instructions(gpu, narrow):
+    @tilework.jit
+    def convert(codes, wide, widened, narrowed, COUNT: tl.constexpr):
+        at = tl.program_id(0) * 512 + tl.arange(0, 512)
+        x, code = tl.load(wide + at), tl.load(codes + at)
+        tl.store(widened + at, code)
+        tl.store(narrowed + at, x)
+        tl.store(narrowed + COUNT + at, x.to(tl.float32))
+        tl.store(narrowed + 2 * COUNT + at, x.to(tl.float32).to(code.dtype, fp_downcast_rounding="rtz"))
+        if code.dtype == tl.bfloat16:
+            tl.store(narrowed + 3 * COUNT + at, x.to(tl.int64))
+            tl.store(narrowed + 4 * COUNT + at, tl.fma(code, code, x.to(tl.bfloat16)) - code)
+
+    # Every code, and what lies at or just beside the middle between it and the next.
+    count = 1 << 16
+    codes = np.arange(count).astype(f"u{np.dtype(narrow).itemsize}").view(narrow)
+    with np.errstate(all="ignore"):
+        middles = (codes.astype(np.float64) + np.roll(codes, -1).astype(np.float64)) / 2
+        wide = middles * np.random.default_rng(0).choice([1, 1 + 2**-40, 1 - 2**-40, 1 + 2**-20], count)
+    results = []
+    for target in gpu, "sm_90a":
+        widened, narrowed = np.zeros(count, np.float32), np.zeros(5 * count, narrow)
+        with tilework.use_target(target), np.errstate(all="ignore"):
+            convert[(count // 512,)](codes, wide, widened, narrowed, count)
+            results.append(np.concatenate([widened, narrowed.astype(np.float32)]))
+    np.testing.assert_array_equal(*results)
+    assert (np.signbit(results[0]) == np.signbit(results[1]))[~np.isnan(results[1])].all()
+
+
+def test_atomic_sums_of_bf16_lose_nothing(gpu):
+    @tilework.jit
+    def count(total, old):
+        at = tl.program_id(0) * 64 + tl.arange(0, 64)
+        tl.store(old + at, tl.atomic_add(total + at % 2, tl.full((64,), 1, tl.bfloat16), at != 5))
+
+    total, old = np.array([0, 3], ml_dtypes.bfloat16), np.zeros(256, np.float32)
+    assert count[(4,)](total, old).asm["cubin"]
+    assert total.tolist() == [128, 130] and sorted(old[::2]) == list(range(128))
+
+
+@pytest.mark.parametrize(
+    ("gpu", "first"), [("sm_75", 1000), ("sm_80", 1030), ("sm_89", 1060), ("sm_120", 1090)], indirect=["gpu"]
+)
+def test_random_kernels_agree_with_the_interpreter_and_assemble(gpu, first):
+    for seed in range(first, first + 30):
+        failure = comparison.check(generate(seed), gpu, partial(comparison.run, assemble=True))
+        assert not failure or failure.kind == "too-large", f"seed {seed}\n{failure.report}"
+
+
+@pytest.mark.parametrize(("name", "family"), [("sm_75", "^matmul_(wr|ra)"), ("sm_86", "^matmul|^attention")])
+def test_the_benchmarks_kernels_are_right(name, family):
+    options = ["--device", "cpu", "--scale", "tiny", "--rounds", "0", "--no-triton"]
+    settings = os.environ | {"TILEWORK_TARGET": name, "PYTHONPATH": str(ROOT / "python")}
+    assert (
+        "first launch" in run(sys.executable, ROOT / "benchmarks/throughput.py", family, *options, env=settings).stdout
+    )
