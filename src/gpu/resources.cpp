@@ -32,6 +32,8 @@ struct Lease {
   int alignment;
   int first;
   int last;
+  /// Stages have a barrier at each end of their lives, so even the warps' scratch, which has none, can share with them.
+  enum Kind : uint8_t { Other, Stages, Warps } kind = Other;
   int placed = 0;
 };
 
@@ -92,12 +94,19 @@ class Allocator {
         const bool staysApart = index > 0 || (scratch.bytes() <= 512 && leases_.size() < 16);
         if (scratch.exchange.withinWarps) {
           role.warpScratchBytes = std::max(role.warpScratchBytes, scratch.bytes());
+          warpExchanges_.push_back(nesting_.position(id));
         } else {
           const int at = nesting_.position(id);
           leases_.push_back(
               {&scratch.offset, scratch.bytes(), kLineBytes, staysApart ? 0 : at, staysApart ? always : at});
         }
       });
+    }
+    poolsWarpScratch_ = std::ranges::count(leases_, Lease::Stages, &Lease::kind) > 0;
+    Role& consumer = schedule_.roles[0];
+    if (poolsWarpScratch_) {
+      leases_.push_back({&consumer.warpScratchOffset, consumer.warpScratchBytes * consumer.team.warps, kLineBytes, 0,
+                         always, Lease::Warps});
     }
   }
 
@@ -129,7 +138,7 @@ class Allocator {
       Buffer& buffer = schedule_.buffers[index];
       if (buffer.stages == 0 || std::ranges::count(leases_, &buffer.offset, &Lease::offset) > 0) continue;
       leases_.push_back({&buffer.offset, buffer.stages * buffer.slotBytes(), kLineBytes, nesting_.position(wait),
-                         nesting_.position(*next)});
+                         nesting_.position(*next), Lease::Stages});
     }
   }
 
@@ -141,13 +150,19 @@ class Allocator {
     storeBoxes_ = std::max(storeBoxes_, 1 << std::popcount(schedule_.opLayouts[id].registers & ~boxBits(map)));
   }
 
+  bool liveTogether(const Lease& a, const Lease& b) const {
+    if (a.kind == Lease::Warps && b.kind == Lease::Stages) return liveTogether(b, a);
+    if (a.kind != Lease::Stages || b.kind != Lease::Warps) return a.first <= b.last && b.first <= a.last;
+    return std::ranges::any_of(warpExchanges_, [&](int at) { return a.first <= at && at <= a.last; });
+  }
+
   /// First fit, largest first.
   void packLeases() {
     std::ranges::stable_sort(leases_, [](const Lease& a, const Lease& b) { return a.bytes > b.bytes; });
     for (auto lease = leases_.begin(); lease != leases_.end(); ++lease) {
       const auto collides = [&](const Lease& other) {
-        return other.first <= lease->last && lease->first <= other.last &&
-               other.placed < lease->placed + lease->bytes && lease->placed < other.placed + other.bytes;
+        return liveTogether(other, *lease) && other.placed < lease->placed + lease->bytes &&
+               lease->placed < other.placed + other.bytes;
       };
       for (auto other = std::find_if(leases_.begin(), lease, collides); other != lease;
            other = std::find_if(leases_.begin(), lease, collides)) {
@@ -182,8 +197,9 @@ class Allocator {
     staging.offset = take(staging.slotBytes * staging.slots * schedule_.roles[0].team.warps, kSwizzlePeriod);
     const int pool = take(poolBytes_, kSwizzlePeriod);
     for (const Lease& lease : leases_) *lease.offset = pool + lease.placed;
-    for (Role& role : schedule_.roles)
-      role.warpScratchOffset = take(role.warpScratchBytes * role.team.warps, kLineBytes);
+    for (Role& role : schedule_.roles) {
+      if (!poolsWarpScratch_) role.warpScratchOffset = take(role.warpScratchBytes * role.team.warps, kLineBytes);
+    }
     for (Ring& ring : schedule_.rings) ring.signalOffset = take(2 * kSignalBytes * ring.slots, kSignalBytes);
     return end;
   }
@@ -234,6 +250,8 @@ class Allocator {
   const Function& fn_;
   analysis::Nesting nesting_;
   std::vector<Lease> leases_;
+  std::vector<int> warpExchanges_;  ///< Their positions.
+  bool poolsWarpScratch_ = false;
   int poolBytes_ = 0;
   int storeBoxes_ = 0;  ///< The most that one warp sends for one store.
 };

@@ -70,8 +70,10 @@ void remarkOnEmulation(gpu::Schedule& schedule, const Architecture& architecture
     if (op.code >= ir::Opcode::FAdd && op.code <= ir::Opcode::FMul && usesBFloat16 &&
         !architecture.hasBFloat16Arithmetic())
       lacks("arithmetic on bf16");
-    if (op.code == ir::Opcode::Dot && !hasTensorCoresFor(architecture, fn.element(op.operands[0])))
-      lacks(strf("tensor cores for {}", nameOf(fn.element(op.operands[0]))));
+    if (op.code != ir::Opcode::Dot || hasTensorCoresFor(architecture, fn.element(op.operands[0]))) return;
+    if (usesBFloat16) lacks("tensor cores for bf16");
+    if (fn.element(op.operands[0]) == ir::Scalar::F32 && op.attr<ir::DotPrecision>(0) == ir::DotPrecision::Tf32)
+      lacks("tensor cores for tf32");
   });
 }
 

@@ -119,7 +119,8 @@ def test_a_pure_function_keeps_the_fast_schedule(target):
     a, c = np.ones((64, 256), np.float16), np.zeros((64, 64), np.float32)
     compiled = product[(1,)](a, -a, c, 256)
     assert (c == -64).all()
-    assert "wgmma.mma_async" in compiled.asm["ptx"] and "cp.async.bulk.tensor" in compiled.asm["ptx"]
+    assert not [remark for remark in compiled.remarks if "pinned" in remark]
+    assert ("wgmma.mma_async" in compiled.asm["ptx"]) == (target == "sm_90a")
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,7 @@ def test_every_reason_in_a_remark_has_advice():
         r'refuse\("([^"]+)"',
         r'whyNot = [^;"]*"([^"]+)"',
         r'whyNot = [^;]*: "([^"]+)"',
-        r'not (?:pipelined|persistent): ([^"]+)"',
+        r'not (?:pipelined|persistent): ([^"{]+)"',
     ]
     reasons = {reason for pattern in patterns for reason in re.findall(pattern, source)}
     known = [*advice.ADVICE, *advice.HARMLESS]

@@ -92,7 +92,7 @@ def test_only_a_gpu_has_threads(target):
     ids = "tl.inline_asm_elementwise('mov.u32 $0, %tid.x;', '=r,r', [x], tl.int32, True, 1)"
     expression = f"tl.max({ids}) + 1 - tl.extra.cuda.num_threads()"
     is_gpu = target not in ("cpu", "interpreter")
-    assert compute("tl.target_info.cuda_capability_geq(8, 9)") == is_gpu
+    assert compute("tl.target_info.cuda_capability_geq(8, 9)") == (is_gpu and target not in ("sm_75", "sm_80", "sm_86"))
     if is_gpu:
         assert compute(expression, np.zeros(256, int32), num_warps=8) == 0
     else:
