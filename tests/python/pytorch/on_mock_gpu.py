@@ -1,5 +1,6 @@
 """Run by test_pytorch.py under `tilework run`, with the mock driver: what Inductor generates for CUDA."""
 
+import runpy
 import shutil
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from torch._dynamo.utils import counters
 from torch._inductor.async_compile import AsyncCompile, shutdown_compile_workers
 from torch._inductor.codecache import CudaKernelParamCache
 from torch._inductor.utils import clear_caches
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 
 
@@ -65,6 +67,16 @@ def test_plain_kernels_get_vectors_and_no_barriers(cache, dynamic):
     assert torch.equal(compile_for_gpu(function, dynamic)(x, bias), function(x, bias))
     for ptx in map(Path.read_text, cache.glob("triton/*/*.ptx")):
         assert (ptx.count("ld.global.nc"), ptx.count("st.global")) == (2, 1) and "bar." not in ptx
+
+
+def test_a_models_gradients():
+    llama = runpy.run_path(Path(__file__).parents[3] / "benchmarks/models.py")["Llama"](1, 128, 4, 208)
+    tokens, targets = torch.randint(208, (2, 2, 32))
+    with sdpa_kernel(SDPBackend.MATH):
+        losses = [model(tokens, targets) for model in (compile_for_gpu(llama), llama)]
+    results = [(loss, torch.autograd.grad(loss, list(llama.parameters()))) for loss in losses]
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-6)
+    assert launches["plain"] >= 20
 
 
 def test_programs_that_wait_for_each_other():
