@@ -19,6 +19,9 @@ endif()
 # Instrumented code takes three times as long to compile if it is also optimised.
 target_compile_options(tilework_core PUBLIC ${sanitizer_flags} -O0 -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
 target_link_options(tilework_core PUBLIC ${sanitizer_flags})
+# The tests spend most of their time in the interpreter, which therefore keeps its optimisation.
+list(FILTER hot_sources EXCLUDE REGEX "/src/(interp|ir|support)/")
+set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS "" SKIP_PRECOMPILE_HEADERS OFF)
 if(NOT TILEWORK_SANITIZE STREQUAL "address")
   return()
 endif()
@@ -27,7 +30,8 @@ endif()
 set(reader_sources ${core_sources})
 list(FILTER reader_sources INCLUDE REGEX
      "/src/(frontend|lang|ptx)/|/src/ir/(parser|spelling|verifier)|/src/llvm/loader|/src/sim/decoder|/src/runtime/(disk_cache|.*record)")
-set_property(SOURCE ${reader_sources} APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+set_property(SOURCE ${reader_sources} APPEND PROPERTY COMPILE_OPTIONS
+             -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
 
 add_custom_target(fuzzers)
 foreach(source IN LISTS fuzzer_sources)
