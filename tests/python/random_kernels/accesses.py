@@ -78,7 +78,8 @@ class Pointers:
         base = w.argument("p", self.buffer)
         if w.chance(0.03):
             self.twins.append(replace(self.buffer, storage=w.array(dtype, self.buffer.storage.size, small)))
-            return f"tl.where({w.programs[0].name} % 2 == 0, {base}, {w.argument('p', self.twins[0])})"
+            form = w.pick("tl.where({0}, {1}, {2})", "({1} if {0} else {2})")
+            return form.format(f"{w.programs[0].name} % 2 == 0", base, w.argument("p", self.twins[0]))
         # Nothing is known of a pointer that was an integer, so offsets are computed in 64 bits.
         return f"{base}.to(tl.int64).to({base}.dtype)" if w.chance(0.01) else base
 
@@ -128,9 +129,11 @@ class Pointers:
             return
         extent = self.w.number(axis.extent)
         if axis.counter and self.w.chance(0.3):
-            self.conditions.append(f"{self.index(axis, '0')} < {extent} - {axis.origin}")
+            index, extent = self.index(axis, "0"), f"{extent} - {axis.origin}"
         else:
-            self.conditions.append(f"{self.index(axis, axis.origin)} < {extent}")
+            index = self.index(axis, axis.origin)
+        form = self.w.pick(*["{0} < {1}"] * 9, "{0} <= {1} - 1", "{1} > {0}", "{1} - 1 >= {0}", "~({0} >= {1})")
+        self.conditions.append(form.format(index, extent))
 
     def varied_index(self, axis, writes, may_load):
         w, index = self.w, self.index(axis, axis.origin)

@@ -4,7 +4,7 @@ import math
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from . import indexing
+from . import index_arithmetic, indexing
 from .dots import batched_dot, dot, dot_loop, scaled_dot
 from .expressions import WEIGHTS, exactly, some_value
 from .loops import counted_loop, store_unused
@@ -25,7 +25,8 @@ class Kernel:
 
 
 def statements(w, count):
-    weights = WEIGHTS | indexing.WEIGHTS | {dot: 2, batched_dot: 0.2, scaled_dot: 0.15, jump: 2 * bool(w.loops)}
+    weights = WEIGHTS | indexing.WEIGHTS | index_arithmetic.WEIGHTS
+    weights |= {dot: 2, batched_dot: 0.2, scaled_dot: 0.15, jump: 2 * bool(w.loops)}
     if w.depth < MAX_DEPTH:
         weights |= {loop: 3, branch: 2, product_loop: 2}
     for _ in range(count):
@@ -118,18 +119,19 @@ def maybe_return(w):
             w.line("return")
 
 
-def generate(seed):
+def generate(seed, short=False):
+    """A `short` kernel has one statement besides its loads and stores, and so compiles several times as fast."""
     w = Writer(seed)
     settings = {"TILEWORK_FORCE": w.pick("", "", "all"), "TILEWORK_CPU_ISA": w.pick("", "", "", "avx2", "sse4.2")}
     settings = {name: value for name, value in settings.items() if value}
-    if seed % 16 == 7:
+    if seed % 16 == 7 and not short:
         grid, warps = row_kernel(w)
         return Kernel(w.lines, w.arguments, grid, {"num_warps": warps}, settings)
     with programs(w) as grid:
         maybe_return(w)
-        if w.chance(0.25):
+        if w.chance(0.25) and not short:
             product_loop(w)
-        statements(w, w.random.randint(0, 3) if w.values else w.random.randint(1, 6))
+        statements(w, 1 if short else w.random.randint(0, 3) if w.values else w.random.randint(1, 6))
         maybe_return(w)
         store_unused(w, 0)
     options = {
