@@ -1,0 +1,108 @@
+"""Kernels that almost meet the conditions of a transformation. Random kernels come this close too seldom."""
+
+import itertools
+
+import numpy as np
+import pytest
+from language_support import NUMPY_TYPES, assert_same, compute, whole_numbers
+
+import tilework
+import tilework.language as tl
+
+pytestmark = pytest.mark.usefixtures("target")
+
+INTEGERS = (tl.int8, tl.uint8, tl.int16, tl.uint16, tl.int32, tl.uint32, tl.int64, tl.uint64)
+
+
+@pytest.mark.parametrize("first", INTEGERS, ids=str)
+def test_two_casts_in_a_row(first):
+    pairs = tuple(itertools.product(INTEGERS, repeat=2))
+
+    @tilework.jit
+    def kernel(x, out):
+        at = tl.arange(0, 4)
+        value = tl.load(x + at)
+        for i in tl.static_range(len(pairs)):
+            tl.store(out + 4 * i + at, value.to(pairs[i][0]).to(pairs[i][1]))
+
+    x = np.array([-1, 1, 0x7081_8283_8485_8687, -0x7081_8283_8485_8687]).astype(NUMPY_TYPES[first])
+    out = np.zeros((len(pairs), 4), np.int64)
+    kernel[(1,)](x, out)
+    assert_same(out, [x.astype(NUMPY_TYPES[a]).astype(NUMPY_TYPES[b]).astype(np.int64) for a, b in pairs])
+
+
+@pytest.mark.parametrize("start", [-3, -64, 5])
+def test_a_product_whose_rows_wrap_from_below_zero(start):
+    @tilework.jit
+    def kernel(a, b, out, start, size, depth):
+        i = tl.arange(0, 64)
+        rows = ((start + i).to(tl.uint32) % size.to(tl.uint32)).to(tl.int32)
+        total = tl.zeros([64, 64], tl.float32)
+        for k in range(0, depth, 64):
+            left = tl.load(a + rows[:, None] * depth + k + i[None, :])
+            total = tl.dot(left, tl.load(b + (k + i[:, None]) * 64 + i[None, :]), total)
+        tl.store(out + i[:, None] * 64 + i[None, :], total)
+
+    for dtype in np.float16, np.float32:
+        a, b = whole_numbers((164, 256), dtype)[64:], whole_numbers((256, 64), dtype, seed=1)
+        out = np.zeros((64, 64), np.float32)
+        kernel[(1,)](a, b, out, start, 100, 256)
+        assert_same(out, a[(start + np.arange(64)) % 2**32 % 100].astype(np.float32) @ b)
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_pointer_from_a_branch_may_be_either_argument(side):
+    @tilework.jit
+    def kernel(pair, out, choice, SIDE: tl.constexpr):
+        at = tl.arange(0, 512)
+        if tl.load(choice) == 0:
+            chosen = pair[0]
+            tl.store(choice, 2)
+        else:
+            chosen = pair[1]
+        tl.store(chosen + at, at)
+        tl.store(out + at, tl.load(pair[SIDE] + 511 - at))
+
+    first, second, out = (np.zeros(512, np.int32) for _ in range(3))
+    kernel[(1,)]((first, second), out, np.array([side], np.int32), side)
+    assert_same(out, np.arange(512)[::-1], np.int32)
+
+
+@pytest.mark.parametrize("dtype", [NUMPY_TYPES[dtype] for dtype in INTEGERS])
+def test_a_reduction_of_nothing_but_a_types_extremes(dtype):
+    limits = np.iinfo(dtype)
+    x = np.repeat(np.array([limits.min, limits.max], dtype)[:, None], 256, 1)
+    for result in compute("tl.min(x, 1), tl.max(x, 1), tl.min(x.T, 0), tl.max(x.T, 0)", x):
+        assert result.tolist() == [limits.min, limits.max]
+
+
+def test_a_reverse_scan_reads_a_tile_that_could_be_overwritten_from_the_front():
+    @tilework.jit
+    def kernel(x, out):
+        at = tl.arange(0, 256)
+        sums = tl.cumsum(tl.load(x + at))
+        squares = sums * sums
+        backwards = tl.cumsum(sums, reverse=True)
+        tl.store(out + at, squares + backwards - tl.max(squares))
+
+    x, out = whole_numbers(256, np.int32), np.zeros(256, np.int32)
+    kernel[(1,)](x, out)
+    sums = x.cumsum()
+    assert_same(out, sums**2 + sums[::-1].cumsum()[::-1] - (sums**2).max(), np.int32)
+
+
+@pytest.mark.parametrize("step", [128, 511, 512, -128])
+def test_trips_that_update_overlapping_windows(step):
+    @tilework.jit
+    def kernel(x, trips, STEP: tl.constexpr):
+        for trip in range(trips):
+            window = x + trip * STEP + tl.arange(0, 512)
+            tl.store(window, tl.load(window) * 2 + 1)
+
+    x = np.zeros(4096, np.int32)
+    expected = x.copy()
+    for trip in range(4):
+        window = expected[1024 + trip * step :][:512]
+        window += window + 1
+    kernel[(1,)](x[1024:], 4, step, num_warps=16)
+    assert_same(x, expected)
