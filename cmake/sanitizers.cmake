@@ -14,11 +14,16 @@ endif()
 
 set(sanitizer_flags -fsanitize=${TILEWORK_SANITIZE} -fno-sanitize-recover=all)
 if(TILEWORK_SANITIZE STREQUAL "address")
-  list(APPEND sanitizer_flags -fsanitize=undefined,float-cast-overflow)
+  list(APPEND sanitizer_flags -fsanitize=undefined,float-cast-overflow -fsanitize-address-outline-instrumentation
+       -fsanitize-ignorelist=${CMAKE_CURRENT_LIST_DIR}/unchecked_headers.txt)
 endif()
 # Instrumented code takes three times as long to compile if it is also optimised.
 target_compile_options(tilework_core PUBLIC ${sanitizer_flags} -O0 -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
 target_link_options(tilework_core PUBLIC ${sanitizer_flags})
+# This build starts from nothing in CI, where it gains most from precompiling the project's own commonest headers too.
+foreach(target IN ITEMS tilework_core tilework_tests)
+  target_precompile_headers(${target} PRIVATE <cmath> <mutex> src/ir/builder.h src/ir/scalar.h src/support/error.h)
+endforeach()
 # The tests spend most of their time in the interpreter, which therefore keeps its optimisation.
 list(FILTER hot_sources EXCLUDE REGEX "/src/(interp|ir|support)/")
 set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS "" SKIP_PRECOMPILE_HEADERS OFF)

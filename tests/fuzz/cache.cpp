@@ -16,8 +16,13 @@ void readAsFile(std::string_view bytes) {
   const std::string intact = readFile(path).value();
   // The input replaces the entry from some place on, so that damage meets each of its parts.
   const size_t kept = bytes.empty() ? 0 : static_cast<uint8_t>(bytes.back()) % intact.size();
-  TW_CHECK(writePrivateFile(path, intact.substr(0, kept).append(bytes.substr(0, bytes.size() - 1))));
-  TW_CHECK(cache.find("key").value_or("value") == "value");
+  const std::string damaged = intact.substr(0, kept).append(bytes.substr(0, bytes.size() - 1));
+  TW_CHECK(writePrivateFile(path, damaged));
+  // The fuzzer learns checksums from comparisons, so it can write a sound entry for another value.
+  if (const auto value = cache.find("key")) {
+    cache.store("key", *value);
+    TW_CHECK(readFile(path) == damaged);
+  }
 }
 
 template <typename Record>

@@ -64,6 +64,7 @@ def first_inputs(folder):
 def fuzz(build, target, seconds):
     command = [build / f"fuzz_{target}", build / "corpus" / target, f"-max_total_time={seconds}", "-timeout=60"]
     command += [f"-max_len={LONGEST_INPUT}", f"-artifact_prefix={build}/{target}-", "-print_final_stats=1"]
+    command += ["-print_funcs=0"]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if result.returncode != 0:
         print(

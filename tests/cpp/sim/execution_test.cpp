@@ -36,13 +36,15 @@ TEST(SimExecution, DivergentLanesMeetAgain) {
              [](uint32_t lane) { return lane == 1 ? 99 : ((lane ^ 1) + 2) / 3 * 3; });
 }
 
-/// Each block waits for the one after it, so all must be resident together.
+/// Each block waits for the one after it, so all must be resident together. Two fit on a multiprocessor.
 Fragment chainOfBlocks(uint32_t blocks) {
-  return {R"(mov.u32 %r1, %nctaid.x; mov.u32 %r2, %ctaid.x; sub.u32 %r1, %r1, %r2; sub.u32 %r2, %r1, 1;
+  return {.body = R"(mov.u32 %r1, %nctaid.x; mov.u32 %r2, %ctaid.x; sub.u32 %r1, %r1, %r2; sub.u32 %r2, %r1, 1;
       @!%first bra meet;
       spin: atom.acq_rel.gpu.global.cas.b32 %r3, [%data], %r2, %r1; setp.ne.u32 %p0, %r3, %r2; @%p0 bra spin;
       meet: bar.sync 0;)",
-          1024, blocks};
+          .threads = 64,
+          .blocks = blocks,
+          .sharedBytes = 100 * 1024};
 }
 
 TEST(SimExecution, ResidentBlocksWaitForEachOther) {

@@ -25,6 +25,7 @@ struct Fragment {
   std::string directives;
   std::vector<uint32_t> data = std::vector<uint32_t>(1024);
   EncodedTensorMap map{};
+  int sharedBytes = 16384;
 
   std::string text() const {
     return ".version 8.7\n.target sm_90a\n.address_size 64\n.extern .shared .align 1024 .b8 smem[];\n"
@@ -43,7 +44,7 @@ struct Fragment {
     void* pointer = data.data();
     const std::array<void*, 2> parameters{&pointer, &map};
     const std::vector<MemoryRange> memory{{"data", pointer, data.size() * sizeof(uint32_t)}};
-    Module(text()).launch("test", {{blocks, 1, 1}, threads, 16384, parameters.data(), memory});
+    Module(text()).launch("test", {{blocks, 1, 1}, threads, sharedBytes, parameters.data(), memory});
   }
 
   /// The code of the fault, or "" if there is none.
