@@ -182,6 +182,7 @@ Object Interpreter::evaluateCall(const ast::Expression& expression, const Site& 
 }
 
 Object Interpreter::makeFunction(Function function) {
+  program.noteCaptured(function.site.scope);
   for (const Parameter& parameter : function.parameters) {
     std::optional<Binding>& fallback = function.defaults.emplace_back();
     try {

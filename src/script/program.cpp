@@ -47,9 +47,23 @@ std::shared_ptr<Program> Program::read(const std::string& path) {
   return std::make_shared<Program>(path, std::move(*text));
 }
 
-// A module's functions hold its scope, which holds them.
+// Functions hold the scope of their module or call, which may hold them.
 Program::~Program() {
+  for (const std::weak_ptr<Scope>& each : captured_) {
+    if (const std::shared_ptr<Scope> scope = each.lock()) scope->names.clear();
+  }
   for (const auto& [path, module] : modules_) valueAs<Namespace>(module)->scope->names.clear();
+}
+
+void Program::noteCaptured(const std::shared_ptr<Scope>& scope) {
+  // A lambda in a comprehension is held by a scope further out.
+  for (auto each = scope; each->outer != nullptr; each = each->outer) {
+    if (captured_.size() == captured_.capacity()) {
+      std::erase_if(captured_, [](const std::weak_ptr<Scope>& known) { return known.expired(); });
+      captured_.reserve(2 * captured_.size());
+    }
+    captured_.push_back(each);
+  }
 }
 
 std::vector<std::string> Program::kernelNames() const {

@@ -30,6 +30,8 @@ class Program {
   Object import(Interpreter& interpreter, std::string_view name, const std::string& importer);
   /// Runs the text, unless a module of that path has been loaded.
   Object load(Interpreter& interpreter, const std::string& path, std::string text);
+  /// For the scope in which a function is made.
+  void noteCaptured(const std::shared_ptr<Scope>& scope);
 
   mutable std::recursive_mutex mutex;
 
@@ -39,6 +41,7 @@ class Program {
   std::string path_;
   std::map<std::string, Object> modules_;
   std::vector<std::string> imported_;
+  std::vector<std::weak_ptr<Scope>> captured_;
 };
 
 }  // namespace tilework::script
