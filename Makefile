@@ -7,6 +7,7 @@ SEEDS ?= 0 20000
 FUZZ_SECONDS ?= 60
 PREFIX ?= /usr/local
 CPP_FILES := $(shell find src include tools python/src tests examples benchmarks -regex '.*\.\([ch]\|[ch]pp\|cu\)' | sort)
+CPP_TESTS := tilework_tests tilework_api_tests
 CONFIGURE = $(RUN) cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$$PWD/.venv/bin/python"
 SANITIZED = $(CONFIGURE) -B build/$1 -DTILEWORK_BUILD_TESTS=ON -DTILEWORK_SANITIZE=$1 -DCMAKE_CXX_COMPILER=clang++ && \
   $(RUN) cmake --build build/$1 -j $(JOBS) --target $2
@@ -41,13 +42,17 @@ test-newest-pytorch: build .venv/has-newest-pytorch
 
 # The C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer, and the threaded ones under ThreadSanitizer.
 sanitize: .venv/has-sanitize
-	$(call SANITIZED,address,tilework_tests)
-	seq 0 $$(($(JOBS) - 1)) | xargs -P $(JOBS) -I N env GTEST_TOTAL_SHARDS=$(JOBS) GTEST_SHARD_INDEX=N \
-	  build/address/tilework_tests --gtest_brief=1
+	$(call SANITIZED,address,$(CPP_TESTS))
+	for tests in $(CPP_TESTS); do \
+	  seq 0 $$(($(JOBS) - 1)) | xargs -P $(JOBS) -I % env GTEST_TOTAL_SHARDS=$(JOBS) GTEST_SHARD_INDEX=% \
+	    build/address/$$tests --gtest_brief=1 || exit 1; \
+	done
 
 sanitize-threads: .venv/has-sanitize
-	$(call SANITIZED,thread,tilework_tests)
-	build/thread/tilework_tests --gtest_brief=1 --gtest_filter='*Thread*:Tuning.*:FileLock.*'
+	$(call SANITIZED,thread,$(CPP_TESTS))
+	for tests in $(CPP_TESTS); do \
+	  build/thread/$$tests --gtest_brief=1 --gtest_filter='*Thread*:Tuning.*:FileLock.*' || exit 1; \
+	done
 
 # Random kernels on every target present. FUZZ_OPTIONS go to the script; see its --help.
 fuzz: build .venv/has-gpu

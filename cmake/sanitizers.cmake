@@ -21,20 +21,25 @@ endif()
 target_compile_options(tilework_core PUBLIC ${sanitizer_flags} -O0 -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
 target_link_options(tilework_core PUBLIC ${sanitizer_flags})
 # This build starts from nothing in CI, where it gains most from precompiling the project's own commonest headers too.
-foreach(target IN ITEMS tilework_core tilework_tests)
+foreach(target IN ITEMS tilework_core tilework_standalone tilework_tests)
   target_precompile_headers(${target} PRIVATE <cmath> <mutex> src/ir/builder.h src/ir/scalar.h src/support/error.h)
 endforeach()
 # The tests spend most of their time in the interpreter, which therefore keeps its optimisation.
-list(FILTER hot_sources EXCLUDE REGEX "/src/(interp|ir|support)/")
-set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS "" SKIP_PRECOMPILE_HEADERS OFF)
+set(cold_sources ${core_sources} ${standalone_sources})
+list(FILTER cold_sources EXCLUDE REGEX "/src/(interp|ir|support)/")
+set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS "" SKIP_PRECOMPILE_HEADERS OFF)
+# The shared library has a private C++ library, whose allocations and exceptions a sanitiser cannot follow.
+target_sources(tilework_api_tests PRIVATE src/api/exports.cpp)
+set_property(TARGET tilework_api_tests PROPERTY LINK_LIBRARIES tilework_standalone GTest::gtest)
+target_precompile_headers(tilework_api_tests PRIVATE <gtest/gtest.h>)
 if(NOT TILEWORK_SANITIZE STREQUAL "address")
   return()
 endif()
 
 # Counting edges slows code down, so only the readers of untrusted bytes do it.
-set(reader_sources ${core_sources})
+set(reader_sources ${core_sources} ${standalone_sources})
 list(FILTER reader_sources INCLUDE REGEX
-     "/src/(frontend|lang|ptx)/|/src/ir/(parser|spelling|verifier)|/src/llvm/loader|/src/sim/decoder|/src/runtime/(disk_cache|.*record)")
+     "/src/(frontend/|lang/|ptx/|script/syntax|ir/(parser|spelling|verifier)|llvm/loader|sim/decoder|runtime/(disk_cache|.*record))")
 set_property(SOURCE ${reader_sources} APPEND PROPERTY COMPILE_OPTIONS
              -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
 
@@ -43,6 +48,6 @@ foreach(source IN LISTS fuzzer_sources)
   cmake_path(GET source STEM name)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${source})
   target_include_directories(fuzz_${name} PRIVATE tests/cpp)
-  target_link_libraries(fuzz_${name} PRIVATE tilework_core -fsanitize=fuzzer)
+  target_link_libraries(fuzz_${name} PRIVATE tilework_standalone -fsanitize=fuzzer)
   add_dependencies(fuzzers fuzz_${name})
 endforeach()

@@ -53,7 +53,7 @@ def first_inputs(folder):
         path.read_text() for path in HERE.parents[1].glob("examples/*.py")
     ]
     return {
-        "source": [text.encode() for source in sources for text in source.split(".jit\n")[1:]],
+        "source": [text.encode() for source in sources for text in [source, *source.split(".jit\n")[1:]]],
         "ir": files("*.ir"),
         "ptx": files("*.ptx"),
         "object": files("*.o"),
