@@ -10,7 +10,7 @@ import os
 import resource
 import sys
 import time
-from functools import partial
+from functools import cache, partial
 
 from random_kernels.comparison import DISCARDED, compare, describe, run
 from random_kernels.kernels import generate
@@ -44,10 +44,24 @@ def targets_present():
 
 
 def stop_llvm_optimising():
-    from llvmlite.binding import Target
+    """LLVM takes three quarters of the time, and Tilework's own output stays the same."""
+    from llvmlite import binding
 
-    usual = Target.create_target_machine
-    Target.create_target_machine = lambda self, **options: usual(self, **options | {"opt": 0})
+    import tilework.runtime.llvm
+
+    if binding.llvm_version_info >= (22,):
+        binding.set_option("llvm", "-combiner-disabled")
+
+    @cache
+    def machine_for(triple):
+        return binding.Target.from_triple(triple).create_target_machine(opt=0, reloc="pic", codemodel="small")
+
+    def compile_object(text, triple):
+        with binding.create_context() as context, binding.parse_assembly(text, context) as module:
+            module.verify()
+            return machine_for(triple).emit_object(module)
+
+    tilework.runtime.llvm.compile_object = compile_object
 
 
 def seeds_of(options):

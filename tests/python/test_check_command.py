@@ -102,7 +102,7 @@ def test_bad_usage(arguments):
     assert (result.returncode, result.stderr.startswith("usage: tilework check")) == (2, True)
 
 
-@pytest.mark.parametrize("name", ["vector_add", "fused_softmax", "matmul", "attention"])
+@pytest.mark.parametrize("name", ["vector_add", "fused_softmax", "dropout", "layer_norm", "matmul", "attention"])
 def test_the_examples_have_no_finding(name, monkeypatch):
     monkeypatch.setenv("TILEWORK_TARGET", "interpreter")  # For which they choose small problems.
     result = check("--json", "--nan", ROOT / "examples" / f"{name}.py")
