@@ -145,8 +145,8 @@ TEST_P(Arguments, MistakesNameTheirCause) {
   EXPECT_REFUSED(add[1](x, fixed, 1), "read-only", "'out'");
   EXPECT_REFUSED(add[-1](x, x, 1), "bad-grid", "(-1, 1, 1)");
   EXPECT_REFUSED(add[1](x, x, 1, "num_warps"_arg = "four"), "bad-option", "num_warps");
-  EXPECT_REFUSED(add[1](reinterpret_cast<float*>(reinterpret_cast<char*>(x.data()) + 2), x, 1), "misaligned-pointer",
-                 "'x'");
+  EXPECT_REFUSED(add[1](x, reinterpret_cast<float*>(reinterpret_cast<char*>(x.data()) + 2), 1), "misaligned-pointer",
+                 "'out'");
   EXPECT_REFUSED((*this)["narrow"][1](x, 200), "bad-argument", "int8, which cannot hold 200");
   EXPECT_REFUSED((*this)["narrow"][1](x, 0.5), "bad-argument", "cannot hold 0.5");
 
