@@ -82,8 +82,12 @@ void ArgumentReader::read(const Call& call) {
 void ArgumentReader::readGiven(const Call& call) {
   for (size_t i = 0; i < call.source.parameters.size(); ++i) {
     const tw_argument* given = call.parameter(i);
-    if (given != nullptr && (isArray(*given) || given->kind == TW_DESCRIPTOR || given->kind == TW_TUPLE))
+    if (given == nullptr) continue;
+    if (given->kind == TW_POINTER || given->kind == TW_SPAN) {
+      key_.add(word(Tag::Value, given->type));
+    } else if (given->kind == TW_DLPACK || given->kind == TW_DESCRIPTOR || given->kind == TW_TUPLE) {
       readParameter(call, i, *given);
+    }
   }
 }
 

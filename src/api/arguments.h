@@ -21,7 +21,7 @@ class ArgumentReader {
 
   /// Throws "missing-argument" and "bad-argument".
   void read(const Call& call);
-  /// The same for a call that a config has yet to complete.
+  /// Only the arrays' types and device, of a call that a config has yet to complete.
   void readGiven(const Call& call);
   /// The named target, or the one that the arrays live on. Throws "mixed-devices" and "unknown-target".
   const runtime::Backend& place(const tw_launch& request) const;

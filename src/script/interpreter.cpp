@@ -133,6 +133,9 @@ Object Interpreter::evaluateHere(const ast::Expression& expression, const Site& 
       for (const ast::Expression* parameter : std::span(expression.operands).subspan(1)) {
         const bool hasDefault = parameter->kind == Kind::Keyword;
         const bool isNamed = hasDefault || parameter->kind == Kind::Name;
+        if (!isNamed && parameter->kind != Kind::Starred && parameter->kind != Kind::Unpacked) {
+          userError("syntax-error", "a lambda's parameters are names");
+        }
         const auto starred =
             parameter->kind == Kind::Starred ? Parameter::Kind::Positionals : Parameter::Kind::Keywords;
         function.parameters.push_back({isNamed ? parameter->name : (*parameter)[0].name,

@@ -77,6 +77,7 @@ TEST(Files, WhatNeedsPythonIsAnErrorAtItsLine) {
 TEST(Files, MistakesAreNamed) {
   EXPECT_REFUSED(Module::load("/no/such/kernels.py"), "cannot-read", "/no/such/kernels.py");
   EXPECT_REFUSED(parsed("x = (1,\n"), "syntax-error", "kernels.py:3");
+  EXPECT_REFUSED(valueAfter("VALUE = (lambda (): 1)()"), "syntax-error", "parameters are names");
   EXPECT_REFUSED(parsed(kPut)["get"], "unknown-kernel", "it has put");
   EXPECT_REFUSED(valueAfter("VALUE = 0\nwhile True:\n    VALUE += 1"), "unrolled-too-far", "steps");
   EXPECT_REFUSED(valueAfter("def f():\n    return f()\nVALUE = f()"), "nested-too-deeply", "kernels.py");
