@@ -81,7 +81,7 @@ nb::object run(nb::handle self, Stage& stage, Call& call) {
   stage.prepare(self, call, prepared);
   if (!launchesAreObserved()) return finish(prepared, call.isWarmup);
   const size_t known = prepared.instance->compiledKernels.size();
-  const nb::object compiled = finish(prepared, true);
+  nb::object compiled = finish(prepared, true);
   if (prepared.instance->compiledKernels.size() > known) reportCompilation(self, call, compiled);
   if (call.isWarmup) return compiled;
   return observeLaunch(self, call, prepared.launch, compiled, [&] { return finish(prepared, false); });
