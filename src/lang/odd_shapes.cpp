@@ -111,7 +111,15 @@ class Padder {
   bool isPaddedWithZeros(Value tile) const {
     if (const Op* transpose = fn_.definer(tile, Opcode::Transpose)) return isPaddedWithZeros(transpose->operands[0]);
     const Op* load = fn_.definer(tile, Opcode::Load);
-    return load != nullptr && fn_.constantBits(load->operands[2]) == 0U;
+    return load != nullptr && isZero(load->operands[2]);
+  }
+
+  /// Nothing has been folded yet, so `other=0` may still be an integer behind casts.
+  bool isZero(Value value) const {
+    const Op* op = fn_.definer(value);
+    const bool keepsZero = op != nullptr && (op->code == Opcode::Splat || op->code == Opcode::Broadcast ||
+                                             (op->code >= Opcode::SExt && op->code <= Opcode::Bitcast));
+    return keepsZero ? isZero(op->operands[0]) : fn_.constantBits(value) == 0U;
   }
 
   void hidePadding(OpId id) {

@@ -90,3 +90,18 @@ def test_padding_has_no_effects():
 def test_an_assertion_sees_the_last_element(target):
     with fails("assertion-failed"):
         count[(1,)](np.zeros(8, int32), 4)
+
+
+@pytest.mark.parametrize("other", [0, 0.0, None])
+def test_operands_of_an_odd_depth_go_straight_from_memory_to_the_tensor_cores(other):
+    @tilework.jit
+    def product(a, b, c, n, OTHER: tl.constexpr):
+        i = tl.arange(0, 64)
+        at = i[:, None] * 80 + tl.arange(0, 80)
+        left, right = tl.load(a + at, i[:, None] < n, OTHER), tl.load(b + at, i[:, None] < n, OTHER)
+        tl.store(c + i[:, None] * 64 + i, tl.dot(left, right.T))
+
+    a, c = np.ones((64, 80), np.float16), np.zeros((64, 64), np.float32)
+    with tilework.use_target("sm_90a"):
+        ptx = product[(1,)](a, a, c, 64, other).asm["ptx"]
+    assert (c == 80).all() and "wgmma" in ptx and "ldmatrix" not in ptx and "ld.shared" not in ptx
