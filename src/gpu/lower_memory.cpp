@@ -70,9 +70,21 @@ void Lowering::writeShared(const SharedTile& tile, const Layout& layout, const V
   });
 }
 
+// The first two lane bits run along the depth, and the other three across it.
+std::vector<Bits> Lowering::fragmentOrderOf(Value tile) const {
+  const auto side = operandSides_.find(tile);
+  if (side == operandSides_.end()) return {};
+  const std::vector<Bits> lanes = schedule.layouts.get(tile).lanes;
+  const Bits pair = bytesOf(tiles.element(tile)) == 2 ? lanes[0] >> 1 : 0;
+  const Bits deeper = lanes[1] << 1;
+  const Bits further = lanes[4] << 1;
+  if (deeper == further) return {};
+  return side->second == 0 ? std::vector{pair, further, deeper} : std::vector{pair, deeper};
+}
+
 void Lowering::readShared(const SharedTile& tile, const Layout& layout, Scalar element, Values& registers, Bits rounds,
-                          Bits round) {
-  const Transfer transfer = planTransfer(layout, tile.layout, rounds);
+                          Bits round, const std::vector<Bits>& preferred) {
+  const Transfer transfer = planTransfer(layout, tile.layout, rounds, true, preferred);
   const int count = 1 << transfer.elements.size();
   const Scalar word = ThreadBuilder::wordType(element, count);
   forEachSubset(layout.registers & ~rounds & ~unionOf(transfer.elements), [&](Bits first) {

@@ -9,7 +9,16 @@ using namespace ir;
 
 Lowering::Lowering(const Schedule& scheduled, ThreadBuilder& builder)
     : schedule(scheduled), tiles(scheduled.fn), b(builder), alignments_(tiles), aliases_(tiles) {
-  walk(tiles, Function::bodyId(), [&](OpId id) { synchronises_ |= analysis::synchronises(tiles[id]); });
+  walk(tiles, Function::bodyId(), [&](OpId id) {
+    const Op& op = tiles[id];
+    synchronises_ |= analysis::synchronises(op);
+    if (op.code != Opcode::Mma || schedule.products[op.attr(0)].unit != Product::Warp) return;
+    for (const int side : {0, 1}) {
+      Value tile = op.operands[side];
+      while (const Op* renaming = tiles.definer(tile, Opcode::Transpose)) tile = renaming->operands[0];
+      operandSides_[tile] = side;
+    }
+  });
 }
 
 void Lowering::run() {

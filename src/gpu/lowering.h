@@ -88,7 +88,10 @@ class Lowering {
   void writeShared(const SharedTile& tile, const Layout& layout, const ir::Values& registers, ir::Value predicate,
                    Bits rounds = 0, Bits round = 0);
   void readShared(const SharedTile& tile, const Layout& layout, ir::Scalar element, ir::Values& registers,
-                  Bits rounds = 0, Bits round = 0);
+                  Bits rounds = 0, Bits round = 0, const std::vector<Bits>& preferred = {});
+  /// If a warp's product reads the tile, its register bits in the order in which one instruction wants them side by
+  /// side.
+  std::vector<Bits> fragmentOrderOf(ir::Value tile) const;
 
   const Schedule& schedule;
   const ir::Function& tiles;
@@ -163,7 +166,8 @@ class Lowering {
   analysis::Alignments alignments_;
   analysis::Aliases aliases_;
   bool synchronises_ = false;
-  const ir::Op* loop_ = nullptr;  ///< The innermost `for` around the current op.
+  const ir::Op* loop_ = nullptr;           ///< The innermost `for` around the current op.
+  std::map<ir::Value, int> operandSides_;  ///< Of the tiles that warps' products read, through any renaming of axes.
   ir::Table<ir::Value, ir::Values> values_;
   /// Tiles made from indices and scalars alone are computed where they are used, and so occupy no registers before.
   ir::Table<ir::Value, bool> isDeferred_;

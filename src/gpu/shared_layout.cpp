@@ -60,22 +60,25 @@ std::vector<Bits> contiguousBits(const SharedLayout& shared) {
 }
 
 /// Eight rows of 16 bytes, of which each lane takes 4 bytes; one instruction moves up to four such matrices.
-std::optional<Transfer> planMatrices(const Layout& layout, const std::vector<Bits>& row, int elementBytes,
-                                     Bits usable) {
+std::optional<Transfer> planMatrices(const Layout& layout, const std::vector<Bits>& row, int elementBytes, Bits usable,
+                                     const std::vector<Bits>& preferred) {
   const std::vector<Bits>& lanes = layout.lanes;
   if (lanes.size() != 5 || elementBytes > kBankBytes || (elementBytes << row.size()) != kVectorBytes) return {};
   if (std::find(lanes.begin(), lanes.end(), 0) != lanes.end()) return {};
+  std::vector<Bits> order = preferred;
+  std::erase_if(order, [&](Bits bit) { return (bit & usable) == 0; });
+  std::ranges::copy(split(usable & ~unionOf(order)), std::back_inserter(order));
   Transfer transfer;
   const std::vector<Bits> word(row.begin(), row.end() - 2);
   if (row[word.size()] == lanes[0] && row.back() == lanes[1] && (unionOf(word) & ~usable) == 0) {
     transfer = {Transfer::Matrix, word, {lanes[2], lanes[3], lanes[4]}};
   } else if (elementBytes == 2 && std::equal(row.begin(), row.end(), lanes.begin() + 2) && usable != 0) {
-    transfer = {Transfer::TransposedMatrix, {usable & -usable}, {usable & -usable, lanes[0], lanes[1]}};
+    transfer = {Transfer::TransposedMatrix, {order[0]}, {order[0], lanes[0], lanes[1]}};
   } else {
     return {};
   }
-  for (const Bits bit : split(usable & ~unionOf(transfer.elements))) {
-    if (transfer.addressLanes.size() == lanes.size()) break;
+  for (const Bits bit : order) {
+    if (transfer.addressLanes.size() == lanes.size() || (bit & unionOf(transfer.elements)) != 0) continue;
     transfer.elements.push_back(bit);
     transfer.addressLanes.push_back(bit);
   }
@@ -157,14 +160,16 @@ SharedLayout Panels::layout() const {
   return shared;
 }
 
-Transfer planTransfer(const Layout& layout, const SharedLayout& shared, Bits fixed, bool mayUseMatrices) {
+Transfer planTransfer(const Layout& layout, const SharedLayout& shared, Bits fixed, bool mayUseMatrices,
+                      const std::vector<Bits>& preferred) {
   const Bits usable = layout.registers & ~fixed;
   const std::vector<Bits> contiguous = contiguousBits(shared);
   const auto firstElsewhere =
       std::find_if(contiguous.begin(), contiguous.end(), [&](Bits bit) { return (bit & usable) == 0; });
   Transfer best{Transfer::Vector, {contiguous.begin(), firstElsewhere}, layout.lanes};
   best.cost = costOf(best, layout, shared);
-  if (auto matrices = planMatrices(layout, contiguous, shared.elementBytes, usable); matrices && mayUseMatrices) {
+  if (auto matrices = planMatrices(layout, contiguous, shared.elementBytes, usable, preferred);
+      matrices && mayUseMatrices) {
     matrices->cost = costOf(*matrices, layout, shared);
     if (matrices->cost < best.cost) return *matrices;
   }

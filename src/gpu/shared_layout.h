@@ -43,8 +43,9 @@ struct Transfer {
   int cost = 0;  ///< Cycles of the shared-memory pipe, for all of a warp's registers.
 };
 
-/// `fixed` are register bits that one instruction must not cover.
-Transfer planTransfer(const Layout& layout, const SharedLayout& shared, Bits fixed = 0, bool mayUseMatrices = true);
+/// `fixed` are register bits that one instruction must not cover. Matrices cover the `preferred` ones first.
+Transfer planTransfer(const Layout& layout, const SharedLayout& shared, Bits fixed = 0, bool mayUseMatrices = true,
+                      const std::vector<Bits>& preferred = {});
 
 /// How many lanes of that transfer meet in one bank; 1 if none do.
 int conflictsOf(const Layout& layout, const SharedLayout& shared, Bits fixed = 0);

@@ -299,7 +299,9 @@ void PtxLowering::lowerForTarget(const Op& op, const Layout& layout) {
       const Buffer& buffer = schedule.buffers[op.attr(0)];
       const SharedTile tile{buffer.panels.layout(), slotAddress(buffer, scalarOf(op.operands[0]))};
       Values registers(layout.registerCount());
-      withMobility(Mobility::Sinkable, [&] { readShared(tile, layout, tiles.element(op.result()), registers); });
+      withMobility(Mobility::Sinkable, [&] {
+        readShared(tile, layout, tiles.element(op.result()), registers, 0, 0, fragmentOrderOf(op.result()));
+      });
       return define(op.result(), std::move(registers));
     }
     case Opcode::MmaWait: return waitForProducts(op);
