@@ -4,6 +4,7 @@ import argparse
 import gc
 import linecache
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -21,8 +22,10 @@ def scale(x, n, BLOCK: tl.constexpr):
 
 
 def resident_kilobytes() -> int:
+    """Leaves out mapped files, whose pages the system may drop at any time, which would hide a leak."""
     gc.collect()
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") // 1024
+    status = Path("/proc/self/status").read_text()
+    return sum(map(int, re.findall(r"^(?:RssAnon|VmSwap):\s*(\d+)", status, re.MULTILINE)))
 
 
 def watch(title: str, count: int, step: Callable[[int], None]) -> None:
