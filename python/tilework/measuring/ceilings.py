@@ -50,13 +50,16 @@ def _multiply_add(x: Any, trips: Any, BLOCK: tl.constexpr) -> None:
 
 
 @tilework.jit
-def _product(a: Any, b: Any, c: Any, size: Any, PRECISION: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr) -> None:
+def _product(
+    a: Any, b: Any, c: Any, size: Any, b_strides: Any, PRECISION: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
+) -> None:
     m = (tl.program_id(0) * 128 + tl.arange(0, 128))[:, None]
     n = (tl.program_id(1) * BN + tl.arange(0, BN))[None, :]
     total = tl.dot(tl.zeros((128, BK), a.dtype.element_ty), tl.zeros((BK, BN), a.dtype.element_ty))
     for done in range(0, size, BK):
         k = done + tl.arange(0, BK)
-        total = tl.dot(tl.load(a + m * size + k[None, :]), tl.load(b + n * size + k[:, None]), total, PRECISION)
+        right = tl.load(b + k[:, None] * b_strides[0] + n * b_strides[1])
+        total = tl.dot(tl.load(a + m * size + k[None, :]), right, total, PRECISION)
     tl.store(c + m * size + n, total)
 
 
@@ -110,10 +113,10 @@ class Ceilings:
         a, b, c = (self._device.normal(size * size, _TYPES[element]) for _ in range(3))
         precision = {"tf32": "tf32", "f32": "ieee"}.get(element)
         tiles = [(128, 64)] + [(256, 128 // a.itemsize)] * (element not in ("f32", "f64") or not self._device.is_gpu)
+        # Tensor cores want both operands contiguous along the depth, and vectors want B contiguous along its rows.
+        operands = (a, b, c, size, (1, size) if self._device.is_gpu else (size, 1), precision)
         runs = [
-            partial(
-                _product[size // 128, size // n], a, b, c, size, precision, n, min(k, 256 // a.itemsize), num_warps=8
-            )
+            partial(_product[size // 128, size // n], *operands, n, min(k, 256 // a.itemsize), num_warps=8)
             for n, k in tiles
         ]
         return 2 * size**3 / min(map(self._fastest, runs))

@@ -116,7 +116,7 @@ def roofline(report: Data) -> str | None:
     chart.label(at(middle, middle * bandwidth), scaled(bandwidth, "B/s"), "end", -8, -8)
     for rate, name in peaks.items():
         chart.line([at(rate / bandwidth, rate), at(10.0**right, rate)], _INK, 2)
-        chart.label(at(10.0**right, rate), f"{scaled(rate, 'FLOP/s')} ({name})", "end", -4, -8)
+        chart.label(at(rate / bandwidth, rate), f"{scaled(rate, 'FLOP/s')} ({name})", "start", 4, -8)
     for name, found in points.items():
         chart.series(name, [(at(x, y), f"{name}, {note}: {scaled(y, 'FLOP/s')}") for x, y, note in found], False)
     return chart.svg()
