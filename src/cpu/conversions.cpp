@@ -37,6 +37,15 @@ Value floatCast(VectorBuilder& b, X x, const Type& type, Rounding rounding) {
   return b.emit(Opcode::FCast, type, {single}, attributes(rounding));
 }
 
+/// As in support/narrow_fma.h. Only bf16 has the range for a sum that a double rounds to a false tie.
+X sumRoundedToOdd(X product, X addend) {
+  const X sum = product + addend;
+  const X partOfAddend = sum - product;
+  const X lost = (product - (sum - partOfAddend)) + (addend - partOfAddend);
+  const X towardZero = sum.bits() - ((sum.bits() ^ lost.bits()) >> 63);
+  return (towardZero | 1).as(Scalar::F64).where(lost.apply(Opcode::FAbs) > 0, sum);
+}
+
 }  // namespace
 
 Value throughWiderFloats(VectorBuilder& b, Opcode code, const Type& type, const Values& operands,
@@ -54,6 +63,9 @@ Value throughWiderFloats(VectorBuilder& b, Opcode code, const Type& type, const 
   const Scalar wide = code == Opcode::Fma ? Scalar::F64 : Scalar::F32;
   Values widened;
   for (const Value operand : operands) widened.push_back(b.cast(Opcode::FCast, operand, wide));
+  if (code == Opcode::Fma && type.element == Scalar::BF16) {
+    return sumRoundedToOdd(b(widened[0]) * widened[1], b(widened[2])).cast(Opcode::FCast, type.element);
+  }
   if (!isFloat(type.element)) return b.emit(code, type, widened, attrs);
   return b.cast(Opcode::FCast, b.emit(code, type.with(wide), widened, attrs), type.element);
 }

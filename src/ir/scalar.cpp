@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "support/error.h"
+#include "support/narrow_fma.h"
 
 namespace tilework::ir {
 namespace {
@@ -64,7 +65,8 @@ double floatOp(const ScalarOp& op, double a, double b, double c) {
     case Opcode::FDiv: return a / b;
     case Opcode::FRem: return std::fmod(a, b);
     case Opcode::Fma:
-      if (op.result != Scalar::F32) return std::fma(a, b, c);
+      if (op.result == Scalar::F64) return std::fma(a, b, c);
+      if (op.result != Scalar::F32) return fusedNarrow(a, b, c);
       return std::fmaf(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c));
     case Opcode::FMin: return extreme(false, op.attr != 0, a, b);
     case Opcode::FMax: return extreme(true, op.attr != 0, a, b);

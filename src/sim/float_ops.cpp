@@ -5,6 +5,7 @@
 
 #include "sim/context.h"
 #include "sim/decoder.h"
+#include "support/narrow_fma.h"
 
 namespace tilework::sim {
 namespace {
@@ -41,16 +42,6 @@ Bits applyToPlainF32(In in, Bits a, Bits b, Bits c) {
 
 double fusedF32(double a, double b, double c) {
   return std::fmaf(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c));
-}
-
-/// The product of two 16-bit floats is exact. An inexact sum is made odd, so that it cannot pass for a tie.
-double fusedNarrow(double a, double b, double c) {
-  const double product = a * b;
-  const double sum = product + c;
-  const double partOfC = sum - product;
-  const double lost = (product - (sum - partOfC)) + (c - partOfC);
-  if (!std::isfinite(sum) || lost == 0 || (std::bit_cast<Bits>(sum) & 1) != 0) return sum;
-  return std::nextafter(sum, lost * std::numeric_limits<double>::infinity());
 }
 
 /// div.approx multiplies by a reciprocal, which flushes to zero for the largest divisors.

@@ -45,6 +45,12 @@ RULES = [
     ("x < 300", [int8(100)], np.True_),
     ("tl.maximum(x, 0.0)", [float16(-1)], float32(0)),
     ("tl.fma(x, x, 1.0)", [float16(2)], float32(5)),
+    # Products that are ties, which a tiny addend breaks.
+    (
+        "tl.fma(x, y, z)",
+        [of(bf16, 17, 17, 19, 19, -17, -19, inf), bf16(17), of(bf16, 1e-30, 0, -1e-30, 0, -1e-30, 1e-30, 1)],
+        of(bf16, 290, 288, 322, 324, -290, -322, inf),
+    ),
     # Pairs of values.
     ("x + y", [float16(1), bf16(2)], float16(3)),
     ("x + y", [float16(1), int64(2)], float16(3)),

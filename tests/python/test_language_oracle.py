@@ -10,6 +10,7 @@ import tilework
 import tilework.language as tl
 
 triton = pytest.importorskip("triton")
+pytestmark = pytest.mark.filterwarnings("ignore:Value .* exceeds the maximum bitwidth")
 
 NAMES = [repr(dtype) for dtype in NUMPY_TYPES]
 TILES = [f"tl.full([32, 32], 1, {name})" for name in NAMES]
