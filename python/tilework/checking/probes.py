@@ -41,7 +41,8 @@ def _formatted(value: Any, spec: str) -> str:
     """`spec` is what follows the value in an f-string's field. A tile's elements are formatted one by one."""
     pattern = f"{{{spec}}}"
     if spec.startswith(":") and isinstance(value, np.ndarray):
-        return np.array2string(value, formatter={"all": lambda element: pattern.format(element.item())})
+        formatter: Any = {"all": lambda element: pattern.format(element.item())}
+        return np.array2string(value, formatter=formatter)
     return pattern.format(value)
 
 
