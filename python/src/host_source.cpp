@@ -30,7 +30,7 @@ Source::Source(nb::handle function) {
   lines_ = nb::list(cache.attr("getlines")(path, function.attr("__globals__")));
   // From Python 3.13 on, this has what was typed at the prompt or given with `-c`.
   const nb::object interactive = nb::getattr(cache, "_getlines_from_code", nb::none());
-  if (lines_.size() == 0 && !interactive.is_none()) lines_ = nb::list(interactive(code));
+  if (lines_.empty() && !interactive.is_none()) lines_ = nb::list(interactive(code));
 }
 
 Source::Source(nb::handle function, const nb::str& text)

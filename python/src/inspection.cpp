@@ -21,7 +21,7 @@ nb::object helper(const char* module, const char* name) {
 
 /// Paths and source lines need not be valid UTF-8.
 nb::object text(std::string_view bytes) {
-  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
+  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "replace"));
 }
 
 nb::dict toPython(const check::Site& site) {
@@ -106,6 +106,7 @@ frontend::Options Inspector::adapt(frontend::Options options, const runtime::Lau
 }
 
 const runtime::Backend& Inspector::tunedOn(const runtime::Backend& place) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): back ends live as long as the process
   return isChecking ? runtime::inspectingBackend(place, InspectionMode::Check) : place;
 }
 

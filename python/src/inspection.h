@@ -14,6 +14,7 @@ class Inspector {
 
   /// The back end for a launch whose arrays are on `place`.
   const runtime::Backend& route(const runtime::Backend& place, const Call& call, runtime::Launch& launch) const {
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): back ends live as long as the process
     return isChecking || interprets_ ? inspect(place, call, launch) : place;
   }
 

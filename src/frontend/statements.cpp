@@ -14,6 +14,7 @@ using Node = ast::Expression::Kind;
 namespace {
 
 const ast::Expression& withoutStar(const ast::Expression& target) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): nodes belong to their tree
   return target.kind == Node::Starred ? target[0] : target;
 }
 
