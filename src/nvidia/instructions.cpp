@@ -53,6 +53,14 @@ std::string comparisonName(Predicate predicate, Scalar type) {
   return strf("setp.{}.{}{}", name, predicate >= Predicate::LtU ? 'u' : 's', bitsOf(type));
 }
 
+/// ptxas 12.8 and 13.0 forget NaN when they decide an ordered comparison of f32 from ranges, as in `abs(x) >= 0`. The
+/// negated opposite is safe, and becomes the same machine instruction.
+std::string orderedComparison(Predicate predicate) {
+  static constexpr std::array kOpposites{"geu", "gtu", "leu", "ltu"};
+  const auto index = static_cast<size_t>(predicate) - static_cast<size_t>(Predicate::Lt);
+  return strf("setp.{}.f32 $0, $1, $2; not.pred $0, $0;", kOpposites.at(index));
+}
+
 std::string conversionName(const Op& op, Scalar to, Scalar from) {
   switch (op.code) {
     case Opcode::SExt: return strf("cvt.s{}.s{}", bitsOf(to), bitsOf(from));
@@ -94,7 +102,10 @@ std::string instructionFor(const Function& fn, const Op& op, bool mayFuse) {
   switch (op.code) {
     case Opcode::ProgramId: return strf("mov.u32 $0, %ctaid.{};", "xyz"[op.attr(0)]);
     case Opcode::NumPrograms: return strf("mov.u32 $0, %nctaid.{};", "xyz"[op.attr(0)]);
-    case Opcode::Cmp: return comparisonName(op.attr<Predicate>(0), source) + operands;
+    case Opcode::Cmp:
+      if (source == Scalar::F32 && op.attr<Predicate>(0) >= Predicate::Lt)
+        return orderedComparison(op.attr<Predicate>(0));
+      return comparisonName(op.attr<Predicate>(0), source) + operands;
     case Opcode::Select:
       return strf("selp.{}{} $0, $2, $3, $1;", isFloat(type) && bitsOf(type) >= 32 ? 'f' : 'b', registerBits(type));
     case Opcode::AddPtr:

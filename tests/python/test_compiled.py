@@ -1,7 +1,11 @@
 """Compiling for a GPU without one: the results, the disk cache, dumps and the assembler."""
 
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pytest
+from language_support import define
 from launch_support import add, fails, fresh
 
 import tilework
@@ -29,6 +33,15 @@ def assembled():
             raise
         pytest.skip("needs ptxas")
     return compiled
+
+
+@pytest.mark.parametrize("test", ["abs(x) >= 0", "x * x > -1", "-abs(x) - 1 < 0", "-1 <= tl.exp2(x)"])
+def test_the_assembler_keeps_a_comparison_that_only_nan_fails(test, tmp_path):
+    """ptxas would decide these from ranges alone."""
+    disassembler = Path(pytest.importorskip("triton").__file__).parent / "backends/nvidia/bin/nvdisasm"
+    kernel = define(f"@jit\ndef f(p):\n    x = tl.load(p)\n    tl.store(p, tl.where({test}, 1.0, 2.0))")["f"]
+    (tmp_path / "f.cubin").write_bytes(kernel.warmup(tl.float32, target="sm_90a").asm["cubin"])
+    assert b"FSETP" in subprocess.check_output([disassembler, tmp_path / "f.cubin"])
 
 
 def test_what_a_compiled_kernel_tells():

@@ -20,6 +20,11 @@ def of(dtype, *values):
     return np.array(values, dtype)
 
 
+@pytest.mark.parametrize("test", ["abs(x) >= 0", "x * x > -1", "-abs(x) - 1 < 0", "1 % (abs(x) + 2) <= 1"])
+def test_nan_fails_a_comparison_that_every_number_passes(test):
+    assert_same(compute(test, of(float32, nan, 3, -inf, 0)), of(bool, False, True, True, True))
+
+
 RULES = [
     # A literal's own type.
     ("True", [], np.True_),
