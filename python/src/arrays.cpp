@@ -135,13 +135,13 @@ std::optional<DType> elementOf(nb::dlpack::dtype type) {
   }
 }
 
-int deviceOf(const nb::dlpack::dltensor& view) {
-  switch (view.device.device_type) {
+int deviceOf(nb::dlpack::device device) {
+  switch (device.device_type) {
     case nb::device::cpu::value:
     case nb::device::cuda_host::value: return kHostDevice;
     case nb::device::cuda::value:
-    case nb::device::cuda_managed::value: return view.device.device_id;
-    default: userError("bad-argument", "kernels cannot run on DLPack's device type {}", view.device.device_type);
+    case nb::device::cuda_managed::value: return device.device_id;
+    default: userError("bad-argument", "kernels cannot run on DLPack's device type {}", device.device_type);
   }
 }
 
@@ -150,7 +150,7 @@ void readView(const nb::dlpack::dltensor& view, Array& array) {
   if (!element)
     refuseElement(strf("DLPack's type {} with {} bits", view.dtype.code, view.dtype.bits * view.dtype.lanes));
   setElement(array, *element);
-  array.device = deviceOf(view);
+  array.device = deviceOf(view.device);
   array.memory.bits = reinterpret_cast<uint64_t>(view.data) + view.byte_offset;
 }
 
@@ -158,9 +158,13 @@ bool readTorch(nb::handle object, Array& array) {
   TorchInterface::Tensor tensor;
   // An empty view of a storage gives no address, and neither does a tensor on the meta device. Python also
   // knows more element types, and their names.
-  if (!torch->read(object, tensor) || !tensor.data || !elementOf(tensor.type)) return false;
-  readView({.data = tensor.data, .device = tensor.device, .dtype = tensor.type}, array);
+  if (!torch->read(object, tensor) || !tensor.data) return false;
+  const std::optional<DType> element = elementOf(tensor.type);
+  if (!element) return false;
+  setElement(array, *element);
+  array.device = deviceOf(tensor.device);
   runtime::Argument& memory = array.memory;
+  memory.bits = reinterpret_cast<uint64_t>(tensor.data);
   memory.begin = memory.bits - tensor.storageOffset * memory.elementBytes;
   memory.end = memory.begin + tensor.storageBytes;
   memory.extent = Extent::Storage;

@@ -32,6 +32,8 @@ void setItem(nb::dict& dictionary, nb::handle name, nb::handle value) {
 }
 
 int readExtent(nb::handle extent) {
+  int small = 0;
+  if (PyLong_CheckExact(extent.ptr()) && nb::try_cast(extent, small, false) && small >= 0) return small;
   const Py_ssize_t value = PyNumber_AsSsize_t(extent.ptr(), nullptr);
   if (value == -1 && PyErr_Occurred()) {
     PyErr_Clear();
@@ -84,7 +86,8 @@ Call::Call(const Call& other)
       target(other.target),
       overrides(other.overrides),
       slots_(other.slots_),
-      positionalCount_(other.positionalCount_) {
+      positionalCount_(other.positionalCount_),
+      hasOptions_(other.hasOptions_) {
   for (PyObject* slot : slots_) Py_XINCREF(slot);
 }
 
@@ -101,7 +104,9 @@ void Call::set(nb::handle name, nb::handle value, IfSet ifSet) {
               nb::str(name).c_str());
   }
   if (parameter >= 0) fill(parameter, name, value, ifSet);
-  if (static_cast<size_t>(option) < kOptionCount) fill(parameters.items.size() + option, name, value, ifSet);
+  if (static_cast<size_t>(option) >= kOptionCount) return;
+  fill(parameters.items.size() + option, name, value, ifSet);
+  hasOptions_ = true;
 }
 
 void Call::fill(size_t slot, nb::handle name, nb::handle value, IfSet ifSet) {
@@ -110,11 +115,6 @@ void Call::fill(size_t slot, nb::handle name, nb::handle value, IfSet ifSet) {
               parameters.kernelName, nb::str(name).c_str());
   }
   Py_XDECREF(std::exchange(slots_[slot], Py_NewRef(value.ptr())));
-}
-
-nb::handle Call::operator[](Option option) const {
-  PyObject* value = slots_[parameters.items.size() + static_cast<size_t>(option)];
-  return value == Py_None ? nullptr : value;
 }
 
 void Call::addOptions(nb::dict& result) const {
@@ -148,7 +148,8 @@ nb::dict Call::keywords() const {
 runtime::Grid readGrid(const Call& call) {
   runtime::Grid grid{1, 1, 1};
   if (call.isWarmup && call.grid.is_none()) return grid;
-  const nb::object given = PyCallable_Check(call.grid.ptr()) ? call.grid(call.named()) : nb::borrow(call.grid);
+  const bool isFunction = Py_TYPE(call.grid.ptr())->tp_call != nullptr;
+  const nb::object given = isFunction ? call.grid(call.named()) : nb::borrow(call.grid);
   if (!PyTuple_Check(given.ptr()) && !PyList_Check(given.ptr())) return {readExtent(given), 1, 1};
   const nb::tuple extents = PyTuple_Check(given.ptr()) ? nb::borrow<nb::tuple>(given) : nb::tuple(given);
   if (extents.empty() || extents.size() > grid.size()) {

@@ -69,7 +69,11 @@ class Call {
     return slots_[index] ? nb::handle(slots_[index]) : nb::handle(parameters.items[index].defaultValue);
   }
   /// Null if it is absent or None.
-  nb::handle operator[](Option option) const;
+  nb::handle operator[](Option option) const {
+    PyObject* value = hasOptions_ ? slots_[slots_.size() - kOptionCount + static_cast<size_t>(option)] : nullptr;
+    return value == Py_None ? nullptr : value;
+  }
+  bool hasOptions() const { return hasOptions_; }
 
   /// Everything by name, defaults and options included, as grids, heuristics and hooks receive it.
   nb::dict named() const;
@@ -89,6 +93,7 @@ class Call {
 
   InlineVector<PyObject*, runtime::kUsualArguments> slots_;  ///< Owned. The parameters, then the options.
   size_t positionalCount_ = 0;
+  bool hasOptions_ = false;
 };
 
 /// Calls the grid if it is a function. Throws "bad-grid".

@@ -74,6 +74,7 @@ void checkLibraries(nb::handle libraries) {
 
 LaunchOptions readOptions(const Call& call, const runtime::Backend& backend) {
   LaunchOptions options{.overrides = call.overrides};
+  if (!call.hasOptions()) return options;
   readOption(call, Option::NumWarps, options.numWarps);
   readOption(call, Option::NumStages, options.numStages);
   readOption(call, Option::MaxRegisters, options.maxRegisters);

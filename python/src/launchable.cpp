@@ -1,6 +1,7 @@
 #include "launchable.h"
 
 #include <nanobind/stl/string.h>
+#include <structmember.h>
 
 #include "bindings.h"
 #include "errors.h"
@@ -103,14 +104,18 @@ PyObject* reportingErrors(Action action) noexcept {
   }
 }
 
-/// Takes the grid, and then the kernel's arguments.
-PyObject* launch(PyObject* self, PyObject* const* arguments, Py_ssize_t count, PyObject* keywordNames) {
+PyObject* launchOver(PyObject* self, PyObject* grid, PyObject* const* arguments, size_t count, PyObject* keywordNames) {
   return reportingErrors([&] {
-    TW_CHECK(count >= 1);
     Stage& stage = stageOf(self);
-    Call call(stage.parameters(), arguments[0], arguments + 1, count - 1, keywordNames);
+    Call call(stage.parameters(), grid, arguments, count, keywordNames);
     return run(self, stage, call);
   });
+}
+
+/// Takes the grid, and then the kernel's arguments.
+PyObject* launch(PyObject* self, PyObject* const* arguments, Py_ssize_t count, PyObject* keywordNames) {
+  if (count < 1) return PyErr_Format(PyExc_TypeError, "a launch needs a grid");
+  return launchOver(self, arguments[0], arguments + 1, count - 1, keywordNames);
 }
 
 /// Takes the grid, a stream, and then the kernel's arguments. The caller tells hooks and profilers.
@@ -178,10 +183,59 @@ PyMethodDef methods[] = {fastMethod<launch>("_launch"),           fastMethod<lau
                          fastMethod<translateOnly>("_translate"), fastMethod<compile>("_compile"),
                          fastMethod<prepareOnly>("_prepare"),     {}};
 
-/// A bound method is the quickest way to put the grid in front of the arguments.
+/// What `kernel[grid]` gives. A bound method would take two allocations, and move the arguments.
+struct WithGrid {
+  PyObject head;
+  vectorcallfunc call;
+  PyObject* kernel;
+  PyObject* grid;
+
+  static inline PyTypeObject* type = nullptr;
+  static WithGrid& of(PyObject* object) { return *reinterpret_cast<WithGrid*>(object); }
+
+  static PyObject* start(PyObject* self, PyObject* const* arguments, size_t count, PyObject* keywordNames) {
+    return launchOver(of(self).kernel, of(self).grid, arguments, PyVectorcall_NARGS(count), keywordNames);
+  }
+
+  static int traverse(PyObject* self, visitproc visit, void* arg) {
+    Py_VISIT(type);
+    Py_VISIT(of(self).kernel);
+    Py_VISIT(of(self).grid);
+    return 0;
+  }
+
+  static void destroy(PyObject* self) {
+    PyObject_GC_UnTrack(self);
+    Py_DECREF(of(self).kernel);
+    Py_DECREF(of(self).grid);
+    PyObject_GC_Del(self);
+    Py_DECREF(type);
+  }
+
+  static void makeType() {
+    static PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, offsetof(WithGrid, call), READONLY}, {}};
+    static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
+                                  {Py_tp_traverse, reinterpret_cast<void*>(traverse)},
+                                  {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
+                                  {Py_tp_members, members},
+                                  {}};
+    static PyType_Spec spec{"tilework._core.KernelWithGrid", sizeof(WithGrid), 0,
+                            Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL |
+                                Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                            slots};
+    type = reinterpret_cast<PyTypeObject*>(PyType_FromSpec(&spec));
+    if (!type) throw nb::python_error();
+  }
+};
+
 PyObject* subscript(PyObject* self, PyObject* grid) {
-  const nb::object function = nb::steal(PyCFunction_New(&methods[0], self));
-  return function ? PyMethod_New(function.ptr(), grid) : nullptr;
+  WithGrid* result = PyObject_GC_New(WithGrid, WithGrid::type);
+  if (!result) return nullptr;
+  result->call = WithGrid::start;
+  result->kernel = Py_NewRef(self);
+  result->grid = Py_NewRef(grid);
+  PyObject_GC_Track(result);
+  return &result->head;
 }
 
 int traverse(PyObject* self, visitproc visit, void* arg) {
@@ -215,6 +269,7 @@ void bindLaunchable(nb::module_& module) {
                                       {Py_tp_clear, reinterpret_cast<void*>(clear)},
                                       {Py_tp_methods, methods},
                                       {}};
+  WithGrid::makeType();
   nb::class_<Launchable>(module, "Launchable", nb::type_slots(slots))
       .def(nb::init<>())
       .def("_forget", [](const Launchable& self) {

@@ -24,19 +24,12 @@ class CudaExecutable final : public Executable {
         assembly_(std::move(assembly)) {}
 
   bool launch(const Launch& launch) const override {
+    // A context that holds the kernel is on the right device, which saves asking.
+    cuda::Context current = nullptr;
+    check(driver_.currentContext(&current), "tell the current context");
+    if (const nvidia::LoadedKernel* kernel = findIn(current)) return start(*kernel, launch);
     const nvidia::ContextScope scope(device_);
-    const nvidia::LoadedKernel& kernel = loadedInto(scope.context());
-    BlockLaunch filled;
-    if (!plan_.fill(filled, launch, kernel.residentBlocks, nvidia::encodeTensorMap)) return false;
-    if (isCooperative_) {
-      launchCooperatively(kernel, filled, launch.stream);
-      return true;
-    }
-    const auto [x, y, z] = filled.blocks;
-    check(api().launch(kernel.function, x, y, z, program_.recipe.threads, 1, 1, program_.recipe.sharedBytes,
-                       launch.stream, filled.parameters.data(), nullptr),
-          "launch the kernel");
-    return true;
+    return start(loadedInto(scope.context()), launch);
   }
 
   void load() const override { loadedInto(nvidia::ContextScope(device_).context()); }
@@ -48,6 +41,20 @@ class CudaExecutable final : public Executable {
   }
 
  private:
+  bool start(const nvidia::LoadedKernel& kernel, const Launch& launch) const {
+    BlockLaunch filled;
+    if (!plan_.fill(filled, launch, kernel.residentBlocks, nvidia::encodeTensorMap)) return false;
+    if (isCooperative_) {
+      launchCooperatively(kernel, filled, launch.stream);
+      return true;
+    }
+    const auto [x, y, z] = filled.blocks;
+    check(driver_.launch(kernel.function, x, y, z, program_.recipe.threads, 1, 1, program_.recipe.sharedBytes,
+                         launch.stream, filled.parameters.data(), nullptr),
+          "launch the kernel");
+    return true;
+  }
+
   void launchCooperatively(const nvidia::LoadedKernel& kernel, BlockLaunch& filled, cuda::Stream stream) const {
     const auto [x, y, z] = filled.blocks;
     if (uint64_t{x} * y * z > static_cast<uint64_t>(kernel.residentBlocks)) {
@@ -60,14 +67,19 @@ class CudaExecutable final : public Executable {
           "launch the kernel");
   }
 
+  const nvidia::LoadedKernel* findIn(cuda::Context context) const {
+    const auto* found = loaded_.find([&](const auto& loaded) { return loaded.first == context; });
+    return found ? &found->second : nullptr;
+  }
+
   const nvidia::LoadedKernel& loadedInto(cuda::Context context) const {
-    const auto matches = [&](const auto& loaded) { return loaded.first == context; };
-    if (const auto* loaded = loaded_.find(matches)) return loaded->second;
+    if (const nvidia::LoadedKernel* kernel = findIn(context)) return *kernel;
     const std::lock_guard lock(mutex_);
-    if (const auto* loaded = loaded_.find(matches)) return loaded->second;
+    if (const nvidia::LoadedKernel* kernel = findIn(context)) return *kernel;
     return loaded_.add({context, nvidia::loadKernel(device_, program_, assembly_)}).second;
   }
 
+  const cuda::Api& driver_ = api();
   const nvidia::Device& device_;
   nvidia::Program program_;
   LaunchPlan plan_;

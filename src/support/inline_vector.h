@@ -15,7 +15,8 @@ class InlineVector {
  public:
   InlineVector() {}  // Not defaulted, so that `{}` does not clear the inline space.
   InlineVector(size_t count, const T& value) {
-    for (size_t i = 0; i < count; ++i) push_back(value);
+    reserve(count);
+    std::uninitialized_fill_n(data_, size_ = count, value);
   }
   InlineVector(const InlineVector& other) { *this = other; }
   InlineVector& operator=(const InlineVector& other) {
