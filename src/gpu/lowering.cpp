@@ -37,10 +37,18 @@ void Lowering::lowerRole(size_t index) {
   roleIndex = index;
   thread = b.withConstant(Opcode::Sub, threadInBlock(), role().firstWarp * role().team.lanes);
   warp = b.withConstant(Opcode::Sub, warpInBlock(), role().firstWarp);
-  runRole([&] {
-    if (schedule.options.isTraced) traceRole(false);
+  const auto code = [&](bool isTraced) {
+    isTracing_ = isTraced;
+    if (isTraced) traceRole(false);
     for (const OpId id : tiles[schedule.regionOf(index)].ops) lower(id);
-    if (schedule.options.isTraced) traceRole(true);
+    if (isTraced) traceRole(true);
+    return Values{};
+  };
+  runRole([&] {
+    if (!schedule.options.isTraced || schedule.persistent) return void(code(schedule.options.isTraced));
+    // Marks keep the assembler from overlapping what they separate, so the other blocks run a copy without any.
+    b.ifElse(
+        hasTracks(), [&] { return code(true); }, [&] { return code(false); });
   });
 }
 
@@ -101,6 +109,12 @@ Values Lowering::lowerRegion(RegionId region, const Values& flatArguments) {
   return flatten(tiles[region].yields);
 }
 
+Values Lowering::lowerBody(RegionId region, const Values& flatArguments) {
+  Values yields = lowerRegion(region, flatArguments);
+  saveMarks();
+  return yields;
+}
+
 bool Lowering::isShownInTrace(const Op& op) const {
   switch (op.code) {
     case Opcode::Load:
@@ -120,7 +134,7 @@ bool Lowering::isShownInTrace(const Op& op) const {
 }
 
 void Lowering::lower(OpId id) {
-  const bool isTraced = schedule.options.isTraced && thread && isShownInTrace(tiles[id]);
+  const bool isTraced = isTracing_ && isShownInTrace(tiles[id]);
   if (isTraced) traceOp(id, false);
   lowerUntraced(id);
   if (isTraced) traceOp(id, true);
@@ -130,6 +144,7 @@ void Lowering::lowerUntraced(OpId id) {
   const Op& op = tiles[id];
   const Layout layout = schedule.opLayouts.get(id);
   b.location = op.location;
+  if (has(op.code, kControl)) saveMarks();
   switch (op.code) {
     case Opcode::For: {
       const Op* outer = std::exchange(loop_, &op);
@@ -139,7 +154,7 @@ void Lowering::lowerUntraced(OpId id) {
     }
     case Opcode::While: lowerWhile(op); break;
     case Opcode::If: {
-      const auto branch = [&](size_t side) { return [&, side] { return lowerRegion(op.regions[side], {}); }; };
+      const auto branch = [&](size_t side) { return [&, side] { return lowerBody(op.regions[side], {}); }; };
       defineAll(op.results, b.ifElse(scalarOf(op.operands[0]), branch(0), branch(1)));
       break;
     }
@@ -232,7 +247,7 @@ void Lowering::lowerFor(const Op& op) {
     if (op.attr(0) == kProgramLoop)
       hasNeighbour = b.compare(Predicate::LtU, b.withConstant(Opcode::Xor, index, 1), stop);
     carried.insert(carried.begin(), index);
-    return lowerRegion(op.regions[0], carried);
+    return lowerBody(op.regions[0], carried);
   };
   if (op.attr(0) == kProgramLoop || (b.ranges[start].nonNegative() && b.ranges[step].nonNegative())) {
     return defineAll(op.results, b.forLoop(start, stop, step, initial, trip, op.attr(0)));
@@ -253,7 +268,7 @@ void Lowering::lowerWhile(const Op& op) {
   regions.reserve(op.regions.size());
   for (const RegionId region : op.regions) {
     regions.push_back(
-        b.makeRegion(b.typesOf(initial), [&](const Values& carried) { return lowerRegion(region, carried); }));
+        b.makeRegion(b.typesOf(initial), [&](const Values& carried) { return lowerBody(region, carried); }));
   }
   Op& loop = b.fn[b.create(Opcode::While, initial, b.typesOf(initial))];
   loop.regions = regions;

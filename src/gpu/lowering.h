@@ -49,7 +49,8 @@ class Lowering {
   virtual ir::Value atomic(const ir::Op& op, const GlobalAccess& access, const ir::Values& operands) = 0;
   virtual ir::Values loadShared(Transfer::Kind kind, ir::Value address, ir::Scalar word, int count) = 0;
   virtual void storeShared(Transfer::Kind kind, ir::Value address, const ir::Values& words, ir::Value predicate) = 0;
-  /// Starts a copy of 4, 8 or 16 bytes to shared memory; of zeros where the predicate is false.
+  /// Starts a copy of 4, 8 or 16 bytes to shared memory; of zeros where the predicate is false. A predicate that is an
+  /// i32 counts the bytes to read.
   virtual void copyToShared(ir::Value address, const GlobalAccess& from, int bytes) = 0;
   /// The i32 of the lane whose number differs from this one's in `laneBits`.
   virtual ir::Value shuffleWord(ir::Value word, uint32_t laneBits) = 0;
@@ -69,6 +70,10 @@ class Lowering {
   // These surround a role's code, and each op that a trace shows.
   virtual void traceRole(bool isEnd) = 0;
   virtual void traceOp(ir::OpId id, bool isEnd) = 0;
+  /// Ends a run of straight-line code, for a target that keeps marks in registers until then.
+  virtual void saveMarks() {}
+  /// False in the blocks that a trace leaves out.
+  virtual ir::Value hasTracks() { return b.boolean(true); }
 
   // ---- lowering.cpp ----
   /// One value for each register of a tile; one for a scalar.
@@ -103,6 +108,8 @@ class Lowering {
 
  private:
   ir::Values lowerRegion(ir::RegionId region, const ir::Values& flatArguments);
+  /// For the regions of loops and branches.
+  ir::Values lowerBody(ir::RegionId region, const ir::Values& flatArguments);
   /// Whether loops and branches pass the tile on in whole words, rather than in a register for each element.
   bool travelsPacked(ir::Value value) const;
   void lowerRole(size_t index);
@@ -166,6 +173,7 @@ class Lowering {
   analysis::Alignments alignments_;
   analysis::Aliases aliases_;
   bool synchronises_ = false;
+  bool isTracing_ = false;
   const ir::Op* loop_ = nullptr;           ///< The innermost `for` around the current op.
   std::map<ir::Value, int> operandSides_;  ///< Of the tiles that warps' products read, through any renaming of axes.
   ir::Table<ir::Value, ir::Values> values_;

@@ -260,7 +260,7 @@ class Planner {
     }
     if (!stream.access && schedule_.options.allows(Transformation::Realign)) {
       stream.unaligned = UnalignedRows::find(fn_, alignments_, accesses_, op, panelsOf(stream));
-      schedule_.readsWholeVectors |= stream.unaligned.has_value();
+      if (stream.unaligned) schedule_.overreach = std::max(schedule_.overreach, Overreach::Before);
       if (stream.unaligned)
         schedule_.remark(op.location, "unaligned rows copied in vectors, and shifted in shared memory");
     }

@@ -58,6 +58,9 @@ struct LaunchStep {
 
 inline constexpr size_t kMostLaunchSteps = 64;
 
+/// Where a kernel may read, and ignore, the rest of an aligned 16 bytes that hold a wanted element. That cannot fault.
+enum class Overreach : uint8_t { None, Before, BeforeAndAfter };
+
 struct LaunchRecipe {
   int threads = 0;
   int sharedBytes = 0;  ///< Dynamic shared memory.
@@ -66,8 +69,7 @@ struct LaunchRecipe {
   bool persistent = false;
   std::vector<TensorMapRecipe> tensorMaps;
   int clusterSize = 1;  ///< Of a persistent kernel, whose number of blocks must be a multiple of it.
-  /// May read, and ignore, the rest of an aligned 16 bytes that hold a wanted element. That cannot fault.
-  bool readsWholeVectors = false;
+  Overreach overreach = Overreach::None;
   std::vector<LaunchStep> steps;
   std::vector<int> divisors;  ///< The steps whose magnitudes the kernel divides by.
 };

@@ -134,9 +134,9 @@ struct Schedule {
   bool persistent = false;
   bool mayPair = false;  ///< Neighbouring programs use their rings in step.
   bool takesTurns = false;
-  bool savesRegisters = false;     ///< No left operand stays in flight beside the next trip's products.
-  bool readsWholeVectors = false;  ///< As in LaunchRecipe.
-  int consumerRegisters = 0;       ///< An estimate of what each thread needs.
+  bool savesRegisters = false;  ///< No left operand stays in flight beside the next trip's products.
+  Overreach overreach = Overreach::None;
+  int consumerRegisters = 0;  ///< An estimate of what each thread needs.
 
   ir::Table<ir::Value, Layout> layouts;
   ir::Table<ir::OpId, Layout> opLayouts;  ///< In which each op does its work.

@@ -1,6 +1,6 @@
 // The buffer into which a traced kernel writes when each of its copies, products and waits starts and ends.
 //
-// One thread of each warp group writes a track of its own. The tracks lie side by side, block after block.
+// Each warp group writes a track of its own. The tracks lie side by side, block after block.
 #pragma once
 
 #include <cstdint>
@@ -21,6 +21,9 @@ struct TrackHeader {
   Moment first;  ///< Its note is the multiprocessor's number plus 1, so 0 in a track that nobody wrote.
   Moment last;   ///< Its note is the bytes that the whole track would have needed.
 };
+
+/// A target may write a mark's number in place of its site. It then gives a fact of this kind for each number in turn.
+inline constexpr const char* kMarkFact = "mark";
 
 struct TraceMark {
   uint32_t site;  ///< Twice the op's index, plus 1 at its end.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gpu/passes.h"
+#include "gpu/trace.h"
 #include "nvidia/fragments.h"
 #include "nvidia/printer.h"
 #include "nvidia/ptx_lowering.h"
@@ -151,7 +152,11 @@ Program compile(ir::Function fn, std::string_view architecture, const gpu::Optio
   PtxBuilder builder(threads, target);
   gpu::LaunchDivisors divisors;
   if (options.allows(gpu::Transformation::Reciprocals)) builder.divisors = &divisors;
-  PtxLowering(schedule, builder).run();
+  PtxLowering lowering(schedule, builder);
+  lowering.run();
+  if (facts != nullptr) {
+    for (const int site : lowering.markSites()) facts->push_back({.kind = gpu::kMarkFact, .site = site});
+  }
   opt::removeDeadCode(threads);
   gpu::sinkIntoBranches(threads);
   gpu::sinkIntoStores(threads);
@@ -178,7 +183,7 @@ Program compile(ir::Function fn, std::string_view architecture, const gpu::Optio
                   schedule.alternatives.items()};
   for (const gpu::TensorMap& map : schedule.tensorMaps) program.recipe.tensorMaps.push_back(map.recipe);
   program.recipe.clusterSize = header.clusterSize;
-  program.recipe.readsWholeVectors = schedule.readsWholeVectors;
+  program.recipe.overreach = schedule.overreach;
   if (!divisors.divisors.empty())
     program.remarks.push_back(strf("the launcher supplies the reciprocals of {} divisors", divisors.divisors.size()));
   program.recipe.steps = std::move(divisors.steps);

@@ -10,6 +10,9 @@ class PtxLowering : public gpu::Lowering {
  public:
   PtxLowering(const gpu::Schedule& scheduled, PtxBuilder& builder) : Lowering(scheduled, builder), ptx_(builder) {}
 
+  /// In a traced kernel, the site of each mark by its number.
+  const std::vector<int>& markSites() const { return markSites_; }
+
  private:
   // ---- lower_access.cpp ----
   ir::Value threadInBlock() override;
@@ -54,8 +57,11 @@ class PtxLowering : public gpu::Lowering {
   void takeTurn(gpu::TurnStep step);
 
   // ---- lower_trace.cpp ----
+  ir::Value hasTracks() override;
+  ir::Value markingLane();
   void traceRole(bool isEnd) override;
   void traceOp(ir::OpId id, bool isEnd) override;
+  void saveMarks() override;
 
   // ---- lower_mma.cpp ----
   ir::Value descriptorOf(const ir::Op& op, int side, gpu::Bits index);
@@ -68,6 +74,8 @@ class PtxLowering : public gpu::Lowering {
 
   PtxBuilder& ptx_;
   ir::Value warpInBlock_;
+  std::vector<int> markSites_;
+  int unsavedMarks_ = 0;
 };
 
 }  // namespace tilework::nvidia

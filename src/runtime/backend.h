@@ -37,6 +37,7 @@ struct Report {
   int spillBytes = 0;  ///< Of each thread, if the assembler has run.
   double passSeconds = 0;
   bool fromDiskCache = false;
+  bool readsPastEnds = false;  ///< Up to the next multiple of 16 bytes.
 };
 
 /// Safe to use from several threads.
@@ -88,6 +89,8 @@ class Backend {
   /// Null if nothing can be timed on the stream now, because it is being captured into a graph.
   virtual std::unique_ptr<Workbench> workbench(void* /*stream*/) const { return std::make_unique<Workbench>(); }
   virtual bool reachesHostAddress(uint64_t /*address*/) const { return true; }
+  /// Whether the allocation around an address is known to end between two multiples of 16 bytes.
+  virtual bool endsInsideVector(uint64_t /*address*/) const { return false; }
 
   int residentWarps = 0;  ///< How many a GPU holds at once; 0 for other targets.
 

@@ -112,6 +112,12 @@ class CudaBackend final : public Backend {
     return api().pointerAttribute(&mapped, cuda::kPointerOnDevice, address) == cuda::kSuccess && mapped == address;
   }
 
+  bool endsInsideVector(uint64_t address) const override {
+    const nvidia::ContextScope scope(device_);
+    size_t bytes = 0;
+    return api().pointerAttribute(&bytes, cuda::kPointerRangeBytes, address) == cuda::kSuccess && bytes % 16 != 0;
+  }
+
  private:
   /// The driver assembles for a chip that is newer than ptxas.
   nvidia::Assembly assembleIfKnown(const CompileJob& job, const std::string& ptx) const {

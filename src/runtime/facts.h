@@ -46,6 +46,7 @@ class FactFinder {
   /// Whether the arguments' extents cover all the memory that the kernel may touch.
   bool isBounded(const Launch& launch) const;
   const analysis::Usage& usage() const { return usage_; }
+  const std::vector<int>& pointers() const { return pointers_; }
 
   /// A CPU reads from any address, and weights that are mapped from a file may lie at one.
   bool readsMisaligned = false;

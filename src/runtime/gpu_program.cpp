@@ -33,16 +33,20 @@ nvidia::Program runPasses(CompileJob& job, const std::string& architecture) {
 }  // namespace
 
 nvidia::Program compileProgram(CompileJob& job, const std::string& architecture, Report& report) {
-  const Stopwatch watch;
   const std::string key = strf("ptx for {}\n{}", architecture, std::exchange(job.identity, {}));
   nvidia::Program program;
-  report.fromDiskCache = recallOrMake(job, key, program, [&] { return runPasses(job, architecture); });
+  report.fromDiskCache = recallOrMake(job, key, program, [&] {
+    const Stopwatch watch;
+    nvidia::Program made = runPasses(job, architecture);
+    report.passSeconds = watch.seconds();
+    return made;
+  });
   report.listings = {{"ptx", program.ptx}};
   report.remarks = program.remarks;
   report.alternatives = program.alternatives;
   report.threads = program.recipe.threads;
   report.sharedBytes = program.recipe.sharedBytes;
-  report.passSeconds = watch.seconds();
+  report.readsPastEnds = program.recipe.overreach == gpu::Overreach::BeforeAndAfter;
   return program;
 }
 

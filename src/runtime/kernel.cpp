@@ -51,14 +51,25 @@ Kernel::Kernel(ir::Function function, const Backend& backend, gpu::Options optio
 const Variant& Kernel::compile(const Launch& launch) {
   FactKey facts = finder_.find(launch);
   if (backend_.residentWarps > 0) facts.hints = finder_.hintsFor(launch, backend_.residentWarps / options_.numWarps);
-  return variantFor(facts, true);
+  const Variant& variant = variantFor(facts, 0);
+  if (!variant.executable->report.readsPastEnds || !couldLeaveAllocation(launch)) return variant;
+  return variantFor(facts, gpu::Overrides::bitOf(gpu::Transformation::Realign));
+}
+
+// Reading on to a vector's end cannot fault, but outside the allocation it would be an error to NVIDIA's sanitizer.
+bool Kernel::couldLeaveAllocation(const Launch& launch) const {
+  return std::ranges::any_of(finder_.pointers(), [&](int index) {
+    const Argument& argument = launch.arguments[index];
+    const bool endsWithVector = argument.hasBounds() && argument.end % 16 == 0;
+    return usage().parameters[index].read && !endsWithVector && backend_.endsInsideVector(argument.bits);
+  });
 }
 
 const Variant& Kernel::launch(Launch& launch) {
   const Variant& variant = compile(launch);
-  launch.isBounded = finder_.isBounded(launch);
+  launch.isBounded = variant.facts.offsetsFit32Bits || finder_.isBounded(launch);
   if (launch.isEmpty() || variant.executable->launch(launch)) return variant;
-  const Variant& fallback = variantFor(variant.facts, false);
+  const Variant& fallback = variantFor(variant.facts, variant.unfit | gpu::Overrides::bitOf(gpu::Transformation::Tma));
   if (!fallback.executable->launch(launch)) internalError("'{}' has a tensor map that cannot be encoded", name());
   return fallback;
 }
@@ -87,21 +98,19 @@ ir::Function Kernel::specialized(const FactKey& facts) const {
   return function;
 }
 
-const Variant& Kernel::variantFor(const FactKey& facts, bool allowsTensorMaps) {
-  const auto matches = [&](const Variant& variant) {
-    return variant.allowsTensorMaps == allowsTensorMaps && variant.facts == facts;
-  };
+const Variant& Kernel::variantFor(const FactKey& facts, uint32_t unfit) {
+  const auto matches = [&](const Variant& variant) { return variant.unfit == unfit && variant.facts == facts; };
   if (const Variant* variant = variants_.find(matches)) return *variant;
   const std::lock_guard lock(compiling_);
   if (const Variant* variant = variants_.find(matches)) return *variant;
-  uint32_t disabled = allowsTensorMaps ? 0 : gpu::Overrides::bitOf(gpu::Transformation::Tma);
+  uint32_t disabled = unfit;
   std::unique_ptr<Executable> executable = backend_.compile(jobFor(facts, disabled));
   if (const Report& report = executable->report;
       report.spillBytes > kHarmlessSpillBytes && std::ranges::count(report.alternatives, "-crowd") > 0) {
     disabled |= gpu::Overrides::bitOf(gpu::Transformation::Crowd);
     executable = backend_.compile(jobFor(facts, disabled));
   }
-  return variants_.add({facts, allowsTensorMaps, std::move(executable), disabled});
+  return variants_.add({facts, unfit, std::move(executable), disabled});
 }
 
 CompileJob Kernel::jobFor(const FactKey& facts, uint32_t disabled) const {

@@ -12,9 +12,9 @@ namespace tilework::runtime {
 
 struct Variant {
   FactKey facts;
-  bool allowsTensorMaps = true;
+  uint32_t unfit = 0;  ///< The transformations that its launches' arguments rule out, as in gpu::Overrides.
   std::unique_ptr<Executable> executable;
-  uint32_t disabled = 0;  ///< The transformations that it had to do without.
+  uint32_t disabled = 0;  ///< The transformations that it had to do without, those included.
 };
 
 /// Safe to use from several threads. A launch of a variant that exists takes no lock and allocates nothing.
@@ -27,7 +27,7 @@ class Kernel {
   /// The variant for these arguments, compiled if need be. It lives as long as the kernel.
   const Variant& compile(const Launch& launch);
   /// The variant for facts that the caller vouches for.
-  const Variant& compile(const FactKey& facts) { return variantFor(facts, true); }
+  const Variant& compile(const FactKey& facts) { return variantFor(facts, 0); }
   /// Starts the variant for these arguments, unless the grid is empty.
   const Variant& launch(Launch& launch);
 
@@ -49,7 +49,8 @@ class Kernel {
   CompileJob jobFor(const Variant& variant) const { return jobFor(variant.facts, variant.disabled); }
 
  private:
-  const Variant& variantFor(const FactKey& facts, bool allowsTensorMaps);
+  const Variant& variantFor(const FactKey& facts, uint32_t unfit);
+  bool couldLeaveAllocation(const Launch& launch) const;
   /// `disabled` is a mask as in gpu::Overrides.
   CompileJob jobFor(const FactKey& facts, uint32_t disabled) const;
 

@@ -98,6 +98,9 @@ Trace trace(const Kernel& kernel, Launch launch, int blocks, int marks) {
   const std::shared_ptr<Kernel> traced = kernel.traced();
   Trace result{.facts = explain(*traced, traced->launch(launch)).facts};
   workbench->copy(onHost, buffer, bytes.size());
+  const auto isMark = [](const gpu::Fact& fact) { return fact.kind == gpu::kMarkFact; };
+  const std::vector numbered(std::ranges::find_if(result.facts, isMark), result.facts.end());
+  std::erase_if(result.facts, isMark);
 
   for (int number = 0; number < blocks * gpu::kTracksPerBlock; ++number) {
     Track track{number / gpu::kTracksPerBlock, number % gpu::kTracksPerBlock};
@@ -108,6 +111,9 @@ Trace trace(const Kernel& kernel, Launch launch, int blocks, int marks) {
         std::clamp<int64_t>(track.header.last.note, sizeof track.header, trackBytes) - sizeof track.header;
     track.marks.resize(used / sizeof(gpu::TraceMark));
     std::copy_n(first + sizeof track.header, used, reinterpret_cast<char*>(track.marks.data()));
+    if (!numbered.empty()) {
+      for (gpu::TraceMark& mark : track.marks) mark.site = numbered.at(mark.site).site;
+    }
     result.tracks.push_back(std::move(track));
   }
   return result;

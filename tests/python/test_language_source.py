@@ -153,10 +153,10 @@ def test_names_paths_and_messages_stay_data(target, name, tmp_path, monkeypatch,
 
 def test_a_zero_byte_does_not_cut_a_line_short(target, capfd):
     @tilework.jit
-    def kernel(n):
+    def kernel(picks_the_device, n):
         tl.device_print("a\0b", n)
 
-    kernel[(1,)](7)
+    kernel[(1,)](np.zeros(1), 7)
     assert capfd.readouterr().out == "pid (0, 0, 0) idx () a\\0b: 7\n"
 
 

@@ -73,6 +73,24 @@ def test_a_kernel_loads_once_for_each_device_and_the_context_is_put_back(driver)
     assert (driver.context(), compiled.target, compiled.n_regs) == (None, "cuda:0", 77)
 
 
+@tilework.jit
+def sum_rows(x, out, width):
+    at = tl.arange(0, 1024)
+    tl.store(out + tl.program_id(0), tl.sum(tl.load(x + tl.program_id(0) * width + at, at < width, 0.0)))
+
+
+@pytest.mark.parametrize("allocated, reads_vectors", [(4686, False), (4688, True)])
+def test_no_vector_is_read_past_the_end_of_an_allocation(driver, allocated, reads_vectors):
+    rows = OnGpu(np.zeros((3, 781), np.float16))
+    driver.set("range_start", rows.data_ptr(), ctypes.c_uint64)
+    driver.set("range_bytes", allocated, ctypes.c_size_t)
+    try:
+        compiled = sum_rows[(3,)](rows, counter(), 781)
+    finally:
+        driver.set("range_bytes", 0, ctypes.c_size_t)
+    assert any("in vectors" in remark for remark in compiled.remarks) == reads_vectors
+
+
 def test_the_callers_own_context_is_used(driver):
     kernel, own = fresh(put), ctypes.c_int(0)
     kernel[(1,)](counter(), 0)
