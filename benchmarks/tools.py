@@ -51,14 +51,15 @@ def candidate_seconds():
 def profiling_cost(machine, step):
     def seconds():
         machine.wait()
+        time.sleep(0.2)  # A GPU that has rested is faster for a while, so both contenders get the same rest.
         start = time.perf_counter()
-        for _ in range(20 if machine.device == "cuda" else 2):
+        for _ in range(100 if machine.device == "cuda" else 2):
             step()
         machine.wait()
         return time.perf_counter() - start
 
     ratios = []
-    for _ in range(15):
+    for _ in range(5 if machine.device == "cuda" else 15):
         plain = seconds()
         with tilework.profile():
             ratios.append(seconds() / plain)

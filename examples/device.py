@@ -23,8 +23,9 @@ def choose(gpu, cpu, otherwise):
 
 
 def random(*shape, dtype=np.float32):
-    values = np.random.default_rng().standard_normal(shape, np.float32).astype(dtype)
-    return torch.from_numpy(values).cuda() if ON_GPU else values
+    if ON_GPU:
+        return torch.randn(shape, device="cuda", dtype=getattr(torch, np.dtype(dtype).name))
+    return np.random.default_rng().standard_normal(shape, np.float32).astype(dtype)
 
 
 def to_numpy(array):

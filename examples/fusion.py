@@ -3,7 +3,6 @@
 import statistics
 
 import device
-import numpy as np
 
 import tilework
 import tilework.language as tl
@@ -62,7 +61,7 @@ if __name__ == "__main__":
         all_three[grid](c, residual, gate, fused_out, BLOCK)
 
     apart(), fused()
-    np.testing.assert_array_equal(device.to_numpy(fused_out), device.to_numpy(out))
+    assert (fused_out == out).all()
     if device.choose(gpu=True, cpu=True, otherwise=False):
         with tilework.profile() as report:
             for _ in range(10):
