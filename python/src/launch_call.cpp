@@ -96,12 +96,17 @@ Call::~Call() {
 }
 
 void Call::set(nb::handle name, nb::handle value, IfSet ifSet) {
-  if (!isInterned(name)) return set(nb::steal(intern(nb::str(name).c_str())), value, ifSet);
+  if (!isInterned(name)) {
+    PyObject* exact = PyUnicode_FromObject(name.ptr());
+    if (!exact) throw nb::python_error();
+    PyUnicode_InternInPlace(&exact);
+    return set(nb::steal(exact), value, ifSet);
+  }
   const int parameter = parameters.indexOf(name, positionalCount_);
   const int option = optionIndex(name);
   if (parameter < 0 && option < 0) {
-    userError("unknown-argument", "{} has no parameter '{}', and no launch option has that name", parameters.kernelName,
-              nb::str(name).c_str());
+    userError("unknown-argument", "{} has no parameter {}, and no launch option has that name", parameters.kernelName,
+              nb::repr(name).c_str());
   }
   if (parameter >= 0) fill(parameter, name, value, ifSet);
   if (static_cast<size_t>(option) >= kOptionCount) return;

@@ -1,6 +1,9 @@
 #include "analysis/signs.h"
 
+#include <algorithm>
 #include <map>
+
+#include "analysis/effects.h"
 
 #include "analysis/nesting.h"
 
@@ -11,6 +14,14 @@ using namespace ir;
 namespace {
 constexpr size_t kMostQuestions = 32;
 constexpr size_t kMostSteps = 192;  ///< They run at every launch.
+
+bool overflows(Opcode code, Range a, Range b) {
+  const Range all = Range::full(Scalar::I32);
+  const auto isUnknown = [&](Range range) { return range.low == all.low && range.high == all.high; };
+  const Range exact = rangeAfter(code, Scalar::I64, a, b);
+  return !isUnknown(a) && !isUnknown(b) && (exact.low < all.low || exact.high > all.high);
+}
+
 }  // namespace
 
 std::vector<OpId> signQuestions(const Function& fn) {
@@ -34,6 +45,29 @@ class SignProver::Compiler {
   int stepFor(Value value) {
     if (const auto found = known_.find(value); found != known_.end()) return found->second;
     return known_[value] = steps_.size() + depth_ < kMostSteps && isInt(fn_.element(value)) ? compile(value) : 0;
+  }
+
+  /// Adds the sums and products behind a mask or one of its indices, and says whether an argument or a loop feeds it.
+  /// The others follow from the grid alone, which Usage::programScale judges for less.
+  bool watch(Value value, std::vector<int>& watched) {
+    if (const auto found = follows_.find(value); found != follows_.end()) return found->second;
+    const Op* op = fn_.definer(value);
+    if (op == nullptr || !has(op->code, kPure) || !op->regions.empty()) return true;
+    const bool isArithmetic = op->code == Opcode::Add || op->code == Opcode::Sub || op->code == Opcode::Mul;
+    const bool isOrder = op->code == Opcode::Cmp && op->attr<Predicate>(0) >= Predicate::Lt &&
+                         op->attr<Predicate>(0) <= Predicate::Ge && fn_.element(op->operands[0]) == Scalar::I32;
+    const bool isLogic = fn_.element(value) == Scalar::I1 && op->code != Opcode::Cmp;
+    const bool passesOn = !has(op->code, kElementwise) || op->code == Opcode::Hint || op->code == Opcode::Select;
+    if (!isArithmetic && !isOrder && !isLogic && !passesOn) return !op->operands.empty();
+    bool follows = false;
+    if (++depth_ < kMostSteps) {
+      for (const Value operand : op->operands) follows |= watch(operand, watched);
+    }
+    --depth_;
+    if (follows && isArithmetic && fn_.element(value) == Scalar::I32) {
+      if (const int step = stepFor(value); steps_[step].isForeseen) watched.push_back(step);
+    }
+    return follows_[value] = follows;
   }
 
  private:
@@ -63,7 +97,11 @@ class SignProver::Compiler {
     }
     step.isScalar = !fn_.type(value).isTile();
     ++depth_;
-    for (size_t i = 0; i < inputs.size(); ++i) step.inputs[i] = stepFor(inputs[i]);
+    step.isForeseen = step.code != Opcode::Const || step.parameter >= 0 || step.range.low != Range::full(type).low;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      step.inputs[i] = stepFor(inputs[i]);
+      step.isForeseen &= steps_[step.inputs[i]].isForeseen;
+    }
     --depth_;
     steps_.push_back(step);
     return static_cast<int>(steps_.size()) - 1;
@@ -73,20 +111,23 @@ class SignProver::Compiler {
   Nesting nesting_;
   std::vector<Step>& steps_;
   std::map<Value, int> known_;
+  std::map<Value, bool> follows_;
   size_t depth_ = 0;
 };
 
 SignProver::SignProver(const Function& fn) {
-  const std::vector<OpId> questions = signQuestions(fn);
-  if (questions.empty()) return;
-  steps_.push_back({Opcode::Const, Scalar::I64, {}, Range::full(Scalar::I64)});
+  steps_.push_back({.type = Scalar::I64, .range = Range::full(Scalar::I64), .isForeseen = false});
   Compiler compiler(fn, steps_);
-  for (const OpId id : questions)
+  for (const OpId id : signQuestions(fn))
     questions_.push_back({compiler.stepFor(fn[id].operands[0]), compiler.stepFor(fn[id].operands[1])});
+  walk(fn, Function::bodyId(), [&](OpId id) {
+    if (accessedPointer(fn[id])) compiler.watch(fn[id].operands[1], maskSteps_);
+  });
 }
 
-uint32_t SignProver::prove(const std::function<uint64_t(int)>& argument, const std::array<int64_t, 3>& grid) const {
-  if (questions_.empty()) return 0;
+SignProver::Answers SignProver::prove(const std::function<uint64_t(int)>& argument,
+                                      const std::array<int64_t, 3>& grid) const {
+  if (questions_.empty() && maskSteps_.empty()) return {};
   std::array<Range, kMostSteps> ranges;
   for (size_t i = 0; i < steps_.size(); ++i) {
     const Step& step = steps_[i];
@@ -103,7 +144,10 @@ uint32_t SignProver::prove(const std::function<uint64_t(int)>& argument, const s
       default: ranges[i] = rangeAfter(step.code, step.type, input(0), input(1));
     }
   }
-  return answersFrom(ranges.data());
+  return {answersFrom(ranges.data()), std::ranges::any_of(maskSteps_, [&](int index) {
+            const Step& step = steps_[index];
+            return overflows(step.code, ranges[step.inputs[0]], ranges[step.inputs[1]]);
+          })};
 }
 
 uint32_t SignProver::proveForAnyGrid(const std::function<bool(int)>& isNonNegative) const {

@@ -3,6 +3,7 @@
 // `(tile * BLOCK + arange) % N` has runs of consecutive values only if its left side is not negative, and when `tile`
 // comes from dividing a program id, nothing known at compile time says so. The same holds for the `offset >= 0` in a
 // descriptor's mask. Interval arithmetic on the launch's own numbers does, and its answers select the variant.
+// It also finds the launches in which an index that a mask compares could pass 32 bits.
 #pragma once
 
 #include <array>
@@ -21,10 +22,14 @@ class SignProver {
  public:
   explicit SignProver(const ir::Function& fn);
 
-  /// Bit i is set if no operand of question i is negative. `argument` gives a parameter's bits.
-  uint32_t prove(const std::function<uint64_t(int)>& argument, const std::array<int64_t, 3>& grid) const;
+  struct Answers {
+    uint32_t signs = 0;  ///< Bit i is set if no operand of question i is negative.
+    bool masksMayOverflow = false;
+  };
+  /// `argument` gives a parameter's bits.
+  Answers prove(const std::function<uint64_t(int)>& argument, const std::array<int64_t, 3>& grid) const;
 
-  /// The same for every launch in which the scalars that follow from program ids do not overflow.
+  /// The signs for every launch in which the scalars that follow from program ids do not overflow.
   uint32_t proveForAnyGrid(const std::function<bool(int)>& isNonNegative) const;
 
  private:
@@ -36,6 +41,7 @@ class SignProver {
     Range range;
     int parameter = -1;
     bool isScalar = false;
+    bool isForeseen = true;  ///< Follows from the launch's numbers alone.
   };
   class Compiler;
 
@@ -43,6 +49,7 @@ class SignProver {
 
   std::vector<Step> steps_;
   std::vector<std::array<int, 2>> questions_;
+  std::vector<int> maskSteps_;  ///< Sums and products of i32.
 };
 
 }  // namespace tilework::analysis

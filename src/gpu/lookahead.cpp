@@ -33,6 +33,7 @@ class Lookahead : public opt::Rewriter {
       return {};
     std::vector<OpId> loads;
     int64_t bytes = 0;
+    bool waitsAnyway = false;
     const bool multiplies = schedule_.consumerRegisters > 0;
     Foresight foresight(fn, nesting_, id);
     for (int at = nesting_.position(id) + 1; at <= nesting_.end(id); ++at) {
@@ -40,7 +41,11 @@ class Lookahead : public opt::Rewriter {
       const Op& op = fn[inner];
       if (analysis::isLoop(op) || analysis::synchronises(op)) return {};
 
-      if (op.code != Opcode::Load || nesting_.parentOf(inner) != id || aliases_.mayBeWritten(op.operands[0])) continue;
+      if (op.code != Opcode::Load || nesting_.parentOf(inner) != id) continue;
+      if (aliases_.mayBeWritten(op.operands[0])) {
+        waitsAnyway = true;
+        continue;
+      }
       if (!std::ranges::all_of(op.operands, [&](Value operand) { return foresight.foresees(operand); })) continue;
       loads.push_back(inner);
       const AccessPattern pattern(fn, alignments_, op);
@@ -50,8 +55,9 @@ class Lookahead : public opt::Rewriter {
     }
     const int spare = multiplies ? schedule_.chip.registersPerThread - kMostRegisters - schedule_.consumerRegisters : 0;
     const bool fits = bytes <= 4 * std::max(kMostRegisters, spare) * schedule_.roles[0].team.threads();
-    // On a full device the registers are better spent on more warps.
-    const bool pays = multiplies || schedule_.options.hints.hasFewPrograms;
+    // On a full device the registers are better spent on more warps. Beside a load that must stay, a trip that would
+    // wait for memory once waits twice.
+    const bool pays = multiplies || (schedule_.options.hints.hasFewPrograms && !waitsAnyway);
     return !loads.empty() && fits && schedule_.chooses(Transformation::Lookahead, pays) ? loads : std::vector<OpId>{};
   }
 

@@ -49,8 +49,7 @@ class Lowering {
   virtual ir::Value atomic(const ir::Op& op, const GlobalAccess& access, const ir::Values& operands) = 0;
   virtual ir::Values loadShared(Transfer::Kind kind, ir::Value address, ir::Scalar word, int count) = 0;
   virtual void storeShared(Transfer::Kind kind, ir::Value address, const ir::Values& words, ir::Value predicate) = 0;
-  /// Starts a copy of 4, 8 or 16 bytes to shared memory; of zeros where the predicate is false. A predicate that is an
-  /// i32 counts the bytes to read.
+  /// Starts a copy of 4, 8 or 16 bytes to shared memory; of zeros where the predicate is false.
   virtual void copyToShared(ir::Value address, const GlobalAccess& from, int bytes) = 0;
   /// The i32 of the lane whose number differs from this one's in `laneBits`.
   virtual ir::Value shuffleWord(ir::Value word, uint32_t laneBits) = 0;

@@ -260,7 +260,7 @@ class Planner {
     }
     if (!stream.access && schedule_.options.allows(Transformation::Realign)) {
       stream.unaligned = UnalignedRows::find(fn_, alignments_, accesses_, op, panelsOf(stream));
-      if (stream.unaligned) schedule_.overreach = std::max(schedule_.overreach, Overreach::Before);
+      schedule_.readsWholeVectors |= stream.unaligned.has_value();
       if (stream.unaligned)
         schedule_.remark(op.location, "unaligned rows copied in vectors, and shifted in shared memory");
     }
@@ -343,6 +343,7 @@ class Planner {
       if (!shares && stream.unaligned) addBuffer({stream.unaligned->overflow(), batch.ring});
       if (stream.access) stream.map = loadMap(stream.access->map);
       ring.threadsCopy |= !stream.access || !stream.access->guards.empty();
+      ring.engineCopies |= stream.access.has_value();
       ring.threadsRead |= stream.needsRegisters || stream.unaligned;
     }
   }

@@ -58,9 +58,6 @@ struct LaunchStep {
 
 inline constexpr size_t kMostLaunchSteps = 64;
 
-/// Where a kernel may read, and ignore, the rest of an aligned 16 bytes that hold a wanted element. That cannot fault.
-enum class Overreach : uint8_t { None, Before, BeforeAndAfter };
-
 struct LaunchRecipe {
   int threads = 0;
   int sharedBytes = 0;  ///< Dynamic shared memory.
@@ -69,7 +66,10 @@ struct LaunchRecipe {
   bool persistent = false;
   std::vector<TensorMapRecipe> tensorMaps;
   int clusterSize = 1;  ///< Of a persistent kernel, whose number of blocks must be a multiple of it.
-  Overreach overreach = Overreach::None;
+  /// May read, and ignore, the rest of an aligned 16 bytes that hold a wanted element. That cannot fault.
+  bool readsWholeVectors = false;
+  /// Waits for the stream's previous kernel by itself, so the driver may start it before that has finished.
+  bool awaitsEarlierLaunch = false;
   std::vector<LaunchStep> steps;
   std::vector<int> divisors;  ///< The steps whose magnitudes the kernel divides by.
 };

@@ -25,6 +25,7 @@ enum class Signal : uint8_t { Full, Empty };
 struct Ring {
   bool isInLoop = false;     ///< Is refilled by a loop of the user's, and so needs at least two slots.
   bool threadsCopy = false;  ///< Some of its copies are made by threads, not by the copy engine.
+  bool engineCopies = false;
   bool threadsRead = false;  ///< Some of its reads are made by threads, not by the tensor cores.
   bool tensorCoresRead = false;
   bool isPaired = false;  ///< The other block of the cluster may fill it too, so both free each slot.
@@ -134,9 +135,9 @@ struct Schedule {
   bool persistent = false;
   bool mayPair = false;  ///< Neighbouring programs use their rings in step.
   bool takesTurns = false;
-  bool savesRegisters = false;  ///< No left operand stays in flight beside the next trip's products.
-  Overreach overreach = Overreach::None;
-  int consumerRegisters = 0;  ///< An estimate of what each thread needs.
+  bool savesRegisters = false;     ///< No left operand stays in flight beside the next trip's products.
+  bool readsWholeVectors = false;  ///< As in LaunchRecipe.
+  int consumerRegisters = 0;       ///< An estimate of what each thread needs.
 
   ir::Table<ir::Value, Layout> layouts;
   ir::Table<ir::OpId, Layout> opLayouts;  ///< In which each op does its work.

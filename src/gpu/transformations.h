@@ -31,6 +31,7 @@ enum class Transformation : uint8_t {
   Lookahead,
   Crowd,
   Reciprocals,
+  EarlyStart,
 };
 
 std::string_view nameOf(Transformation transformation);

@@ -73,14 +73,14 @@ void UnalignedRows::emitCopies(Builder& b, const TensorAccess::Rename& rename, V
     const Value first = forRows(bound.limit.emit(b, Scalar::I64, rename));
     isWanted = b.apply(Opcode::And, {isWanted, b.compare(Predicate::Ge, b.resize(rows, Scalar::I64), first)});
   }
-  const Value ends = b.select(isWanted, b.add(skipped, forRows(scalars.validBytes)), forRows(b.i32(0)));
+  const Value ends = b.add(skipped, forRows(scalars.validBytes));
 
   const auto copy = [&](const Shape& shape, int firstColumn, int into) {
     const Value columns = b.withConstant(Opcode::Add, indices(inner, shape[inner]), firstColumn);
     const Value vectors = b.withConstant(Opcode::ShrU, columns, log2Of(perVector));
     const Value bytes = b.broadcast(b.withConstant(Opcode::Mul, vectors, kVectorBytes), shape);
-    const Value left = b.sub(b.broadcast(ends, shape), bytes);
-    const Value mask = b.withConstant(Opcode::MaxS, b.withConstant(Opcode::MinS, left, kVectorBytes), 0);
+    const Value mask =
+        b.apply(Opcode::And, {b.broadcast(isWanted, shape), b.compare(Predicate::Lt, bytes, b.broadcast(ends, shape))});
     const Value pointers = b.addPtr(b.broadcast(starts, shape), b.broadcast(columns, shape), tile_.elementBytes);
     b.create(Opcode::CopyIn, {pointers, mask, b.constant({element_, shape}, 0), use}, {}, {into});
   };

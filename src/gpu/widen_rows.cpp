@@ -237,7 +237,7 @@ void widenUnalignedRows(Schedule& schedule) {
   Widen(schedule.fn, *plan).run();
   opt::removeDeadCode(schedule.fn);
   opt::hoistInvariants(schedule.fn);
-  schedule.overreach = Overreach::BeforeAndAfter;
+  schedule.readsWholeVectors = true;
   schedule.remark(schedule.fn[plan->accesses.begin()->first].location,
                   plan->misalignment().isZero() ? "a row of any length is accessed in vectors"
                                                 : "tiles rotated to access an unaligned row in vectors");

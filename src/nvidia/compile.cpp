@@ -183,7 +183,8 @@ Program compile(ir::Function fn, std::string_view architecture, const gpu::Optio
                   schedule.alternatives.items()};
   for (const gpu::TensorMap& map : schedule.tensorMaps) program.recipe.tensorMaps.push_back(map.recipe);
   program.recipe.clusterSize = header.clusterSize;
-  program.recipe.overreach = schedule.overreach;
+  program.recipe.readsWholeVectors = schedule.readsWholeVectors;
+  program.recipe.awaitsEarlierLaunch = lowering.awaitsEarlierLaunch();
   if (!divisors.divisors.empty())
     program.remarks.push_back(strf("the launcher supplies the reciprocals of {} divisors", divisors.divisors.size()));
   program.recipe.steps = std::move(divisors.steps);

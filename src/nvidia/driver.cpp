@@ -11,6 +11,12 @@ namespace {
 using cuda::api;
 using cuda::check;
 
+int driverVersion() {
+  int version = 0;
+  check(api().version(&version), "tell its version");
+  return version;
+}
+
 cuda::Module assembleInDriver(const std::string& ptx, Assembly& assembly) {
   const Stopwatch watch;
   constexpr size_t kLogBytes = 16384;
@@ -27,8 +33,7 @@ cuda::Module assembleInDriver(const std::string& ptx, Assembly& assembly) {
   }
   check(result, "load a kernel");
 
-  int version = 0;
-  check(api().version(&version), "tell its version");
+  const int version = driverVersion();
   assembly = {.assembler = strf("driver (CUDA {}.{})", version / 1000, version % 1000 / 10), .log = info.data()};
   readLog(assembly);
   assembly.seconds = watch.seconds();
@@ -124,6 +129,8 @@ LoadedKernel loadKernel(const Device& device, const Program& program, Assembly& 
         "compute a kernel's occupancy");
   if (perMultiprocessor == 0) fail(ErrorKind::Limit, "device-limit", "the kernel does not fit on a multiprocessor");
   kernel.residentBlocks = perMultiprocessor * device.attribute(cuda::kMultiprocessorCount);
+  constexpr int kFirstToCaptureEarlyStarts = 12030;
+  kernel.startsEarly = recipe.awaitsEarlierLaunch && driverVersion() >= kFirstToCaptureEarlyStarts;
   return kernel;
 }
 

@@ -62,6 +62,7 @@ class OutsideCapture {
 struct LoadedKernel {
   cuda::Function function = nullptr;
   int residentBlocks = 0;  ///< On the whole device.
+  bool startsEarly = false;
 };
 
 /// Loads into the current context, for good: a graph may hold the kernel for longer than we can know. If there is no

@@ -1,6 +1,7 @@
 // The part of CUDA's driver API that we call, declared here so that the build needs no toolkit.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -51,6 +52,21 @@ inline constexpr int kMapSwizzle64 = 2;            // CU_TENSOR_MAP_SWIZZLE_64B
 inline constexpr int kMapSwizzle128 = 3;           // CU_TENSOR_MAP_SWIZZLE_128B
 inline constexpr int kMapPromote128 = 2;           // CU_TENSOR_MAP_L2_PROMOTION_L2_128B
 inline constexpr int kMapZeroFill = 0;             // CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE
+inline constexpr int kMayStartEarly = 6;           // CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+
+struct LaunchAttribute {
+  int name = 0;
+  alignas(8) std::array<int, 16> value{};
+};
+
+struct LaunchConfig {
+  std::array<unsigned, 3> blocks;
+  std::array<unsigned, 3> threads;
+  unsigned sharedBytes;
+  Stream stream;
+  const LaunchAttribute* attributes;
+  unsigned attributeCount;
+};
 
 // clang-format off
 /// X(our name, the library's symbol, parameters). Each returns a Result. Enumerations are passed as int.
@@ -73,8 +89,7 @@ inline constexpr int kMapZeroFill = 0;             // CU_TENSOR_MAP_FLOAT_OOB_FI
   X(functionAttribute, cuFuncGetAttribute, (int*, int, Function))                                                 \
   X(setFunctionAttribute, cuFuncSetAttribute, (Function, int, int))                                               \
   X(residentBlocks, cuOccupancyMaxActiveBlocksPerMultiprocessor, (int*, Function, int, size_t))                   \
-  X(launch, cuLaunchKernel,                                                                                       \
-    (Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, void**, void**))     \
+  X(launch, cuLaunchKernelEx, (const LaunchConfig*, Function, void**, void**))                                    \
   X(launchCooperatively, cuLaunchCooperativeKernel,                                                               \
     (Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, void**))             \
   X(encodeTensorMap, cuTensorMapEncodeTiled,                                                                      \

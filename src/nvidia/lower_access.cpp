@@ -134,11 +134,8 @@ void PtxLowering::copyToShared(Value address, const GlobalAccess& from, int byte
   const std::string target = copy.address(address);
   std::string text = strf("cp.async.{}.shared.global {}, {}, {}", bytes == 16 ? "cg" : "ca", target,
                           copy.address(from.address), bytes);
-  if (b.fn.element(from.predicate) == Scalar::I32) {
-    text += ", " + copy.operand(from.predicate);
-  } else if (b.fn.constantBits(from.predicate) != 1U) {
+  if (b.fn.constantBits(from.predicate) != 1U)
     text += ", " + copy.operand(b.select(from.predicate, b.i32(bytes), b.i32(0)));
-  }
   copy.emit(text + ";");
 }
 

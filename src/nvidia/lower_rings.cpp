@@ -33,7 +33,20 @@ void PtxLowering::startKernel() {
   const Value index = b.withConstant(Opcode::ShrU, threadInBlock(), log2Of(schedule.chip.lanes));
   warpInBlock_ =
       schedule.products.empty() ? index : b.compute("shfl.sync.idx.b32 $0, $1, 0, 31, -1;", Scalar::I32, {index});
-  if (schedule.rings.empty()) return;
+  if (!schedule.rings.empty()) startRings();
+  if (!awaitsEarlierLaunch()) return;
+  // ptxas lifts read-only loads above the wait, but cannot lift them above an exit that depends on the time after it.
+  ptx_.machine(
+      "{ .reg .pred p; .reg .b32 t; griddepcontrol.wait; mov.u32 t, %clock_hi; setp.eq.u32 p, t, 0xffffffff; @p exit; "
+      "}");
+}
+
+bool PtxLowering::awaitsEarlierLaunch() const {
+  return ptx_.architecture.hasWarpGroups() && !schedule.options.isCooperative &&
+         schedule.options.allows(Transformation::EarlyStart);
+}
+
+void PtxLowering::startRings() {
   const Role& producer = schedule.roles[1];
   b.ifThen(b.compare(Predicate::Eq, threadInBlock(), b.i32(0)), [&] {
     for (int map = 0; map < std::ssize(schedule.tensorMaps); ++map)
@@ -70,6 +83,8 @@ void PtxLowering::releaseSlot(const Op& op) {
   const Ring& ring = schedule.rings[op.attr(0)];
   const Value empty = signalAddress(op.attr(0), Signal::Empty, scalarOf(op.operands[0]));
   const Value applies = scalarOf(op.operands[1]);
+  // Without the fence the signal overtakes loads that are still queued, and the next copy may land before they run.
+  if (ring.threadsRead && ring.engineCopies) publishShared();
   if (ring.threadsRead) syncWarp();
   if (!ring.isPaired) return arrive(empty, b.apply(Opcode::And, {applies, isFirstLane()}));
   // Two lanes tell the two blocks. With no program next door, both tell this one.

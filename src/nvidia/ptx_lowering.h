@@ -10,6 +10,7 @@ class PtxLowering : public gpu::Lowering {
  public:
   PtxLowering(const gpu::Schedule& scheduled, PtxBuilder& builder) : Lowering(scheduled, builder), ptx_(builder) {}
 
+  bool awaitsEarlierLaunch() const;  ///< As in gpu::LaunchRecipe.
   /// In a traced kernel, the site of each mark by its number.
   const std::vector<int>& markSites() const { return markSites_; }
 
@@ -32,7 +33,7 @@ class PtxLowering : public gpu::Lowering {
 
   // ---- lower_rings.cpp ----
   void startKernel() override;
-
+  void startRings();
   void syncCluster();
   ir::Value rankInCluster();
   void releaseSlot(const ir::Op& op);

@@ -48,10 +48,14 @@ class CudaExecutable final : public Executable {
       launchCooperatively(kernel, filled, launch.stream);
       return true;
     }
-    const auto [x, y, z] = filled.blocks;
-    check(driver_.launch(kernel.function, x, y, z, program_.recipe.threads, 1, 1, program_.recipe.sharedBytes,
-                         launch.stream, filled.parameters.data(), nullptr),
-          "launch the kernel");
+    static constexpr cuda::LaunchAttribute kEarly{cuda::kMayStartEarly, {1}};
+    const cuda::LaunchConfig config{.blocks = filled.blocks,
+                                    .threads = {static_cast<unsigned>(program_.recipe.threads), 1, 1},
+                                    .sharedBytes = static_cast<unsigned>(program_.recipe.sharedBytes),
+                                    .stream = launch.stream,
+                                    .attributes = &kEarly,
+                                    .attributeCount = kernel.startsEarly ? 1U : 0U};
+    check(driver_.launch(&config, kernel.function, filled.parameters.data(), nullptr), "launch the kernel");
     return true;
   }
 

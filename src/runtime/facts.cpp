@@ -65,9 +65,10 @@ FactKey FactFinder::find(const Launch& launch) const {
     for (const int index : pointers_) checkPointer(index, launch.arguments[index]);
   }
   findAliasClasses(launch, key);
-  key.offsetsFit32Bits = offsetsFit32Bits(launch);
-  key.provenSigns = signs_.prove([&](int index) { return launch.arguments[index].bits; },
-                                 {launch.grid[0], launch.grid[1], launch.grid[2]});
+  const auto answers = signs_.prove([&](int index) { return launch.arguments[index].bits; },
+                                    {launch.grid[0], launch.grid[1], launch.grid[2]});
+  key.offsetsFit32Bits = !answers.masksMayOverflow && offsetsFit32Bits(launch);
+  key.provenSigns = answers.signs;
   return key;
 }
 

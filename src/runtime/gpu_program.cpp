@@ -46,7 +46,7 @@ nvidia::Program compileProgram(CompileJob& job, const std::string& architecture,
   report.alternatives = program.alternatives;
   report.threads = program.recipe.threads;
   report.sharedBytes = program.recipe.sharedBytes;
-  report.readsPastEnds = program.recipe.overreach == gpu::Overreach::BeforeAndAfter;
+  report.readsPastEnds = program.recipe.readsWholeVectors;
   return program;
 }
 

@@ -110,6 +110,9 @@ const Variant& Kernel::variantFor(const FactKey& facts, uint32_t unfit) {
     disabled |= gpu::Overrides::bitOf(gpu::Transformation::Crowd);
     executable = backend_.compile(jobFor(facts, disabled));
   }
+  if ((unfit & gpu::Overrides::bitOf(gpu::Transformation::Realign)) != 0) {
+    executable->report.remarks.emplace_back("no realign: an allocation's size is no multiple of 16 bytes");
+  }
   return variants_.add({facts, unfit, std::move(executable), disabled});
 }
 

@@ -69,8 +69,8 @@ FactKey factsFrom(const Promises& promises, const Kernel& kernel) {
 
 PlainKernel compilePlain(const Kernel& model, const Promises& promises) {
   gpu::Options options = model.options();
-  for (const auto needsLauncher :
-       {gpu::Transformation::Tma, gpu::Transformation::Persistence, gpu::Transformation::Reciprocals}) {
+  for (const auto needsLauncher : {gpu::Transformation::Tma, gpu::Transformation::Persistence,
+                                   gpu::Transformation::Reciprocals, gpu::Transformation::EarlyStart}) {
     options.overrides.disabled |= gpu::Overrides::bitOf(needsLauncher);
   }
   auto kernel =

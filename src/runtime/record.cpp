@@ -14,8 +14,8 @@ struct Fields {
       auto& [entry, ptx, recipe, remarks, alternatives] = value;
       all(entry, ptx, recipe, remarks, alternatives);
     } else if constexpr (std::is_same_v<Plain, gpu::LaunchRecipe>) {
-      auto& [threads, sharedBytes, persistent, tensorMaps, clusterSize, overreach, steps, divisors] = value;
-      all(threads, sharedBytes, persistent, tensorMaps, clusterSize, overreach, steps, divisors);
+      auto& [threads, shared, persistent, tensorMaps, clusterSize, readsWholeVectors, awaits, steps, divisors] = value;
+      all(threads, shared, persistent, tensorMaps, clusterSize, readsWholeVectors, awaits, steps, divisors);
     } else if constexpr (std::is_same_v<Plain, gpu::TensorMapRecipe>) {
       auto& [pointer, elementBytes, swizzleBytes, dimensions] = value;
       all(pointer, elementBytes, swizzleBytes, dimensions);

@@ -80,7 +80,7 @@ void Sandbox::include(Region region) {
 bool Sandbox::moveToCopies(const std::vector<Trial*>& trials) {
   std::vector<uint64_t> distances;
   for (const Region& region : regions_) {
-    const uint64_t space = bench_.allocate(region.bytes() + 3 * kPeriodBytes);
+    const uint64_t space = bench_.allocate((region.bytes() / kPeriodBytes + 4) * kPeriodBytes);
     if (space == 0) return false;
     distances.push_back(space + kPeriodBytes + (region.memory.begin - space) % kPeriodBytes - region.memory.begin);
   }

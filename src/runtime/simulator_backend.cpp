@@ -73,13 +73,10 @@ class Simulated final : public Executable {
       if (argument.begin == argument.end) continue;
       memory.push_back({parameters_[i].name, reinterpret_cast<const void*>(argument.begin),
                         argument.end - argument.begin, argument.writable});
-      const auto allow = [&](uint64_t begin, uint64_t end) {
-        memory.push_back({parameters_[i].name, reinterpret_cast<const void*>(begin), end - begin, false});
-      };
-      const gpu::Overreach overreach = program_.recipe.overreach;
-      if (overreach == gpu::Overreach::None) continue;
-      allow(argument.begin / 16 * 16,
-            overreach == gpu::Overreach::Before ? argument.end : (argument.end + 15) / 16 * 16);
+      if (!program_.recipe.readsWholeVectors) continue;
+      for (const uint64_t edge : {argument.begin, argument.end - 1}) {
+        memory.push_back({parameters_[i].name, reinterpret_cast<const void*>(edge / 16 * 16), 16, false});
+      }
     }
     return memory;
   }

@@ -200,8 +200,8 @@ void Context::report(const Hazard& hazard, Location location, AccessKind kind, i
   const Access& earlier = hazard.earlier;
   const std::string role = strf("the earlier {}", nameOf(earlier.kind));
   if (hazard.kind == Hazard::Kind::MissingProxyFence) {
-    faultWith(lane, "sim-missing-proxy-fence", strf("{} follows a write with no fence.proxy.async between", subject),
-              role, earlier);
+    faultWith(lane, "sim-missing-proxy-fence",
+              strf("{} follows a {} with no fence.proxy.async between", subject, nameOf(earlier.kind)), role, earlier);
   }
   if (isAsynchronous(earlier.kind)) {
     faultWith(lane, "sim-in-flight",

@@ -49,7 +49,7 @@ class VectorClock {
 /// What a warp knows, or what a barrier passes on.
 struct Knowledge {
   VectorClock finished;
-  /// The writes that a fence.proxy.async has since made visible to wgmma and bulk copies.
+  /// The accesses that a fence.proxy.async has since ordered before wgmma and bulk copies.
   VectorClock fencedShared;
   VectorClock fencedGlobal;
 

@@ -43,14 +43,19 @@ Step runClock(Context& context) {
   return Step::Done;
 }
 
+Step runHighClock(Context& context) {
+  for (const int lane : context.lanes()) context.result(0)[lane] = uint64_t{context.block.grid.steps} >> 32;
+  return Step::Done;
+}
+
 void decodeMov(Decoder& decoder) {
   Instruction& out = decoder.out();
   decoder.expectOperands(2);
   out.type = decoder.takeType();
   const size_t results = decoder.addResults(0);
   const std::string_view name = decoder.operand(1).name;
-  if (name == "%clock" || name == "%clock64" || name == "%globaltimer") {
-    out.run = runClock;
+  if (name == "%clock" || name == "%clock_hi" || name == "%clock64" || name == "%globaltimer") {
+    out.run = name == "%clock_hi" ? runHighClock : runClock;
     return;
   }
   const size_t inputs = decoder.addInputs(1, out.type);

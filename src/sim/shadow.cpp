@@ -29,6 +29,7 @@ class Shadow::Visit {
     for (Access& read : cell.reads) {
       const bool conflicts =
           (isWrite(access_.kind) || isWrite(read.kind)) && !(isAtomic(access_.kind) && isAtomic(read.kind));
+      if (conflicts) requireFence(read);
       if (conflicts) requireOrder(read);
       if (read.warp == access_.warp && read.kind == access_.kind && read.agent == access_.agent) own = &read;
     }
@@ -71,6 +72,13 @@ class Shadow::Visit {
       hazard = {Hazard::Kind::Race, earlier};
       hazard->earlier.lanes = lanes;
     }
+  }
+
+  /// An mbarrier's signal can overtake a warp's earlier loads, and so can the bulk copy that it lets start.
+  void requireFence(const Access& read) {
+    const bool isPlain = read.kind == Load || read.kind == MatrixLoad;
+    if (!shadow_.isShared_ || access_.kind != BulkWrite || !isPlain) return;
+    if (!covers(knowledge_.fencedShared, read, *Lanes{read.lanes})) hazard = {Hazard::Kind::MissingProxyFence, read};
   }
 
   /// Copies of one element may be stored twice, and so may the duplicate indices of one scatter in the source.

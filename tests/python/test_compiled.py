@@ -1,5 +1,6 @@
 """Compiling for a GPU without one: the results, the disk cache, dumps and the assembler."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -35,13 +36,28 @@ def assembled():
     return compiled
 
 
+def machine_code(compiled, folder):
+    disassembler = Path(pytest.importorskip("triton").__file__).parent / "backends/nvidia/bin/nvdisasm"
+    (folder / "kernel.cubin").write_bytes(compiled.asm["cubin"])
+    return subprocess.check_output([disassembler, "--print-code", folder / "kernel.cubin"], text=True)
+
+
 @pytest.mark.parametrize("test", ["abs(x) >= 0", "x * x > -1", "-abs(x) - 1 < 0", "-1 <= tl.exp2(x)"])
 def test_the_assembler_keeps_a_comparison_that_only_nan_fails(test, tmp_path):
     """ptxas would decide these from ranges alone."""
-    disassembler = Path(pytest.importorskip("triton").__file__).parent / "backends/nvidia/bin/nvdisasm"
     kernel = define(f"@jit\ndef f(p):\n    x = tl.load(p)\n    tl.store(p, tl.where({test}, 1.0, 2.0))")["f"]
-    (tmp_path / "f.cubin").write_bytes(kernel.warmup(tl.float32, target="sm_90a").asm["cubin"])
-    assert b"FSETP" in subprocess.check_output([disassembler, tmp_path / "f.cubin"])
+    assert "FSETP" in machine_code(kernel.warmup(tl.float32, target="sm_90a"), tmp_path)
+
+
+def test_no_load_is_lifted_above_the_wait_for_the_earlier_launch(tmp_path):
+    kernel = define("@jit\ndef f(p, q):\n    tl.store(q, tl.load(p) + tl.load(p + 1))")["f"]
+    code = machine_code(kernel.warmup(np.ones(2), np.ones(1), target="sm_90a"), tmp_path)
+    assert re.findall(r"ACQBULK|CLOCKHI|EXIT|LDG\S*CONSTANT", code)[:4] == [
+        "ACQBULK",
+        "CLOCKHI",
+        "EXIT",
+        "LDG.E.64.CONSTANT",
+    ]
 
 
 def test_what_a_compiled_kernel_tells():

@@ -1,16 +1,24 @@
 """Streams, graphs and threads on a real GPU."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pytest
 from launch_support import add, fails, fresh
 
 import tilework
+import tilework.language as tl
 from tilework import _core
 
 if not _core.cuda_device_count():
     pytest.skip("needs a GPU", allow_module_level=True)
 torch = pytest.importorskip("torch")
+
+
+@tilework.jit
+def reversed_plus_one(x, out):
+    at, last = tl.arange(0, 1024), tl.num_programs(0) - 1
+    tl.store(out + tl.program_id(0) * 1024 + at, tl.load(x + (last - tl.program_id(0)) * 1024 + at) + 1)
 
 
 def ones():
@@ -38,6 +46,21 @@ def test_a_first_launch_in_a_graph(tuned):
     graph.replay()
     graph.replay()
     assert x.tolist() == [4] * 64
+
+
+@pytest.mark.parametrize("in_graph", [False, True])
+def test_a_launch_that_starts_early_sees_all_that_came_before(in_graph):
+    """Each program reads what another wrote in the previous launch, which is Tilework's or PyTorch's."""
+    count, graph = 1 << 22, torch.cuda.CUDAGraph()
+    x, y = torch.zeros(count, device="cuda"), torch.zeros(count, device="cuda")
+    with torch.cuda.graph(graph) if in_graph else nullcontext():
+        for _ in range(300):
+            reversed_plus_one[(count // 1024,)](x, y)
+            reversed_plus_one[(count // 1024,)](y, x)
+            x += 1
+    if in_graph:
+        graph.replay()
+    assert (x == 900).all()
 
 
 def test_threads_that_have_no_context():

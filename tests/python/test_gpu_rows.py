@@ -178,3 +178,17 @@ def test_a_small_transposition_writes_whole_sectors(target):
     ptx = transpose_tile[(1,)](x, out, 64).asm["ptx"]
     np.testing.assert_array_equal(out[:32, :32], x[:32, :32].T)
     assert (ptx.count("ld.global"), ptx.count("st.global")) == (1, 1)
+
+
+@tilework.jit
+def scale_rows(x, weights, rows):
+    at = tl.arange(0, 512)
+    for row in range(rows):
+        tl.store(x + row * 512 + at, tl.load(x + row * 512 + at) * tl.load(weights + row * 512 + at))
+
+
+def test_no_load_starts_early_beside_one_that_cannot(target):
+    x, weights = numbers(3, 512, dtype=np.float32), numbers(3, 512, dtype=np.float32)
+    expected = x * weights
+    assert says(scale_rows[(1,)](x, weights, 3), "not expected to pay: lookahead")
+    np.testing.assert_array_equal(x, expected)

@@ -174,6 +174,12 @@ def described(a, b, c, K, TOP, BM: tl.constexpr, BN: tl.constexpr, BK: tl.conste
         c.store([tile // 2 * BM, tile % 2 * BN], total.to(c.dtype))
 
 
+def test_threads_finish_reading_a_slot_before_tma_refills_it(target):
+    with overriding(matmul, force="tma"):
+        compiled = multiply(small(64, 512), small(512, 64), (32, 32, 32), num_warps=8)
+    assert says(compiled, "with TMA") and "ldmatrix" in compiled.asm["ptx"]
+
+
 @pytest.mark.parametrize("top", [0, -24])
 def test_descriptors_use_tma_and_pad_with_zeros(target, top):
     a, b, c = small(150, 104), small(120, 104), np.full((150, 120), 77, np.float16)

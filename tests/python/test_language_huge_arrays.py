@@ -100,3 +100,18 @@ def test_writing(huge):
     assert_same(huge[:, :32], CORNER)
     assert_same(huge[:, 32], np.arange(ROWS), np.int8)
     assert_same(huge[:, 64:96], CORNER)
+
+
+@pytest.mark.parametrize(
+    "index, mask, expected",
+    [
+        ("i", "i + far >= 8", range(8)),
+        ("i * (far // 2)", "i * (far // 2) < 8", [0] + [-1] * 7),
+        ("i", "-far - i * 2 < 0", range(8)),
+    ],
+)
+def test_a_mask_does_not_wrap_where_the_arrays_are_small(index, mask, expected):
+    body = f"i = tl.arange(0, 8); tl.store(out + i, tl.load(x + {index}, {mask}, -1))"
+    out = np.zeros(8, np.int8)
+    define(f"@jit\ndef f(x, out, far):\n    {body}")["f"][(1,)](np.arange(8, dtype=np.int8), out, 2**31 - 1)
+    assert out.tolist() == list(expected)

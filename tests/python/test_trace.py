@@ -70,7 +70,7 @@ def test_traced_code_assembles_cleanly_and_other_code_has_no_marks(tmp_path, mon
         if "tw_track" in (path.parent / "kernel.ptx").read_text()
     ]
     assert len(logs) == 1 and " 0 bytes spill stores" in logs[0] and "C75" not in logs[0]
-    assert "%clock" not in matmul.warmup(*[tl.float16] * 3, 256, 256, 256, target="sm_90a").asm["ptx"]
+    assert "tw_track" not in matmul.warmup(*[tl.float16] * 3, 256, 256, 256, target="sm_90a").asm["ptx"]
 
 
 def test_only_the_first_launch_of_a_matching_kernel_is_traced():

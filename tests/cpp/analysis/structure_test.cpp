@@ -51,7 +51,7 @@ TEST(Alignments, RemainderKeepsRunsOnlyIfUnsignedAndAligned) {
 TEST(SignProver, AnswersFromTheArguments) {
   const SignProver prover(wrappedStore("rem_s", 16));
   const auto prove = [&](int64_t start) {
-    return prover.prove([&](int index) { return index == 1 ? start : 48; }, {1, 1, 1});
+    return prover.prove([&](int index) { return index == 1 ? start : 48; }, {1, 1, 1}).signs;
   };
   EXPECT_EQ(prove(0), 1U);
   EXPECT_EQ(prove(-16), 0U);

@@ -111,6 +111,15 @@ TEST(SimFaults, BulkStores) {
   expectFault({"@%first cp.async.bulk.global.shared::cta.bulk_group [%data], [%smem], 16;"}, "sim-in-flight", "ends");
 }
 
+TEST(SimFaults, ABulkCopyOverWhatWasLoaded) {
+  const Fragment fragment{R"(@%first mbarrier.init.shared.b64 [%smem+512], 1; st.shared.b32 [%slot], %t;
+      ld.shared.b32 %r0, [%slot]; fence.proxy.async.shared::cta; bar.sync 0;
+      @%first mbarrier.arrive.expect_tx.shared.b64 _, [%smem+512], 16;
+      @%first cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%smem], [%data], 16, [%smem+512];)" +
+                          waitFor("%smem+512", "0")};
+  expectNeeded(fragment, "fence.proxy.async.shared::cta;", "sim-missing-proxy-fence");
+}
+
 TEST(SimFaults, TensorCopies) {
   Fragment fragment{R"(@%first cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%map, {8}], [%smem];
       cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;)"};

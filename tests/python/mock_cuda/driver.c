@@ -160,6 +160,15 @@ CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z,
   DONE(++**(char**)parameters[0]);
 }
 
+int mock_started_early;
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* c, CUfunction function, void** parameters, void** extra) {
+  mock_started_early = c->numAttrs == 1 && c->attrs->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
+                       c->attrs->value.programmaticStreamSerializationAllowed == 1;
+  return cuLaunchKernel(function, c->gridDimX, c->gridDimY, c->gridDimZ, c->blockDimX, c->blockDimY, c->blockDimZ,
+                        c->sharedMemBytes, c->hStream, parameters, extra);
+}
+
 CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned x, unsigned y, unsigned z, unsigned threads,
                                    unsigned threadsY, unsigned threadsZ, unsigned shared, CUstream stream,
                                    void** parameters) {

@@ -89,6 +89,14 @@ def test_no_vector_is_read_past_the_end_of_an_allocation(driver, allocated, read
     finally:
         driver.set("range_bytes", 0, ctypes.c_size_t)
     assert any("in vectors" in remark for remark in compiled.remarks) == reads_vectors
+    assert any("allocation" in remark for remark in compiled.remarks) != reads_vectors
+
+
+@pytest.mark.parametrize("disabled", ["", "early-start"])
+def test_only_a_kernel_that_waits_by_itself_starts_early(driver, monkeypatch, disabled):
+    monkeypatch.setenv("TILEWORK_DISABLE", disabled)
+    waits = "griddepcontrol.wait" in fresh(put)[(1,)](counter(), 0).asm["ptx"]
+    assert waits == ctypes.c_int.in_dll(driver.library, "mock_started_early").value == (not disabled)
 
 
 def test_the_callers_own_context_is_used(driver):

@@ -63,7 +63,7 @@ convert_custom_float8_sm70 = convert_custom_float8_sm80
 
 @helper
 def gdc_wait() -> None:
-    """Waits for the launch before this one. That has always finished, since Tilework never overlaps launches."""
+    """Waits for the launch before this one. Every kernel has already done so as it started."""
 
 
 @helper
