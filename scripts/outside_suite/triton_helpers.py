@@ -68,6 +68,7 @@ def install(package: Path) -> None:
     # The helpers ask this only to learn whether descriptors work, which they do on every target.
     vars(knobs.nvidia).setdefault("ptxas", SimpleNamespace(version="12.8"))
     vars(importlib.import_module("triton._C").libtriton)["nvidia"] = SimpleNamespace(cublas=sys.modules[__name__])
+    sys.modules["triton._C.libtriton"] = importlib.import_module("triton._C").libtriton
     for name, file in _FILES.items():
         spec = importlib.util.spec_from_file_location(name, package / file)
         assert spec and spec.loader
