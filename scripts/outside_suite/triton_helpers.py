@@ -43,8 +43,14 @@ class CublasLt:
         pass
 
     def matmul(self, left: torch.Tensor, right: torch.Tensor, out: torch.Tensor) -> None:
+        if left.is_cuda and left.itemsize == 1:
+            # Tests that round to fp8 need the tensor cores' own sums, which are what Triton asks of cuBLAS.
+            one = torch.ones((), device=left.device)
+            product = torch._scaled_mm(left, right.T, one, one, out_dtype=torch.float32, use_fast_accum=True)
+        else:
+            product = left.float() @ right.float().T
         largest = torch.finfo(out.dtype).max
-        out.copy_((left.float() @ right.float().T).clamp(-largest, largest))
+        out.copy_(product.clamp(-largest, largest))
 
 
 def prepare(item: pytest.Function, monkeypatch: pytest.MonkeyPatch) -> None:

@@ -113,7 +113,10 @@ void Lowering::reduceWithinWarps(const Op& op, Bits axis, Partial& partial) {
     partial = std::move(fewer);
   }
   const bool commutes = isCommutative(tiles, tiles[op.regions[0]]);
-  for (const Bits bit : split(unionOf(partial.layout.lanes) & axis)) {
+  std::vector<Bits> acrossLanes = split(unionOf(partial.layout.lanes) & axis);
+  // Triton and PyTorch start with the farthest lanes, so sums over one warp round as theirs do.
+  if (commutes) std::ranges::reverse(acrossLanes);
+  for (const Bits bit : acrossLanes) {
     const uint32_t lane = threadBitOf(partial.layout.lanes, bit);
     const Value isEarlier = commutes ? b.boolean(true) : b.noneOf(thread, lane);
     for (Item& item : partial.items) {

@@ -43,6 +43,8 @@ bool continuesChain(Opcode code) {
     case Opcode::Add:
     case Opcode::Sub:
     case Opcode::Mul:
+    case Opcode::MinS:
+    case Opcode::MaxS:
     case Opcode::Select:
     case Opcode::Hint:
     case Opcode::Splat:

@@ -44,7 +44,9 @@ class Mirror:
         host, low = bytes_of(owner)
         lead = low % ALIGNMENT
         if low not in self.storages:
-            buffer = torch.empty(lead + len(host), dtype=torch.uint8, device=self.device)
+            # As PyTorch's cache would round it, which is switched off under NVIDIA's sanitizer.
+            size = lead + len(host)
+            buffer = torch.empty(size + -size % 16, dtype=torch.uint8, device=self.device)[:size]
             buffer[lead:] = host
             self.storages[low] = (owner, host, buffer)
         storage = self.storages[low][2].untyped_storage()

@@ -27,6 +27,10 @@ def huge():
 # Each copies the last 32 columns of `x` to `out`, with this many programs.
 COPIES = {
     "a row for each program": (ROWS, "tl.store(out + pid * 32 + n, tl.load(x + pid * pitch + pitch - 32 + n))"),
+    "a clamp": (
+        1,
+        "tl.store(out + at, tl.load(x + tl.maximum(tl.minimum(m * pitch + pitch - 32 + n, 64 * pitch), 0)))",
+    ),
     "a tile": (1, "tl.store(out + at, tl.load(x + (m * pitch + (pitch - 32 + n))))"),
     "a constant pitch": (1, "tl.store(out + at, tl.load(x + m * PITCH + PITCH - 32 + n))"),
     "a masked offset": (1, "i = (m + 1) * pitch - 32 + n; tl.store(out + at, tl.load(x + i, i < size))"),
