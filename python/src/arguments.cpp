@@ -19,7 +19,7 @@ namespace {
 using lang::DType;
 
 /// Starts each item of a key, and fixes how many words follow.
-enum class Tag : uint8_t { Value, Tuple, Descriptor, None, Bool, Int, Float, DType, Items, Object };
+enum class Tag : uint8_t { Value, Tuple, Descriptor, None, Bool, Int, Float, DType, Items, Object, Array };
 
 uint64_t word(Tag tag, uint64_t payload = 0) { return payload << 8 | static_cast<uint64_t>(tag); }
 uint64_t word(Tag tag, DType type) { return word(tag, static_cast<uint64_t>(type.pointerDepth() << 8 | type.code())); }
@@ -74,6 +74,7 @@ InlineVector<int64_t, kMaxTensorMapRank> integersOf(nb::handle descriptor, nb::h
 
 void ArgumentReader::read(const Call& call) {
   frontend::Signature* described = description_ ? &description_->signature : nullptr;
+  arraysHaveShapes_ = call.parameters.arraysHaveShapes;
   for (size_t i = 0; i < call.parameters.items.size(); ++i) {
     current_ = &call.parameters.items[i];
     const nb::handle value = call[i];
@@ -96,6 +97,7 @@ void ArgumentReader::readValue(nb::handle value, frontend::Signature* described)
   if (isSequence(value)) return readTuple(value, described);
   if (Array array; readArray(value, array)) {
     notePlace(value, array);
+    if (arraysHaveShapes_) return readShaped(value, array, described);
     const std::optional<DType>& annotated = current_->annotation.dtype;
     if (!annotated || !annotated->isPointer()) return addValue(array.element.pointer(), array.memory, described);
     array.memory.elementBytes = annotated->pointee().bytes();
@@ -191,6 +193,19 @@ void ArgumentReader::readDescriptor(nb::handle value, frontend::Signature* descr
   if (described) {
     described->push_back(frontend::Argument::descriptor(array.element, {block.begin(), block.end()}, padsWithNan));
   }
+}
+
+void ArgumentReader::readShaped(nb::handle value, const Array& array, frontend::Signature* described) {
+  const Geometry numbers = geometryOf(value, array);
+  const bool isSmall = std::ranges::all_of(numbers, [](int64_t number) { return number == static_cast<int>(number); });
+  const DType type = isSmall ? DType::Int32 : DType::Int64;
+  key_.add(word(Tag::Array, numbers.size() << 9 | array.element.code() << 1 | static_cast<int>(isSmall)));
+  launch_.arguments.push_back(array.memory);
+  launch_.arguments.back().element = array.element.scalar();
+  for (const int64_t number : numbers) launch_.arguments.push_back({.bits = ir::truncateTo(type.scalar(), number)});
+  if (!described) return;
+  described->push_back(
+      frontend::Argument::array(array.element, frontend::Signature(numbers.size(), frontend::Argument::value(type))));
 }
 
 void ArgumentReader::readConstant(nb::handle value, frontend::Signature* described) {

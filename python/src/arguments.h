@@ -46,6 +46,7 @@ class ArgumentReader {
   void readFloat(double value, frontend::Signature* described);
   void readTuple(nb::handle value, frontend::Signature* described);
   void readDescriptor(nb::handle value, frontend::Signature* described);
+  void readShaped(nb::handle value, const Array& array, frontend::Signature* described);
   void readConstant(nb::handle value, frontend::Signature* described);
   void encodeConstant(nb::handle value);
   void encodeObject(nb::handle value);
@@ -58,6 +59,7 @@ class ArgumentReader {
   Description* description_;
 
   const Parameter* current_ = nullptr;
+  bool arraysHaveShapes_ = false;
   struct Resident {
     const Parameter* parameter;
     uint64_t address;

@@ -2,6 +2,8 @@
 
 #include <nanobind/stl/string.h>
 
+#include <vector>
+
 #include "arrays_torch.h"
 #include "observers.h"
 #include "support/error.h"
@@ -171,8 +173,13 @@ bool readTorch(nb::handle object, Array& array) {
   return true;
 }
 
+struct Capsule {
+  const nb::dlpack::dltensor* view;
+  bool isWritable = true;
+};
+
 /// The capsule is left unconsumed: the array that made it keeps the memory alive.
-void readCapsule(nb::handle capsule, Array& array) {
+Capsule contentOf(nb::handle capsule) {
   struct Versioned {
     uint32_t major, minor;
     void* context;
@@ -183,13 +190,17 @@ void readCapsule(nb::handle capsule, Array& array) {
   constexpr uint64_t kReadOnly = 1;
   const char* name = PyCapsule_GetName(capsule.ptr());
   const void* content = PyCapsule_GetPointer(capsule.ptr(), name);
-  const auto* view = static_cast<const nb::dlpack::dltensor*>(content);
   if (name && std::string_view(name) == "dltensor_versioned") {
-    view = &static_cast<const Versioned*>(content)->view;
-    array.memory.writable = !(static_cast<const Versioned*>(content)->flags & kReadOnly);
-  } else if (!name || std::string_view(name) != "dltensor") {
-    userError("bad-argument", "__dlpack__ returned no DLPack capsule");
+    const auto* versioned = static_cast<const Versioned*>(content);
+    return {&versioned->view, !(versioned->flags & kReadOnly)};
   }
+  if (!name || std::string_view(name) != "dltensor") userError("bad-argument", "__dlpack__ returned no DLPack capsule");
+  return {static_cast<const nb::dlpack::dltensor*>(content)};
+}
+
+void readCapsule(nb::handle capsule, Array& array) {
+  const auto [view, isWritable] = contentOf(capsule);
+  array.memory.writable = isWritable;
   readView(*view, array);
   const int bytes = array.memory.elementBytes;
   setSpan(array.memory, array.memory.bits, view->ndim, view->shape, view->strides, bytes, bytes);
@@ -226,6 +237,37 @@ bool readArray(nb::handle object, Array& array) {
     readThroughPython(object, array);
   }
   return true;
+}
+
+Geometry geometryOf(nb::handle object, const Array& array) {
+  Geometry numbers;
+  const auto take = [&](int64_t rank, const int64_t* shape, const int64_t* strides, int64_t unit) {
+    for (int64_t axis = 0; axis < rank; ++axis) numbers.push_back(shape[axis]);
+    for (int64_t axis = 0; axis < rank; ++axis) {
+      if (strides[axis] % unit != 0 && shape[axis] > 1)
+        userError("bad-argument", "a stride of {} bytes is no whole number of elements", strides[axis]);
+      numbers.push_back(strides[axis] / unit);
+    }
+  };
+  const Library library = libraryOf(object);
+  if (library == Library::NumPy) {
+    const auto* view = reinterpret_cast<NumPyArray*>(object.ptr());
+    take(view->rank, view->shape, view->strides, array.element.bytes());
+  } else if (TorchInterface::Axes axes; library == Library::Torch && torch->read(object, axes)) {
+    take(axes.rank, axes.shape, axes.strides, 1);
+  } else {
+    const nb::object answer = helper("geometry")(object);
+    if (nb::isinstance<nb::str>(answer)) userError("bad-argument", "{}", nb::cast<std::string>(answer));
+    if (!PyCapsule_CheckExact(answer.ptr())) {
+      for (const nb::handle number : answer) numbers.push_back(nb::cast<int64_t>(number));
+      return numbers;
+    }
+    const nb::dlpack::dltensor& view = *contentOf(answer).view;
+    std::vector<int64_t> rowMajor(view.ndim, 1);
+    for (int axis = view.ndim - 1; axis > 0; --axis) rowMajor[axis - 1] = rowMajor[axis] * view.shape[axis];
+    take(view.ndim, view.shape, view.strides ? view.strides : rowMajor.data(), 1);
+  }
+  return numbers;
 }
 
 std::optional<void*> currentStream(nb::handle array, int device) {

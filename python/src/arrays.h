@@ -7,6 +7,7 @@
 
 #include "lang/dtype.h"
 #include "runtime/launch.h"
+#include "support/inline_vector.h"
 
 namespace tilework::python {
 
@@ -24,6 +25,11 @@ struct Array {
 
 /// False if `object` is no array. Throws "bad-argument" for one that no kernel can take.
 bool readArray(nb::handle object, Array& array);
+
+/// An array's extents and then its strides, in elements.
+using Geometry = InlineVector<int64_t, 12>;
+/// Takes what `readArray` has found. Throws "bad-argument".
+Geometry geometryOf(nb::handle object, const Array& array);
 
 /// The stream on which the array's library now queues work for a CUDA device; nothing if it does not tell.
 std::optional<void*> currentStream(nb::handle array, int device);

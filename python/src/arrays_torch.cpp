@@ -42,6 +42,9 @@ std::optional<TorchInterface> TorchInterface::find(nb::handle tensor) {
   load(torch.data_, "data_ptr");
   load(torch.storageOffset_, "storage_offset");
   load(torch.storageBytes_, "storage_size");
+  load(torch.rank_, "dim");
+  load(torch.shape_, "sizes");
+  load(torch.strides_, "strides");
   if (!isComplete) return std::nullopt;
   // Where the Python object keeps that pointer is no promise of PyTorch's, so it is checked.
   const nb::object implementation = nb::getattr(tensor, "_cdata", nb::int_(0));
@@ -68,6 +71,11 @@ bool TorchInterface::read(nb::handle object, Tensor& tensor) {
   tensor.device = known->device;
   return data_(handle, &tensor.data) == 0 && storageOffset_(handle, &tensor.storageOffset) == 0 &&
          storageBytes_(handle, &tensor.storageBytes) == 0;
+}
+
+bool TorchInterface::read(nb::handle object, Axes& axes) const {
+  void* const handle = handleOf(object);
+  return rank_(handle, &axes.rank) == 0 && shape_(handle, &axes.shape) == 0 && strides_(handle, &axes.strides) == 0;
 }
 
 void* TorchInterface::currentStream(int cudaDevice) const {

@@ -27,6 +27,15 @@ class TorchInterface {
 
   /// False for a tensor without plain memory, such as a sparse one.
   bool read(nb::handle object, Tensor& tensor);
+
+  /// Valid until the tensor changes.
+  struct Axes {
+    int64_t rank = 0;
+    int64_t* shape = nullptr;
+    int64_t* strides = nullptr;
+  };
+  bool read(nb::handle object, Axes& axes) const;
+
   void* currentStream(int cudaDevice) const;
 
  private:
@@ -46,6 +55,9 @@ class TorchInterface {
   Query<void*> data_ = nullptr;
   Query<int64_t> storageOffset_ = nullptr;
   Query<int64_t> storageBytes_ = nullptr;
+  Query<int64_t> rank_ = nullptr;
+  Query<int64_t*> shape_ = nullptr;
+  Query<int64_t*> strides_ = nullptr;
   std::vector<KnownKind> known_;  ///< DLPack describes a tensor several times as slowly, so it is asked once for each.
 };
 

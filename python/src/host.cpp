@@ -93,7 +93,7 @@ class PythonHost final : public frontend::Host {
           PyCell_Check(holder.ptr()) ? PyCell_GET(holder.ptr()) : PyDict_GetItem(holder.ptr(), key.ptr());
       if (!value.is_valid()) return builtin(key);
       Object converted = fromPython(value);
-      if (mayChangeInPlace(value, converted)) {
+      if (!definition.vocabulary && mayChangeInPlace(value, converted)) {
         userError("mutable-global",
                   "the global '{}' could change without the kernel being compiled again; pass it as an argument, or "
                   "wrap it in tl.constexpr()",
@@ -160,6 +160,10 @@ class PythonHost final : public frontend::Host {
     const Object head =
         callIn("itertools", "islice", {{arguments.positional.at(0), Object::integer(frontend::kMaxTupleWeight)}});
     return callIn("builtins", name, {{head}});
+  }
+
+  Object consult(const Definition& function, std::string_view member, const Arguments& arguments) override {
+    return guarded([&] { return invoke(nb::getattr(toPython(function.vocabulary), interned(member)), arguments); });
   }
 
   void warn(const std::string& message, const SourceSpan& span) override {

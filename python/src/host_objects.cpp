@@ -221,8 +221,9 @@ nb::object toPython(const Object& object) {
 }
 
 std::shared_ptr<const frontend::Definition> definitionOf(nb::handle jitFunction) {
-  return std::make_shared<const frontend::Definition>(
-      frontend::Definition{nb::cast<Source&>(jitFunction.attr("source")).syntax(), opaque(jitFunction)});
+  auto& source = nb::cast<Source&>(jitFunction.attr("source"));
+  return std::make_shared<const frontend::Definition>(frontend::Definition{
+      source.syntax(), opaque(jitFunction), source.vocabulary ? opaque(source.vocabulary) : nullptr});
 }
 
 nb::object functionOf(const frontend::Definition& definition) { return unwrap(*definition.origin).attr("fn"); }

@@ -75,6 +75,7 @@ void bindSource(nb::module_& module) {
   nb::class_<Source>(module, "Source")
       .def(nb::init<nb::handle>())
       .def(nb::init<nb::handle, const nb::str&>())
+      .def_rw("vocabulary", &Source::vocabulary)
       .def_prop_ro("text", [](Source& self) { return nb::str(self.text().c_str()); });
 }
 

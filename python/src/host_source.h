@@ -22,6 +22,8 @@ class Source {
   /// From `def` on, as if it stood at the top level.
   std::string text();
 
+  nanobind::object vocabulary;  ///< Null for Triton's; see frontend/vocabulary.cpp.
+
  private:
   std::string path_;
   std::string name_;  ///< That the text must define, unless it is empty.

@@ -1,5 +1,7 @@
 #include "host_tracing.h"
 
+#include <nanobind/stl/optional.h>
+
 #include <utility>
 
 #include "frontend/attributes.h"
@@ -101,6 +103,7 @@ void bindTracing(nb::module_& module) {
   nb::class_<Wrapped> type(module, "KernelObject");
   type.def("__repr__", [](const Wrapped& self) { return nb::str(toString(self.object).c_str()); })
       .def_prop_ro("_kind", kindOf)
+      .def_prop_ro("_known_integer", [](const Wrapped& self) { return asInteger(context().b.fn, self.object); })
       .def("__getattr__", attribute)
       .def("__call__", call)
       .def("__bool__", [](nb::handle self) { return isTrue(context(), fromPython(self)); })

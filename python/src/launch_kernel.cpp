@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "arguments.h"
+#include "gpu/warp_count.h"
 #include "inspection.h"
 #include "launchable.h"
 #include "runtime/translation.h"
@@ -106,6 +107,7 @@ ParameterList readParameters(nb::handle self) {
   if (nb::cast<bool>(self.attr("_is_variadic"))) {
     userError("bad-kernel", "{} cannot be launched, since it takes *args or **kwargs", list.kernelName);
   }
+  list.arraysHaveShapes = nb::cast<bool>(self.attr("_arrays_have_shapes"));
   const nb::object params = self.attr("params");
   for (const nb::handle param : params) {
     const auto says = [&](const char* flag) { return nb::cast<bool>(param.attr(flag)); };
@@ -119,6 +121,14 @@ ParameterList readParameters(nb::handle self) {
     list.items.push_back(std::move(parameter));
   }
   return list;
+}
+
+/// A kernel's own `_warps_on(architecture)` stands in for the option, and leaves the choice to us by answering None.
+int warpsFor(nb::handle self, const Call& call, const runtime::Backend& backend, const ir::Function& function,
+             const LaunchOptions& options) {
+  if (call[Option::NumWarps] || !nb::hasattr(self, "_warps_on")) return options.numWarps;
+  const nb::object wanted = self.attr("_warps_on")(backend.architecture());
+  return wanted.is_none() ? gpu::suitableWarps(function) : nb::cast<int>(wanted);
 }
 
 class KernelStage final : public Stage {
@@ -192,7 +202,7 @@ class KernelStage final : public Stage {
       translation.function.name = nb::cast<std::string>(nameFor(self, call.named()));
     }
     const bool usuallyFuses = runtime::environmentVariable("TRITON_DEFAULT_FP_FUSION") != "0";
-    const gpu::Options gpuOptions{.numWarps = options.numWarps,
+    const gpu::Options gpuOptions{.numWarps = warpsFor(self, call, backend, translation.function, options),
                                   .numStages = options.numStages,
                                   .maxRegisters = options.maxRegisters,
                                   .fuseMultiplyAdd = options.fuseMultiplyAdd.value_or(usuallyFuses),

@@ -4,6 +4,7 @@ from typing import Any
 from tilework.runtime.compiled import CompiledKernel
 
 class Source:
+    vocabulary: object
     def __init__(self, fn: Callable[..., Any], text: str = ..., /) -> None: ...
     @property
     def text(self) -> str: ...
@@ -25,6 +26,8 @@ class DiskCache:
 class KernelObject:
     @property
     def _kind(self) -> str: ...
+    @property
+    def _known_integer(self) -> int | None: ...
     def __getattr__(self, name: str) -> Any: ...
 
 class Launchable:

@@ -33,7 +33,8 @@ def _on_host(value: Any) -> Any:
 def _is_asserted() -> bool:
     """Whether the caller's caller insists on a GPU, rather than chooses code for one."""
     frame = sys._getframe(2)
-    return linecache.getline(frame.f_code.co_filename, frame.f_lineno).lstrip().startswith("assert ")
+    line, following = (linecache.getline(frame.f_code.co_filename, frame.f_lineno + i).lstrip() for i in (0, 1))
+    return line.startswith("assert ") or (line.startswith("if ") and following.startswith("raise "))
 
 
 class _HostTensors(TorchFunctionMode):
@@ -87,6 +88,7 @@ def stand_in_for_gpu(largest: float | None) -> None:
         "current_device": 0,
         "device_count": 1,
         "synchronize": None,
+        "current_stream": SimpleNamespace(cuda_stream=0, synchronize=lambda: None),
         "mem_get_info": (properties.total_memory // 4, properties.total_memory),
         "get_device_capability": (major, 0),
         "get_device_name": properties.name,

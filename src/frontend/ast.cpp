@@ -13,6 +13,10 @@ std::string_view symbolOf(Operator op) {
   return kSymbols[static_cast<size_t>(op)];
 }
 
+std::string_view Function::textAt(const Place& at) const {
+  return std::string_view(source->text).substr(source->line(at.line).data() - source->text.data() + at.column, at.length);
+}
+
 void include(Slots& slots, const Slots& more) {
   if (more.empty()) return;
   // Mostly they are new names, and go at the end.

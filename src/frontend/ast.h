@@ -79,11 +79,11 @@ struct Expression {
     Logical,        ///< (operands...), `op`
     Conditional,    ///< (condition, if true, if false)
     Named,          ///< (name, value), for `:=`
-    // Only the host code of a kernel file can use the next four, which are described by `name`.
+    // The next four are described by `name`, and are for a kernel file's host code. A vocabulary allows the last.
     Dict,         ///< (pairs...), of which any may be Starred or Unpacked
     Set,          ///< (items...)
     Unpacked,     ///< (dictionary), for `**`
-    Lambda,       ///< (body, parameters...), which look like the arguments of a call
+    Lambda,       ///< (body, parameters...), which look like the arguments of a call; none for a nested `def`
     Unsupported,  ///< Python that kernels cannot run, described by `name`. It may stand in untaken branches.
   };
 
@@ -156,6 +156,7 @@ struct Function {
   std::deque<Statement> statements;
 
   SourceSpan spanOf(const Place& at) const { return {source, at.line, at.column, at.length}; }
+  std::string_view textAt(const Place& at) const;
 };
 
 /// Adds those of `more` that `slots` lacks.

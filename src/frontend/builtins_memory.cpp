@@ -91,10 +91,11 @@ Object atomic(const Call& call) {
   return lang::atomic(call.b, op, place, call.tile("val"), orderingOf(call));
 }
 
+template <bool isMasked>
 Object compareAndSwap(const Call& call) {
-  const Tile pointer = call.tile("pointer");
+  const Place place{call.tile("pointer"), isMasked ? call.optionalTile("mask") : std::nullopt};
   const Tile expected = call.tile("cmp");
-  return lang::compareAndSwap(call.b, pointer, expected, call.tile("val"), orderingOf(call));
+  return lang::compareAndSwap(call.b, place, expected, call.tile("val"), orderingOf(call));
 }
 
 Object makeBlockPointer(const Call& call) {
@@ -157,6 +158,14 @@ Object devicePrint(const Call& call) {
   return {};
 }
 
+/// The format has one of printf's conversions for each scalar, all of which have 64 bits.
+Object printScalars(const Call& call) {
+  ir::Values scalars;
+  for (const Tile& scalar : call.tiles("scalars")) scalars.push_back(scalar.id);
+  call.b.fn[call.b.create(ir::Opcode::Print, scalars)].text = call.text("format");
+  return {};
+}
+
 Object barrier(const Call& call) {
   call.b.create(ir::Opcode::Barrier, {});
   return {};
@@ -194,7 +203,7 @@ Builtins memoryBuiltins() {
       {"atomic_min", kAtomic, atomic<AtomicOp::Min>},
       {"atomic_max", kAtomic, atomic<AtomicOp::Max>},
       {"atomic_xchg", kAtomic, atomic<AtomicOp::Exchange>},
-      {"atomic_cas", "pointer cmp val sem? scope?", compareAndSwap},
+      {"atomic_cas", "pointer cmp val sem? scope?", compareAndSwap<false>},
       {"make_block_ptr", "base shape strides offsets block_shape order", makeBlockPointer},
       {"advance", "base offsets", advance},
       {"make_tensor_descriptor", "base shape strides block_shape padding_option?", makeDescriptor},
@@ -204,6 +213,9 @@ Builtins memoryBuiltins() {
       {"device_print", "prefix *args hex?", devicePrint},
       {"device_assert", "cond msg? mask?", deviceAssert},
       {"assume", "cond", assume},
+      // Only other vocabularies than Triton's have these.
+      {"_masked_cas", "pointer cmp val mask sem scope", compareAndSwap<true>},
+      {"_print_scalars", "format *scalars", printScalars},
   };
 }
 

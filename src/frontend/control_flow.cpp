@@ -82,13 +82,19 @@ void Evaluator::executeIf(const ast::Statement& statement) {
 Object Evaluator::evaluateConditional(const ast::Expression& expression) {
   const Object test = evaluate(expression[0]);
   if (!test.is<Tile>()) return evaluate(expression[isTrue(*this, test) ? 1 : 2]);
+  return choose(
+      expression, test, [&] { return evaluate(expression[1]); }, [&] { return evaluate(expression[2]); });
+}
+
+Object Evaluator::choose(const ast::Expression& expression, const Object& test, const std::function<Object()>& whenTrue,
+                         const std::function<Object()>& whenFalse) {
   moveTo(expression.place);
   const Tile condition = conditionOf(test);
   const size_t firstValue = b.fn.valueCount();
   Object ifTrue;
   Object ifFalse;
-  Branch first = makeBranch(frame_->flow, [&] { ifTrue = evaluate(expression[1]); });
-  Branch second = makeBranch(frame_->flow, [&] { ifFalse = evaluate(expression[2]); });
+  Branch first = makeBranch(frame_->flow, [&] { ifTrue = whenTrue(); });
+  Branch second = makeBranch(frame_->flow, [&] { ifFalse = whenFalse(); });
   Junction junction(b, condition.id, firstValue, std::move(first), std::move(second));
   ast::Slots named;
   ast::includeNamed(named, expression);
@@ -96,7 +102,7 @@ Object Evaluator::evaluateConditional(const ast::Expression& expression) {
   const std::optional<Object> joined = junction.join(ifTrue, ifFalse);
   if (!joined)
     userError("branch-type-mismatch", "one side is {} and the other {}", describe(ifTrue), describe(ifFalse));
-  return materialize(b, *joined);
+  return hasVocabulary() ? *joined : materialize(b, *joined);
 }
 
 }  // namespace tilework::frontend

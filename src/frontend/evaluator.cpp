@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "frontend/call.h"
+#include "frontend/operators.h"
 
 namespace tilework::frontend {
 namespace {
@@ -17,7 +18,13 @@ Evaluator::Nesting::Nesting(int& depth, int limit) : depth_(depth) {
   ++depth;
 }
 
-void Evaluator::runKernel(const Definition& kernel, Objects arguments) { run(kernel, std::move(arguments)); }
+void Evaluator::runKernel(const Definition& kernel, Objects arguments) {
+  if (kernel.vocabulary) {
+    arguments.insert(arguments.begin(), kernel.origin);
+    arguments = itemsOf(*this, host.consult(kernel, "parameters", {arguments}));
+  }
+  run(kernel, std::move(arguments));
+}
 
 Object Evaluator::call(const Object& callee, Arguments arguments) {
   if (const Method* method = callee.as<Method>()) {
@@ -27,14 +34,18 @@ Object Evaluator::call(const Object& callee, Arguments arguments) {
   for (const Object& argument : arguments.positional) countSize(argument);
   if (const Builtin* builtin = callee.as<Builtin>())
     return builtin->handler(Call(*this, *builtin, std::move(arguments)));
-  if (const Definition* function = callee.as<Definition>()) {
-    return inlineCall(*function, bindArguments(callee, function->syntax->parameters, std::move(arguments)));
-  }
+  if (const Definition* function = callee.as<Definition>()) return inlineCall(*function, std::move(arguments), callee);
   if (!callee.is<HostObject>()) userError("not-callable", "{} cannot be called", describe(callee));
   return host.call(callee, arguments);
 }
 
-Object Evaluator::inlineCall(const Definition& function, Objects arguments) {
+Object Evaluator::inlineCall(const Definition& function, Arguments arguments, const Object& callee) {
+  Object captured;
+  if (function.maker != 0) {
+    captured = arguments.positional.at(0);
+    arguments.positional.erase(arguments.positional.begin());
+  }
+  Objects bound = bindArguments(callee, function.syntax->parameters, std::move(arguments));
   if (callDepth_ == kMaxCallDepth) {
     fail(ErrorKind::Limit, "recursion-too-deep",
          "calls to {} go more than {} deep; a recursion must end at compile time", function.syntax->name,
@@ -43,7 +54,7 @@ Object Evaluator::inlineCall(const Definition& function, Objects arguments) {
   const ir::Location site = b.location;
   try {
     const Nesting nesting(callDepth_, kMaxCallDepth);
-    Object result = run(function, std::move(arguments));
+    Object result = run(function, std::move(bound), std::move(captured));
     b.location = site;
     return result;
   } catch (Error& error) {
@@ -53,20 +64,17 @@ Object Evaluator::inlineCall(const Definition& function, Objects arguments) {
   }
 }
 
-Object Evaluator::run(const Definition& function, Objects arguments) {
+Object Evaluator::run(const Definition& function, Objects arguments, Object captured) {
   const ast::Function& syntax = *function.syntax;
   countSteps(std::ssize(syntax.names) / 4);
-  Frame frame{function, {Objects(syntax.names.size(), Unbound{})}};
-  struct Restore {
-    Frame*& current;
-    Frame* caller;
-    ~Restore() { current = caller; }
-  } const restore{frame_, std::exchange(frame_, &frame)};
+  Frame frame{function, {Objects(syntax.names.size(), Unbound{})}, std::move(captured)};
+  const Entering entering(frame_, frame);
 
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (!arguments[i].is<Unbound>()) continue;
     const ast::Parameter& parameter = syntax.parameters[i];
-    const std::optional<Object> known = frame.isUsers() ? host.defaultOf(function, parameter.name) : std::nullopt;
+    std::optional<Object> known = localNamed(parameter.slot);
+    if (!known && frame.isUsers()) known = host.defaultOf(function, parameter.name);
     arguments[i] = known ? *known : evaluate(*parameter.fallback);
   }
   for (size_t i = 0; i < arguments.size(); ++i)

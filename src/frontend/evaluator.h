@@ -1,12 +1,14 @@
 // Runs a function's syntax tree at compile time. Constants fold, calls are inlined, and what is left becomes IR.
 //
-// expressions.cpp, statements.cpp, control_flow.cpp, loops.cpp and probes.cpp each define one group of its members.
+// expressions.cpp, statements.cpp, control_flow.cpp, loops.cpp, closures.cpp, vocabulary.cpp and probes.cpp each define
+// one group of its members.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <span>
 #include <unordered_map>
+#include <utility>
 
 #include "frontend/ast.h"
 #include "frontend/context.h"
@@ -27,10 +29,23 @@ class Evaluator final : public Context {
   struct Frame {
     const Definition& definition;
     Flow flow;
+    Object captured;  ///< For a closure, a named tuple.
+    int serial = 0;   ///< Numbers the frames that have made closures.
 
     const ast::Function& syntax() const { return *definition.syntax; }
     /// Ops and errors in the prelude are attributed to the user's call.
     bool isUsers() const { return definition.origin != nullptr; }
+  };
+
+  /// Makes a frame the current one while it lives.
+  struct Entering {
+    Entering(Frame*& current, Frame& frame) : current(current), caller(std::exchange(current, &frame)) {}
+    Entering(const Entering&) = delete;
+    Entering& operator=(const Entering&) = delete;
+    ~Entering() { current = caller; }
+
+    Frame*& current;
+    Frame* caller;
   };
 
   /// Bounds a count of nested things while it lives, and with it the depth of our own stack.
@@ -58,14 +73,35 @@ class Evaluator final : public Context {
   Object evaluateComprehension(const ast::Expression& expression);
   Object evaluateField(const ast::Expression& expression);
   void appendItems(const ast::Expression& expression, Objects& items);
-  Object inlineCall(const Definition& function, Objects arguments);
-  Object run(const Definition& function, Objects arguments);
+  Object inlineCall(const Definition& function, Arguments arguments, const Object& callee);
+  Object run(const Definition& function, Objects arguments, Object captured = {});
   /// Makes `place` the source of new ops.
   void moveTo(const ast::Place& place);
   void locate(Error& error, const ast::Place& place) const;
   void countSteps(int64_t count = 1);
   /// For work that visits all of an object.
   void countSize(const Object& object);
+
+  bool hasVocabulary() const { return frame_->definition.vocabulary != nullptr; }
+  Object consult(std::string_view member, Objects arguments);
+  // These four ask the vocabulary, if there is one and it has a say.
+  Object operateOn(ast::Operator op, const Object& operand);
+  Object operateOn(ast::Operator op, const Object& left, const Object& right);
+  Object attributeOf(const Object& object, std::string_view name);
+  Object itemOf(const Object& object, const Object& index);
+  Object callInVocabulary(const Object& callee, Arguments arguments);
+  Object quoteCall(const ast::Expression& expression, const Object& callee);
+  Object formatInVocabulary(const ast::Expression& expression);
+  /// The operands of an `and` or `or` from `first` on. `shared` is the middle of a chain of comparisons.
+  Object evaluateLazily(const ast::Expression& logical, size_t first = 0, const Object& shared = {});
+
+  Object makeClosure(const ast::Expression& expression);
+  /// The current values of what a nested function may mention, and its `defaults`.
+  Object capture(const Definition& function, const Object& defaults);
+  /// With each closure of this frame's in it brought up to date.
+  Object recaptured(const Object& object);
+  /// The value of a variable of this function, or of one around it.
+  std::optional<Object> localNamed(int slot);
 
   void execute(Statements block);
   void execute(const ast::Statement& statement);
@@ -89,6 +125,9 @@ class Evaluator final : public Context {
   void executeUnlessLeft(Statements rest);
   void executeIf(const ast::Statement& statement);
   Object evaluateConditional(const ast::Expression& expression);
+  /// The value of `expression`, which evaluates only one of two sides, as a run-time `test` says.
+  Object choose(const ast::Expression& expression, const Object& test, const std::function<Object()>& whenTrue,
+                const std::function<Object()>& whenFalse);
 
   /// What a run-time loop's body takes before its variables, and how its last trip ended.
   struct Trip {
@@ -118,6 +157,9 @@ class Evaluator final : public Context {
   int callDepth_ = 0;
   int64_t steps_ = 0;
   std::unordered_map<const ast::Place*, ir::Location> locations_;
+  std::unordered_map<const ast::Expression*, std::shared_ptr<const ast::Function>> nestedFunctions_;
+  std::vector<const ast::Function*> capturing_;
+  int framesWithClosures_ = 0;
 };
 
 }  // namespace tilework::frontend

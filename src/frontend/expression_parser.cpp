@@ -344,6 +344,11 @@ const ast::Expression* ExpressionParser::atom() {
     return node;
   }
   if (!sees(Token::Kind::Name) || isReserved(first.text)) expected("an expression");
+  return variable();
+}
+
+const ast::Expression* ExpressionParser::variable() {
+  const Token& first = peek();
   const std::string_view name = identifier();
   Node* node = make(Kind::Name, first);
   node->name = name;

@@ -67,6 +67,7 @@ class ExpressionParser {
   const Node* expression();
   /// What stands between `for` and `in`.
   const Node* loopTarget();
+  const Node* variable();
 
   ast::Function& function_;
 

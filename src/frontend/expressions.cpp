@@ -50,6 +50,7 @@ Object Evaluator::evaluateHere(const ast::Expression& expression) {
     case Kind::Number: return expression.number.value();
     case Kind::String: return expression.string;
     case Kind::Formatted: {
+      if (hasVocabulary()) return formatInVocabulary(expression);
       std::string text;
       for (const ast::Expression* part : expression.operands)
         checkStringSize((text += toString(evaluate(*part))).size());
@@ -60,13 +61,13 @@ Object Evaluator::evaluateHere(const ast::Expression& expression) {
     case Kind::Attribute: {
       const Object object = evaluate(expression[0]);
       if (object.is<Tile>()) moveTo(expression.place);
-      return attribute(*this, object, expression.name);
+      return attributeOf(object, expression.name);
     }
     case Kind::Subscript: {
       const Object object = evaluate(expression[0]);
       const Object index = evaluate(expression[1]);
       moveTo(expression.place);
-      return subscript(*this, object, index);
+      return itemOf(object, index);
     }
     case Kind::Slice: return Slice{evaluate(expression[0]), evaluate(expression[1]), evaluate(expression[2])};
     case Kind::Call: {
@@ -82,13 +83,13 @@ Object Evaluator::evaluateHere(const ast::Expression& expression) {
     case Kind::Unary: {
       const Object operand = evaluate(expression[0]);
       if (operand.is<Tile>()) moveTo(expression.place);
-      return applyUnary(*this, expression.op, operand);
+      return operateOn(expression.op, operand);
     }
     case Kind::Binary: {
       const Object left = evaluate(expression[0]);
       return evaluateBinary(expression, left, evaluate(expression[1]));
     }
-    case Kind::Logical: return evaluateLogical(expression);
+    case Kind::Logical: return hasVocabulary() ? evaluateLazily(expression) : evaluateLogical(expression);
     case Kind::Conditional: return evaluateConditional(expression);
     case Kind::Named: {
       const Object value = evaluate(expression[1]);
@@ -96,16 +97,19 @@ Object Evaluator::evaluateHere(const ast::Expression& expression) {
       assignValue(expression[0], value);
       return evaluate(expression[0]);
     }
+    case Kind::Lambda:
+      if (hasVocabulary()) return makeClosure(expression);
+      [[fallthrough]];
     default:
       userError("unsupported-syntax", "a kernel cannot use {}", expression.name.empty() ? "'*' here" : expression.name);
   }
 }
 
 Object Evaluator::lookUp(const ast::Expression& name) {
-  const Object& local = frame_->flow.variables[name.slot];
-  const Unbound* unbound = local.as<Unbound>();
-  if (unbound == nullptr) return local;
-  if (!unbound->reason.empty()) userError("undefined-name", "'{}' has no value here: {}", name.name, unbound->reason);
+  const Unbound* unbound = frame_->flow.variables[name.slot].as<Unbound>();
+  if (unbound != nullptr && !unbound->reason.empty())
+    userError("undefined-name", "'{}' has no value here: {}", name.name, unbound->reason);
+  if (std::optional<Object> local = localNamed(name.slot)) return std::move(*local);
   countSteps(kStepsOfHost);
   std::optional<Object> global =
       frame_->isUsers() ? host.lookUp(frame_->definition, name.name) : preludeGlobal(name.name);
@@ -114,14 +118,14 @@ Object Evaluator::lookUp(const ast::Expression& name) {
 }
 
 Object Evaluator::evaluateBinary(const ast::Expression& expression, const Object& left, const Object& right) {
-  if (left.is<Tile>() || right.is<Tile>()) moveTo(expression.place);
+  if (left.is<Tile>() || right.is<Tile>() || hasVocabulary()) moveTo(expression.place);
   countSize(left);
   countSize(right);
-  if (expression.op == ast::Operator::Mod && remaindersDiffer(left, right)) {
+  if (expression.op == ast::Operator::Mod && !hasVocabulary() && remaindersDiffer(left, right)) {
     host.warn("'%' on constants takes the sign of the divisor, but on run-time floats that of the dividend",
               frame_->syntax().spanOf(expression.place));
   }
-  return applyBinary(*this, expression.op, left, right);
+  return operateOn(expression.op, left, right);
 }
 
 // A constant that decides the answer ends the evaluation. Tiles never do: they are combined element by element.
@@ -167,6 +171,8 @@ void Evaluator::appendItems(const ast::Expression& expression, Objects& items) {
 Object Evaluator::evaluateCall(const ast::Expression& expression, Object& callee) {
   callee = evaluate(expression[0]);
   if (options.hasProbes && evaluateProbe(expression, callee)) return {};
+  if (hasVocabulary() && callee.is<HostObject>() && host.attribute(callee, "takes_source"))
+    return quoteCall(expression, callee);
   Arguments arguments;
   for (const ast::Expression* argument : std::span(expression.operands).subspan(1)) {
     if (argument->kind == Kind::Keyword) {
@@ -176,7 +182,7 @@ Object Evaluator::evaluateCall(const ast::Expression& expression, Object& callee
     }
   }
   moveTo(expression.place);
-  return call(callee, std::move(arguments));
+  return hasVocabulary() ? callInVocabulary(callee, std::move(arguments)) : call(callee, std::move(arguments));
 }
 
 Object Evaluator::evaluateComprehension(const ast::Expression& expression) {

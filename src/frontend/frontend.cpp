@@ -28,11 +28,24 @@ lang::Window addDescriptor(ir::Builder& b, const std::string& name, const Argume
   return lang::makeDescriptor(b, std::move(parts));
 }
 
+Object addArray(ir::Builder& b, const std::string& name, const Argument& argument) {
+  Objects parts{addParameter(b.fn, name, argument.dtype.pointer())};
+  const Argument* next = argument.items.data();
+  for (const char* part : {"shape", "stride"}) {
+    Objects numbers;
+    for (size_t axis = 0; axis < argument.items.size() / 2; ++axis)
+      numbers.push_back(addArgument(b, strf("{}.{}{}", name, part, axis), *next++));
+    parts.push_back(Object::tuple(std::move(numbers)));
+  }
+  return Object::tuple(std::move(parts), {"base", "shape", "strides"});
+}
+
 }  // namespace
 
 Object addArgument(ir::Builder& b, const std::string& name, const Argument& argument) {
   if (argument.kind == Argument::Kind::Value) return addParameter(b.fn, name, argument.dtype);
   if (argument.kind == Argument::Kind::Descriptor) return addDescriptor(b, name, argument);
+  if (argument.kind == Argument::Kind::Array) return addArray(b, name, argument);
   if (argument.kind == Argument::Kind::Constant) return *argument.object;
   Objects items;
   for (const Argument& item : argument.items) items.push_back(addArgument(b, strf("{}.{}", name, items.size()), item));

@@ -18,14 +18,14 @@ class Object;
 
 /// What the compiler knows of one argument of a kernel.
 struct Argument {
-  enum class Kind : uint8_t { Value, Descriptor, Constant, Tuple };
+  enum class Kind : uint8_t { Value, Descriptor, Constant, Tuple, Array };
 
   Kind kind = Kind::Value;
-  lang::DType dtype;                     ///< Of a value, or of a descriptor's elements.
+  lang::DType dtype;                     ///< Of a value, or of a descriptor's or an array's elements.
   ir::Shape blockShape;                  ///< Of a descriptor.
   bool padsWithNan = false;              ///< Of a descriptor.
   std::shared_ptr<const Object> object;  ///< Of a constant.
-  std::vector<Argument> items;           ///< Of a tuple.
+  std::vector<Argument> items;           ///< Of a tuple, or the extents and then the strides of an array.
   std::vector<std::string> fields;       ///< Of a named tuple.
 
   /// A run-time scalar or pointer.
@@ -33,6 +33,10 @@ struct Argument {
   static Argument descriptor(lang::DType element, ir::Shape blockShape, bool padsWithNan = false) {
     return {
         .kind = Kind::Descriptor, .dtype = element, .blockShape = std::move(blockShape), .padsWithNan = padsWithNan};
+  }
+  /// An array that knows its shape. A kernel gets it as the named tuple (base, shape, strides), counted in elements.
+  static Argument array(lang::DType element, std::vector<Argument> extentsAndStrides) {
+    return {.kind = Kind::Array, .dtype = element, .items = std::move(extentsAndStrides)};
   }
   /// Anything known at compile time; see frontend/object.h.
   static Argument constant(Object object);

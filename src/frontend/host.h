@@ -6,6 +6,7 @@
 
 #include "frontend/ast.h"
 #include "frontend/object.h"
+#include "support/error.h"
 
 namespace tilework::frontend {
 
@@ -33,6 +34,10 @@ class Host {
   virtual Object item(const Object& object, const Object& index) = 0;
   /// Calls one of Python's built-in functions, such as `bool`, `tuple` or `format`, on constants.
   virtual Object callPython(std::string_view name, const Arguments& arguments) = 0;
+  /// Calls a member of a function's vocabulary. Only a Host that gives its functions one is asked.
+  virtual Object consult(const Definition& function, std::string_view member, const Arguments&) {
+    internalError("{} has no vocabulary with '{}'", function.syntax->name, member);
+  }
 
   /// Tells the user of something that compiles, but may not mean what they think.
   virtual void warn(const std::string& message, const SourceSpan& span) = 0;

@@ -11,6 +11,23 @@ using lang::Literal;
 using lang::Tile;
 using Left = Flow::Left;
 
+bool canHold(lang::DType dtype, const Literal& number) {
+  return dtype.isFloat() || (dtype.isInt() && number.kind != lang::NumberKind::Float && number.fits(dtype));
+}
+
+Object typedLike(ir::Builder& b, const Object& object, const Object& model) {
+  const Literal* number = object.as<Literal>();
+  const Tile* tile = model.as<Tile>();
+  if (number != nullptr && tile != nullptr && tile->shape.empty() && canHold(tile->dtype, *number))
+    return lang::constant(b, *number, tile->dtype);
+  const Tuple* tuple = object.as<Tuple>();
+  const Tuple* models = model.as<Tuple>();
+  if (tuple == nullptr || models == nullptr || tuple->items.size() != models->items.size()) return object;
+  Objects items;
+  for (size_t i = 0; i < tuple->items.size(); ++i) items.push_back(typedLike(b, tuple->items[i], models->items[i]));
+  return Object::tuple(std::move(items), *tuple);
+}
+
 }  // namespace
 
 void Flow::leave(Jump how, Object value) {
@@ -58,9 +75,7 @@ Object Junction::typed(int side, const Object& object, const Object& other) {
   const Literal* number = object.as<Literal>();
   if (number == nullptr) return object;
   const Tile* tile = other.as<Tile>();
-  const bool adopts = tile != nullptr &&
-                      (tile->dtype.isFloat() ||
-                       (tile->dtype.isInt() && number->kind != lang::NumberKind::Float && number->fits(tile->dtype)));
+  const bool adopts = tile != nullptr && canHold(tile->dtype, *number);
   return adopts ? constantIn(side, *number, tile->dtype, tile->shape) : constantIn(side, *number, number->dtype());
 }
 
@@ -179,6 +194,10 @@ bool Carried::adoptChangedNumbers(ir::Builder& b, const Objects& afterTrip) {
     anyChanged = anyChanged || valuesIn(variables_[slot]).size() != typedBefore;
   }
   return anyChanged;
+}
+
+void Carried::typeNumbers(ir::Builder& b, Objects& afterTrip) const {
+  for (const int slot : slots_) afterTrip[slot] = typedLike(b, afterTrip[slot], variables_[slot]);
 }
 
 ir::Values Carried::nextValues(const Objects& beforeTrip, const Objects& afterTrip) const {

@@ -75,6 +75,8 @@ class Carried {
   Objects holding(std::span<const ir::Value> values) const;
   /// Gives a type to each constant number that a trip has changed. If there was one, the body must be made again.
   bool adoptChangedNumbers(ir::Builder& b, const Objects& afterTrip);
+  /// Gives each constant number that a trip has left in a run-time variable that variable's type.
+  void typeNumbers(ir::Builder& b, Objects& afterTrip) const;
   /// Checks that each variable has kept its type.
   ir::Values nextValues(const Objects& beforeTrip, const Objects& afterTrip) const;
   Objects afterLoop(const ir::Values& results) const;

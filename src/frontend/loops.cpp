@@ -91,6 +91,7 @@ ir::RegionId Evaluator::makeLoopBody(const ast::Statement& loop, Carried& carrie
       flow.variables = beforeTrip = carried.holding(std::span(args).subspan(trip.counterTypes.size()));
       if (trip.begin) trip.begin(args);
       execute(loop.body);
+      if (hasVocabulary()) carried.typeNumbers(b, flow.variables);
       if (loop.breaks || loop.returns) trip.jump = materialize(b, jumpTaken());
       trip.result = flow.result;
       flow.resume();

@@ -40,6 +40,10 @@ class Definition {
  public:
   std::shared_ptr<const ast::Function> syntax;
   std::shared_ptr<const HostObject> origin;  ///< The Host's own handle on it. Null in the prelude.
+  /// Gives its operators and calls other meanings than Triton's; see vocabulary.cpp.
+  std::shared_ptr<const HostObject> vocabulary;
+  /// For a nested function, tells which run of the function around it made it.
+  int maker = 0;
 };
 
 struct None {};

@@ -48,8 +48,7 @@ bool isConstAnnotation(std::string_view text) {
 
 class Parser : ExpressionParser {
  public:
-  Parser(ast::Function& function, NameTable& names)
-      : ExpressionParser(function, names, tokenizeFunction(function.source)) {}
+  using ExpressionParser::ExpressionParser;
 
   void definition() {
     while (sees("@")) skipLine();
@@ -58,18 +57,28 @@ class Parser : ExpressionParser {
     function_.name = identifier();
     function_.place = placeFrom(first);
     skipUntil("(");
-    parameters();
+    expect("(");
+    parameters(")");
     skipUntil(":");
     function_.body = suite();
     function_.text = textFrom(first);
   }
 
+  void anonymousDefinition() {
+    const Token& first = next();
+    function_.name = "<lambda>";
+    function_.place = placeFrom(first);
+    parameters(":");
+    const Node* value = expression();
+    function_.body = {add({Kind::Return, value->place, value})};
+    function_.text = textFrom(first);
+  }
+
  private:
-  void parameters() {
+  void parameters(std::string_view closing) {
     using ParameterKind = ast::Parameter::Kind;
     ParameterKind kind = ParameterKind::Plain;
-    expect("(");
-    while (!accept(")")) {
+    while (!accept(closing)) {
       if (accept("/") || accept(",")) continue;
       if (sees("**")) {
         throw Error(ErrorKind::User, "unsupported-syntax", "a jit function cannot take '**' parameters",
@@ -80,7 +89,7 @@ class Parser : ExpressionParser {
       if (isVariadic && sees(",")) continue;
       ast::Parameter parameter{identifier(), isVariadic ? ParameterKind::Variadic : kind};
       parameter.slot = slotOf(parameter.name);
-      if (accept(":")) parameter.isConst = isConstAnnotation(annotation(",="));
+      if (closing == ")" && accept(":")) parameter.isConst = isConstAnnotation(annotation(",="));
       parameter.isOptional = accept("=");
       if (parameter.isOptional) parameter.fallback = expression();
       function_.parameters.push_back(parameter);
@@ -158,6 +167,12 @@ class Parser : ExpressionParser {
     const Refusal* refused = refusal();
     if (sees("if") || sees("while") || sees("for")) {
       block.push_back(compound());
+    } else if (accept("def")) {
+      const Node* name = variable();
+      Node* value = make(Node::Kind::Lambda, first);
+      value->name = refused->description;
+      block.push_back(add({Kind::Assign, value->place, value, {name}}));
+      skipLineAndBlock();
     } else if ((refused != nullptr && refused->hasBlock) || seesMatch()) {
       next();
       const Node* value = unsupported(refused != nullptr ? refused->description : "'match'", first);
@@ -261,7 +276,20 @@ std::shared_ptr<const ast::Function> parseFunction(std::shared_ptr<const SourceT
   auto function = std::make_shared<ast::Function>();
   function->source = withPlainLines(std::move(source));
   NameTable names{normalize};
-  Parser(*function, names).definition();
+  Parser(*function, names, tokenizeFunction(function->source)).definition();
+  return function;
+}
+
+std::shared_ptr<const ast::Function> parseNested(const ast::Function& outer, const ast::Place& place) {
+  const std::string_view text = outer.textAt(place);
+  if (text.starts_with("def")) {
+    const std::string lines(text.data() - place.column, outer.text.data() + outer.text.size());
+    return parseFunction(std::make_shared<const SourceText>(SourceText{outer.source->path, lines + '\n', place.line}));
+  }
+  auto function = std::make_shared<ast::Function>();
+  function->source = outer.source;
+  NameTable names;
+  Parser(*function, names, tokenizeExpression(text, outer.spanOf(place))).anonymousDefinition();
   return function;
 }
 

@@ -19,4 +19,7 @@ using NameNormalizer = std::function<std::string(std::string_view)>;
 std::shared_ptr<const ast::Function> parseFunction(std::shared_ptr<const SourceText> source,
                                                    const NameNormalizer& normalize = {});
 
+/// The lambda or the `def` at that place in `outer`, whose own parse has only passed over it.
+std::shared_ptr<const ast::Function> parseNested(const ast::Function& outer, const ast::Place& place);
+
 }  // namespace tilework::frontend

@@ -83,7 +83,8 @@ void Evaluator::assignValue(const ast::Expression& target, const Object& value) 
     for (size_t i = 0; i < parts.size(); ++i) assignValue(withoutStar(target[i]), parts[i]);
     return;
   }
-  const bool staysConstant = target.kind == Node::Name && ast::includes(frame_->syntax().constants, target.slot);
+  const bool staysConstant =
+      hasVocabulary() || (target.kind == Node::Name && ast::includes(frame_->syntax().constants, target.slot));
   assign(target, staysConstant ? value : materialize(b, value));
 }
 
@@ -122,7 +123,7 @@ void Evaluator::executeReturn(const ast::Statement& statement) {
   moveTo(statement.place);
   countSize(value);
   // The prelude's private functions also compute shapes.
-  const bool keepsConstants = !frame_->isUsers() && frame_->syntax().name.starts_with('_');
+  const bool keepsConstants = hasVocabulary() || (!frame_->isUsers() && frame_->syntax().name.starts_with('_'));
   frame_->flow.leave(Jump::Return, keepsConstants ? value : materialize(b, value));
 }
 

@@ -146,11 +146,11 @@ Tile atomic(ir::Builder& b, AtomicOp op, const Place& place, const Tile& value, 
   return bitcast(b, emitAtomic(b, kind, access.pointer, access.mask, operand, ordering), element);
 }
 
-Tile compareAndSwap(ir::Builder& b, const Tile& pointer, const Tile& expected, const Tile& desired,
+Tile compareAndSwap(ir::Builder& b, const Place& place, const Tile& expected, const Tile& desired,
                     const Ordering& ordering) {
-  const DType element = writtenType(pointer);
+  const DType element = writtenType(place.pointer);
   if (element.bits() < 16) userError("type-mismatch", "atomic_cas takes 16, 32 or 64 bits, not {}", element.name());
-  const Access access = prepare(b, {pointer}, {expected, desired});
+  const Access access = prepare(b, place, {expected, desired});
   const Tile before = asInteger(b, access.values[0]);
   const Tile after = asInteger(b, access.values[1]);
   const ir::Value old =

@@ -32,7 +32,7 @@ struct Ordering {
 
 /// Both give the old value.
 Tile atomic(ir::Builder& b, AtomicOp op, const Place& place, const Tile& value, const Ordering& ordering = {});
-Tile compareAndSwap(ir::Builder& b, const Tile& pointer, const Tile& expected, const Tile& desired,
+Tile compareAndSwap(ir::Builder& b, const Place& place, const Tile& expected, const Tile& desired,
                     const Ordering& ordering = {});
 
 }  // namespace tilework::lang

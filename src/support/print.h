@@ -7,7 +7,7 @@
 namespace tilework {
 
 /// Writes one piece of text to standard output. Each conversion in the printf format takes the next of `bits`, as a
-/// double if it is "%f" and otherwise as a 64-bit integer.
+/// double if it is one for floats, and otherwise as a 64-bit integer.
 void printFormatted(const std::string& format, const uint64_t* bits);
 
 }  // namespace tilework

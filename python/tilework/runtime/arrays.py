@@ -50,6 +50,15 @@ def describe(array: Any) -> Any:
         return f"the tensor has no plain memory: {error}"
 
 
+def geometry(array: Any) -> Any:
+    """A DLPack capsule; or the extents and then the strides; or else why the array has none."""
+    if not hasattr(array, "data_ptr"):
+        return _export(array)
+    if hasattr(array, "shape") and hasattr(array, "stride"):
+        return *array.shape, *array.stride()
+    return "this kernel needs an array with a shape and strides, not only an address"
+
+
 def _export(array: Any) -> Any:
     kind, device = array.__dlpack_device__()
     # The library makes this stream wait until the array is ready.

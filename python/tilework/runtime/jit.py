@@ -42,6 +42,7 @@ class JITFunction(KernelInterface):
     """A kernel, or a helper that kernels call."""
 
     _stage = "kernel"
+    _arrays_have_shapes = False
     __name__: str
     __qualname__: str
     __wrapped__: Any
