@@ -44,7 +44,14 @@ def fla(checkout: Path, has_gpu: bool) -> Suite:
     return Suite(checkout, files, ["--spread=test", "-olog_cli=false"])
 
 
-SUITES = {suite.__name__: suite for suite in (triton, liger, fla)}
+def cutile(checkout: Path, has_gpu: bool) -> Suite:
+    """It is checked with JAX and other libraries too, whose cases skip themselves."""
+    files = sorted(file.name for file in checkout.glob("test/test_*.py"))
+    options = ["-poutside_suite.cutile_helpers", "-oaddopts=", "--continue-on-collection-errors"]
+    return Suite(checkout / "test", files, options)
+
+
+SUITES = {suite.__name__: suite for suite in (triton, liger, fla, cutile)}
 
 
 def cases_that_failed(verdicts: Path) -> list[str]:

@@ -5,11 +5,11 @@ imported, and excludes the case that uses it.
 """
 
 import enum
-import importlib
+import importlib.util
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import pytest
 import torch
@@ -49,6 +49,10 @@ class _Version(enum.IntEnum):
 
     def as_string(self) -> str:
         return f"13.{self.value}"
+
+
+class _MissingType(NamedTuple):
+    name: str
 
 
 def _converts(source: ct.DType, target: ct.DType) -> bool:
@@ -100,12 +104,32 @@ def _not_on_gpu(*_: Any, **__: Any) -> NoReturn:
     raise Excluded("it needs a real GPU")
 
 
-def install() -> None:
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests() -> None:
     importlib.import_module("cuda.tile")
     sys.meta_path.insert(0, _Finder)
-    importlib.import_module("cuda.tile.compilation")
+    for name in ("_cext", "_datatype", "compilation"):
+        setattr(ct, name, importlib.import_module(f"cuda.tile.{name}"))
+    # The cases that use these fail, and the rest of their files still run.
+    for name in ("float4_e2m1fn", "float8_e5m3fnu", "float8_e8m0fnu"):
+        setattr(ct, name, _MissingType(name))
     if not torch.cuda.is_available():
         torch.cuda.Stream = torch.cuda.CUDAGraph = _not_on_gpu
+
+
+class _BenchmarkHooks:
+    """Their conftest has hooks for pytest-benchmark, which the tests do not need."""
+
+    @pytest.hookspec
+    def pytest_benchmark_update_machine_info(self, config: Any, machine_info: Any) -> None: ...
+
+    @pytest.hookspec
+    def pytest_benchmark_update_json(self, config: Any, benchmarks: Any, output_json: Any) -> None: ...
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    if not importlib.util.find_spec("pytest_benchmark"):
+        pluginmanager.add_hookspecs(_BenchmarkHooks)
 
 
 @pytest.hookimpl(wrapper=True)
