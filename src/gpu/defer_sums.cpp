@@ -60,7 +60,10 @@ class DeferredSums : public opt::Rewriter {
     const Op* add = fn.definer(body.yields[carried], Opcode::FAdd);
     if (add == nullptr || !isUsedOnce(total) || !isUsedOnce(add->result())) return {};
     for (const int side : {0, 1}) {
-      const OpId reduce = fn.definerId(add->operands[side]);
+      // Sums may be kept as a column.
+      const Op* column = fn.definer(add->operands[side], Opcode::Reshape);
+      if (column != nullptr && fn.shape(total) != Shape{static_cast<int>(fn.type(total).size()), 1}) continue;
+      const OpId reduce = fn.definerId(column != nullptr ? column->operands[0] : add->operands[side]);
       const Value before = add->operands[1 - side];
       if (!reduce || !isRowSumOfProduct(fn[reduce])) continue;
       const OpId tile = fn.definerId(fn[reduce].operands[0]);
@@ -131,8 +134,10 @@ class DeferredSums : public opt::Rewriter {
     };
     const Values results = b.forLoop(operands[0], operands[1], operands[2], initial, trip, loop.attr(0));
     bind(loop.results, results);
-    for (size_t i = 0; i < recurrences.size(); ++i)
-      bind(loop.results[recurrences[i].carried], sum(results[first + i], 1));
+    for (size_t i = 0; i < recurrences.size(); ++i) {
+      const Value total = loop.results[recurrences[i].carried];
+      bind(total, b.reshape(sum(results[first + i], 1), Shape(fn.shape(total))));
+    }
   }
 
   Schedule& schedule_;

@@ -1,5 +1,6 @@
 // A loop that masks its products' results, as attention does at the diagonal or at the end of a sequence, mostly masks
 // nothing. Its first trips, in which a comparison is sure to hold for the whole tile, become a loop without it.
+// So do the trips before a test of the index starts to take a branch that masks.
 // In a kernel with no products, the same is done for the masks of loads.
 #include <algorithm>
 #include <map>
@@ -31,6 +32,7 @@ struct Comparison {
   Side lesser;
   Side greater;
   int margin = 0;
+  bool isNegated = false;  ///< It is the opposite of the op that it was found in.
 };
 
 constexpr int64_t kSmall = 1 << 20;
@@ -59,19 +61,26 @@ class SplitTrips : public opt::Rewriter {
   }
 
   /// Collects the comparisons of a mask that each trip brings closer to failing.
-  void findComparisons(OpId loop, Value mask, std::map<OpId, Comparison>& found) {
+  void findComparisons(OpId loop, Value mask, std::map<OpId, Comparison>& found, bool negates = false) {
     const Op* op = fn.definer(mask);
     if (op == nullptr || !nesting_.isDefinedIn(loop, mask)) return;
-    if (op->code == Opcode::And || views_.axesThrough(*op)) {
+    if (!negates && (op->code == Opcode::And || views_.axesThrough(*op))) {
       for (const Value operand : op->operands) findComparisons(loop, operand, found);
     }
     const auto predicate = op->code == Opcode::Cmp ? op->attr<Predicate>(0) : Predicate::Eq;
     if (predicate < Predicate::Lt || predicate > Predicate::Ge) return;
-    const bool descends = predicate == Predicate::Gt || predicate == Predicate::Ge;
+    const bool descends = (predicate == Predicate::Gt || predicate == Predicate::Ge) != negates;
     const auto lesser = sideOf(loop, op->operands[descends ? 1 : 0]);
     const auto greater = sideOf(loop, op->operands[descends ? 0 : 1]);
-    const int margin = predicate == Predicate::Le || predicate == Predicate::Ge ? -1 : 0;
-    if (lesser && greater && lesser->slope > greater->slope) found[fn.definerId(mask)] = {*lesser, *greater, margin};
+    const int margin = (predicate == Predicate::Le || predicate == Predicate::Ge) != negates ? -1 : 0;
+    if (lesser && greater && lesser->slope > greater->slope)
+      found[fn.definerId(mask)] = {*lesser, *greater, margin, negates};
+  }
+
+  /// Whether it selects among a tile's elements, and otherwise does nothing.
+  bool isMaskingBranch(const Op& op) const {
+    const auto masks = [&](OpId id) { return fn[id].code == Opcode::Select && fn.type(fn[id].result()).isTile(); };
+    return op.code == Opcode::If && fn[op.regions[1]].ops.empty() && std::ranges::any_of(fn[op.regions[0]].ops, masks);
   }
 
   std::map<OpId, Comparison> comparisonsOf(OpId loop) {
@@ -85,6 +94,8 @@ class SplitTrips : public opt::Rewriter {
       const Op& op = fn[id];
       if (analysis::isLoop(op)) return {};
       if (op.code == Opcode::Load && schedule_.consumerRegisters == 0) findComparisons(loop, op.operands[1], found);
+      if (isMaskingBranch(op) && nesting_.dependsOn(fn[op.regions[1]].yields, isOwnProduct))
+        findComparisons(loop, op.operands[0], found, true);
       if (op.code != Opcode::Select) continue;
       // A mask may also arrive as a bias of zeros and infinities.
       const auto meetsProduct = [&](OpId user) { return nesting_.dependsOn(fn[user].operands, isOwnProduct); };
@@ -105,7 +116,7 @@ class SplitTrips : public opt::Rewriter {
     Value limit = stop;
     Value isExact = b.boolean(true);
     for (const auto& [id, comparison] : comparisons) {
-      const auto& [lesser, greater, margin] = comparison;
+      const auto& [lesser, greater, margin, isNegated] = comparison;
       const int64_t slope = lesser.slope - greater.slope;
       const Value room = b.sub(emit(greater.origin - lesser.origin + (greater.low - lesser.high - margin)),
                                b.withConstant(Opcode::Mul, start, slope));
@@ -138,7 +149,8 @@ class SplitTrips : public opt::Rewriter {
   }
 
   void rewrite(OpId id) override {
-    if (holding_.contains(id)) return bind(fn[id].result(), b.constant(fn.type(fn[id].result()), 1));
+    if (const auto known = holding_.find(id); known != holding_.end())
+      return bind(fn[id].result(), b.constant(fn.type(fn[id].result()), known->second.isNegated ? 0 : 1));
     const std::map<OpId, Comparison> comparisons = comparisonsOf(id);
     if (!comparisons.empty() && isShort(fn[id])) {
       fn[id].attrs[0] = kShortLoop;
