@@ -45,9 +45,10 @@ def fla(checkout: Path, has_gpu: bool) -> Suite:
 
 
 def cutile(checkout: Path, has_gpu: bool) -> Suite:
-    """It is checked with JAX and other libraries too, whose cases skip themselves."""
-    files = sorted(file.name for file in checkout.glob("test/test_*.py"))
-    options = ["-poutside_suite.cutile_helpers", "-oaddopts=", "--continue-on-collection-errors"]
+    # These cannot even be imported without cuTile's compiler or its cache.
+    private = {f"test_{name}.py" for name in ("cache", "cli", "code_motion", "print", "tune")}
+    files = sorted({file.name for file in checkout.glob("test/test_*.py")} - private)
+    options = ["-poutside_suite.cutile_helpers", "-oaddopts="]
     return Suite(checkout / "test", files, options)
 
 

@@ -27,9 +27,9 @@ struct Parameter {
 struct ParameterList {
   std::string kernelName;
   std::vector<Parameter> items;
-  size_t positionalCount = 0;  ///< The rest are keyword-only.
+  size_t positionalCount = 0;     ///< The rest are keyword-only.
   bool arraysHaveShapes = false;  ///< Otherwise an array is only a pointer.
-  nb::dict blank;              ///< Maps each name to None. Copying it is quicker than growing a dictionary.
+  nb::dict blank;                 ///< Maps each name to None. Copying it is quicker than growing a dictionary.
 
   /// -1 if there is none. Keywords mostly follow the positional arguments, so the search begins at `hint`.
   int indexOf(nb::handle name, size_t hint = 0) const;

@@ -7,9 +7,10 @@ imported, and excludes the case that uses it.
 import enum
 import importlib.util
 import sys
+from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import pytest
 import torch
@@ -51,7 +52,8 @@ class _Version(enum.IntEnum):
         return f"13.{self.value}"
 
 
-class _MissingType(NamedTuple):
+@dataclass
+class _MissingType:
     name: str
 
 
@@ -113,6 +115,7 @@ def pytest_load_initial_conftests() -> None:
     # The cases that use these fail, and the rest of their files still run.
     for name in ("float4_e2m1fn", "float8_e5m3fnu", "float8_e8m0fnu"):
         setattr(ct, name, _MissingType(name))
+    ct.kernel._pyfunc = property(lambda _: _private("_pyfunc")())
     if not torch.cuda.is_available():
         torch.cuda.Stream = torch.cuda.CUDAGraph = _not_on_gpu
 

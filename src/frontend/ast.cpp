@@ -14,7 +14,8 @@ std::string_view symbolOf(Operator op) {
 }
 
 std::string_view Function::textAt(const Place& at) const {
-  return std::string_view(source->text).substr(source->line(at.line).data() - source->text.data() + at.column, at.length);
+  return std::string_view(source->text)
+      .substr(source->line(at.line).data() - source->text.data() + at.column, at.length);
 }
 
 void include(Slots& slots, const Slots& more) {

@@ -100,6 +100,9 @@ struct Expression {
   const Expression& operator[](size_t index) const { return *operands[index]; }
 };
 
+/// The `name` of an Unsupported that a vocabulary can give a value.
+inline constexpr std::string_view kEllipsis = "'...'";
+
 struct Statement;
 using Block = std::vector<const Statement*>;
 

@@ -23,26 +23,23 @@ Object Evaluator::makeClosure(const ast::Expression& expression) {
   std::shared_ptr<const ast::Function>& syntax = nestedFunctions_[&expression];
   if (!syntax) syntax = parseNested(frame_->syntax(), expression.place);
   if (frame_->serial == 0) frame_->serial = ++framesWithClosures_;
-  auto function = std::make_shared<Definition>(frame_->definition);
-  function->syntax = syntax;
-  function->maker = frame_->serial;
+  auto function = std::make_shared<Definition>(
+      Definition{syntax, frame_->definition.origin, frame_->definition.vocabulary, frame_->serial});
 
   // Defaults are evaluated now, and kept under their parameters' names.
   Frame inner{*function, {Objects(syntax->names.size(), Unbound{})}, capture(*function, {})};
-  const Entering entering(frame_, inner);
   Objects defaults;
-  std::vector<std::string> names;
   for (const ast::Parameter& parameter : syntax->parameters) {
     if (parameter.fallback == nullptr) continue;
+    const Entering entering(frame_, inner);
     defaults.push_back(evaluate(*parameter.fallback));
-    names.emplace_back(parameter.name);
+    function->settled.emplace_back(parameter.name);
   }
-  const Object known = Object::tuple(std::move(defaults), std::move(names));
-  frame_ = entering.caller;
-  return Method{std::shared_ptr<const Definition>(function), capture(*function, known)};
+  const Object captured = capture(*function, Object::tuple(std::move(defaults), function->settled));
+  return Method{std::shared_ptr<const Definition>(std::move(function)), captured};
 }
 
-Object Evaluator::capture(const Definition& function, const Object& defaults) {
+Object Evaluator::capture(const Definition& function, const Object& earlier) {
   Objects values;
   std::vector<std::string> names;
   const ast::Function& syntax = *function.syntax;
@@ -53,9 +50,8 @@ Object Evaluator::capture(const Definition& function, const Object& defaults) {
     names.emplace_back(name);
   };
   capturing_.push_back(&syntax);
-  for (const ast::Parameter& parameter : syntax.parameters) {
-    const Object* value = parameter.fallback != nullptr ? fieldOf(defaults, parameter.name) : nullptr;
-    if (value != nullptr) add(parameter.name, *value);
+  for (const std::string& name : function.settled) {
+    if (const Object* value = fieldOf(earlier, name)) add(name, *value);
   }
   for (size_t slot = 0; slot < frame_->flow.variables.size(); ++slot)
     add(frame_->syntax().names[slot], frame_->flow.variables[slot]);
@@ -67,11 +63,11 @@ Object Evaluator::capture(const Definition& function, const Object& defaults) {
   return Object::tuple(std::move(values), std::move(names));
 }
 
-Object Evaluator::recaptured(const Object& object) {
+Object Evaluator::recaptured(const Object& object, const ast::Slots& ending) {
   if (frame_->serial == 0) return object;
   if (const Tuple* tuple = object.as<Tuple>()) {
     Objects items;
-    for (const Object& item : tuple->items) items.push_back(recaptured(item));
+    for (const Object& item : tuple->items) items.push_back(recaptured(item, ending));
     return Object::tuple(std::move(items), *tuple);
   }
   const Method* closure = object.as<Method>();
@@ -79,7 +75,9 @@ Object Evaluator::recaptured(const Object& object) {
   if (function == nullptr || function->maker != frame_->serial) return object;
   // One that names itself finds itself in `localNamed`.
   if (std::ranges::count(capturing_, function->syntax.get()) > 0) return Unbound{};
-  return Method{closure->function, capture(*function, closure->self)};
+  auto updated = std::make_shared<Definition>(*function);
+  for (const int slot : ending) updated->settled.emplace_back(frame_->syntax().names[slot]);
+  return Method{std::shared_ptr<const Definition>(std::move(updated)), capture(*function, closure->self)};
 }
 
 std::optional<Object> Evaluator::localNamed(int slot) {

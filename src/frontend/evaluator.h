@@ -96,10 +96,11 @@ class Evaluator final : public Context {
   Object evaluateLazily(const ast::Expression& logical, size_t first = 0, const Object& shared = {});
 
   Object makeClosure(const ast::Expression& expression);
-  /// The current values of what a nested function may mention, and its `defaults`.
-  Object capture(const Definition& function, const Object& defaults);
-  /// With each closure of this frame's in it brought up to date.
-  Object recaptured(const Object& object);
+  /// The current values of what a nested function may mention, but its `earlier` ones of what is settled.
+  Object capture(const Definition& function, const Object& earlier);
+  /// With each closure of this frame's in it brought up to date, for the last time as to the variables that are
+  /// `ending`.
+  Object recaptured(const Object& object, const ast::Slots& ending = {});
   /// The value of a variable of this function, or of one around it.
   std::optional<Object> localNamed(int slot);
 

@@ -334,7 +334,7 @@ const ast::Expression* ExpressionParser::atom() {
   if (sees("(") || sees("[")) return display(sees("(") ? ")" : "]");
   if (sees(Token::Kind::String)) return strings();
   if (accept("None")) return make(Kind::None, first);
-  if (accept("...")) return unsupported("'...'", first);
+  if (accept("...")) return unsupported(ast::kEllipsis, first);
   if (sees("{")) return braces();
   if (accept("True") || accept("False") || accept(Token::Kind::Number)) {
     const bool isBool = first.kind == Token::Kind::Name;

@@ -97,10 +97,9 @@ Object Evaluator::evaluateHere(const ast::Expression& expression) {
       assignValue(expression[0], value);
       return evaluate(expression[0]);
     }
-    case Kind::Lambda:
-      if (hasVocabulary()) return makeClosure(expression);
-      [[fallthrough]];
     default:
+      if (hasVocabulary() && expression.kind == Kind::Lambda) return makeClosure(expression);
+      if (hasVocabulary() && expression.name == ast::kEllipsis) return consult("ellipsis", {});
       userError("unsupported-syntax", "a kernel cannot use {}", expression.name.empty() ? "'*' here" : expression.name);
   }
 }
@@ -199,8 +198,9 @@ Object Evaluator::evaluateComprehension(const ast::Expression& expression) {
     for (size_t i = 3; i < expression.operands.size(); ++i) isKept = isKept && isTrue(*this, evaluate(expression[i]));
     if (isKept) appendItems(expression[0], items);
   }
+  Object result = recaptured(Object::tuple(std::move(items)), targets);
   for (size_t i = 0; i < targets.size(); ++i) frame_->flow.variables[targets[i]] = std::move(hidden[i]);
-  return Object::tuple(std::move(items));
+  return result;
 }
 
 Object Evaluator::evaluateField(const ast::Expression& expression) {

@@ -44,6 +44,8 @@ class Definition {
   std::shared_ptr<const HostObject> vocabulary;
   /// For a nested function, tells which run of the function around it made it.
   int maker = 0;
+  /// The names that it has captured for good: its parameters' defaults, and the variables of a finished comprehension.
+  std::vector<std::string> settled;
 };
 
 struct None {};

@@ -1,15 +1,16 @@
 // A function with a vocabulary keeps the evaluator's names, tuples and control flow, and takes from the Host what its
 // operators, attributes and calls mean. Its numbers stay constants until they meet a tile, and its `and` and `or` stop
-// early, as in Python. The vocabulary has these members, and answers by calling `lang` through the Host:
+// early and give a bool. The vocabulary has these members, and answers by calling `lang` through the Host:
 //
 //   parameters(kernel, *values)       What a kernel's body sees of its arguments
 //   operate(symbol, *operands)        An operator, if an operand has a run-time part
-//   attribute(object, name)           Of a number, a tile or an aggregate
+//   attribute(object, name)           Of a number, a tile, or a tuple with a class
 //   item(object, index)               If either has a run-time part, and the evaluator cannot tell by itself
 //   resolve(callee)                   The Definition to inline for it; or itself, to be given to `call`
 //   call(callee, *arguments)
-//   quote(callee, function, names, values, *texts)   For a callee with `takes_source`, whose arguments are not evaluated
-//   field(value, label, format), join(*parts)        An f-string with a run-time part
+//   quote(callee, function, names, values, *texts)   For a callee with `takes_source`, whose arguments are not
+//   evaluated ellipsis()                        The value of `...` field(value, label, format), join(*parts)        An
+//   f-string with a run-time part
 #include <algorithm>
 #include <utility>
 
@@ -24,8 +25,10 @@ namespace {
 using ast::Operator;
 using Kind = ast::Expression::Kind;
 
-bool isAggregate(const Object& object) { return object.is<Tuple>() && object.as<Tuple>()->isAggregate; }
-bool isOperand(const Object& object) { return object.is<lang::Tile>() || isAggregate(object); }
+/// A tile, or a tuple with a class of the Host's.
+bool isOperand(const Object& object) {
+  return object.is<lang::Tile>() || (object.is<Tuple>() && !object.as<Tuple>()->type.is<None>());
+}
 
 ast::Slots slotsIn(const ast::Expression& expression) {
   ast::Slots slots;
@@ -50,8 +53,12 @@ Object Evaluator::operateOn(Operator op, const Object& operand) {
 }
 
 Object Evaluator::operateOn(Operator op, const Object& left, const Object& right) {
-  if (!hasVocabulary() || op > Operator::MatMul || !(isOperand(left) || isOperand(right)))
-    return applyBinary(*this, op, left, right);
+  if (!hasVocabulary() || op == Operator::Is || op == Operator::IsNot) return applyBinary(*this, op, left, right);
+  const bool compares = op == Operator::Eq || op == Operator::Ne || op == Operator::In || op == Operator::NotIn;
+  const auto isForeign = [&](const Object& operand) {
+    return isOperand(operand) || (compares && !operand.isConstant());
+  };
+  if (!isForeign(left) && !isForeign(right)) return applyBinary(*this, op, left, right);
   return consult("operate", {std::string(ast::symbolOf(op)), left, right});
 }
 
@@ -68,7 +75,7 @@ Object Evaluator::itemOf(const Object& object, const Object& index) {
 Object Evaluator::callInVocabulary(const Object& callee, Arguments arguments) {
   const auto isInlined = [](const Object& function) {
     const Builtin* builtin = function.as<Builtin>();
-    return builtin != nullptr ? builtin->name == "range" : !function.is<HostObject>();
+    return builtin != nullptr ? builtin->name == "range" : function.is<Definition>() || function.is<Method>();
   };
   const Object function = isInlined(callee) ? callee : consult("resolve", {callee});
   if (isInlined(function)) return call(function, std::move(arguments));
@@ -119,12 +126,14 @@ Object Evaluator::evaluateLazily(const ast::Expression& logical, size_t first, c
   } else {
     value = evaluate(operand);
   }
+  if (value.is<lang::Tile>()) moveTo(operand.place);
+  value = value.is<lang::Tile>() ? conditionOf(value) : Object::boolean(isTrue(*this, value));
   if (first + 1 == logical.operands.size()) return value;
   const Nesting nesting(depth_, kMaxEvaluationDepth);
   const bool isAnd = logical.op == Operator::And;
   const std::function<Object()> rest = [&] { return evaluateLazily(logical, first + 1, right); };
   if (!value.is<lang::Tile>()) return isTrue(*this, value) == isAnd ? rest() : value;
-  const std::function<Object()> decided = [&] { return value; };
+  const std::function<Object()> decided = [&] { return Object::boolean(!isAnd); };
   return choose(logical, value, isAnd ? rest : decided, isAnd ? decided : rest);
 }
 

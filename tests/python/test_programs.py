@@ -21,7 +21,18 @@ def run(script, *arguments, **settings):
 
 
 @pytest.mark.parametrize(
-    "name", ["vector_add", "fused_softmax", "dropout", "layer_norm", "matmul", "attention", "fusion", "bench_softmax"]
+    "name",
+    [
+        "vector_add",
+        "fused_softmax",
+        "dropout",
+        "layer_norm",
+        "matmul",
+        "attention",
+        "fusion",
+        "bench_softmax",
+        "cutile_matmul",
+    ],
 )
 def test_example(name):
     assert "right" in run(ROOT / "examples" / f"{name}.py")

@@ -100,7 +100,9 @@ class Kind:
     @property
     def has_constant_parts(self) -> bool:
         """The launcher takes an argument as wholly constant or not at all, so these need `sent`."""
-        return self._has_static_axes or any(k is not ... and (k.is_constant or k.has_constant_parts) for k in self.items)
+        return self._has_static_axes or any(
+            k is not ... and (k.is_constant or k.has_constant_parts) for k in self.items
+        )
 
     def _pairs(self, values: Any) -> list[tuple[Kind, Any]]:
         if not isinstance(values, tuple | list):
@@ -135,7 +137,7 @@ class Kind:
         """What the kernel's body sees of the launcher's value."""
         if self.is_constant:
             return value
-        known = ((), ())
+        known: Any = ((), ())
         if self._has_static_axes:
             value, known = value
         if getattr(value, "_fields", None) == ("base", "shape", "strides") and not isinstance(value.base, tuple):

@@ -62,10 +62,10 @@ def rounding(mode: Any, dtype: DType, *allowed: RoundingMode) -> RoundingMode:
     """The first that is allowed is the default."""
     if mode is None:
         return allowed[0]
-    mode = one_of(mode, "rounding_mode", *allowed)
-    if not dtype.is_float or (mode in (RoundingMode.APPROX, RoundingMode.FULL) and dtype is not float32):
+    chosen = one_of(mode, "rounding_mode", *allowed)
+    if not dtype.is_float or (chosen in (RoundingMode.APPROX, RoundingMode.FULL) and dtype is not float32):
         refuse("type-mismatch", f"{mode} does not apply to {dtype}")
-    return mode
+    return chosen
 
 
 def rounded(name: str, nearest: Function, tiles: tuple[Tile, ...], mode: RoundingMode, flush_to_zero: Any) -> Tile:
@@ -184,7 +184,7 @@ def _extreme(name: str, of_numbers: Function) -> Function:
         keeps_nan = flag(propagate_nan, "propagate_nan")
         if not isinstance(operand(x), Tile) and not isinstance(operand(y), Tile):
             numbers = [number for number in (x, y) if number == number]
-            return of_numbers(numbers) if len(numbers) > keeps_nan else math.nan  # type: ignore[no-any-return]
+            return of_numbers(numbers) if len(numbers) > keeps_nan else math.nan
         pair = unify(x, y)
         arithmetic_tile(pair[0], name)
         natives = [flushed(tile, flush_to_zero)._native for tile in pair]

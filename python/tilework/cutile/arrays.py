@@ -8,7 +8,7 @@ from typing import Any
 import tilework.language as tl
 from tilework import cutile as ct
 from tilework.cutile.arithmetic import Function, cdiv, named
-from tilework.cutile.dtypes import DType, of_native
+from tilework.cutile.dtypes import DType, int64, of_native
 from tilework.cutile.errors import refuse
 from tilework.cutile.modes import MemoryOrder, MemoryScope, PaddingMode
 from tilework.cutile.places import Place, check_hints, offset, padding_of
@@ -90,6 +90,11 @@ class Array(Compound):
             refuse("invalid-index", f"{self} takes {self.ndim} indices, not {len(items_of(index))}")
         return items_of(index)
 
+    def _position(self, index: Any) -> Any:
+        """Native, and as wide as the extents: arithmetic is exact on its way to an address, but not through a cast."""
+        is_wide = any(isinstance(number, Tile) and number.dtype is int64 for number in (*self.shape, *self.strides))
+        return offset(index).to(tl.int64) if is_wide else offset(index)
+
     def _at(self, positions: Sequence[Any], shape: Shape, *, checks_end: bool, checks_start: bool) -> Place:
         """Takes native positions for each axis, which broadcast together."""
         place = Place(self._base, None, self.dtype, shape)
@@ -157,7 +162,8 @@ class TiledView(Compound):
         array, steps = self._array, self.traversal_steps
         shape = self.tile_shape or (1,) * array.ndim
         long_axes = [axis for axis, extent in enumerate(shape) if extent > 1]
-        positions = [offset(scalar(at, "an index")) * n for at, n in zip(array._indices(index), steps, strict=True)]
+        indices = [array._position(scalar(at, "an index")) for at in array._indices(index)]
+        positions = [at * step for at, step in zip(indices, steps, strict=True)]
         for at, axis in enumerate(long_axes):
             positions[axis] = along(positions[axis] + tl.arange(0, shape[axis]), at, len(long_axes))
         is_checked = flag(check_bounds, "check_bounds")

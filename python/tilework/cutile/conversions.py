@@ -40,7 +40,7 @@ def _to_tf32(native: Any, mode: RoundingMode) -> Any:
         return single
     bits = _bits(single)
     if mode in DIRECTED:
-        push = tl.where(_grows(bits, mode), _TF32_STEP - 1, 0)
+        push: Any = tl.where(_grows(bits, mode), _TF32_STEP - 1, 0)
     else:
         push = _TF32_STEP // 2 if mode is RoundingMode.RA else (bits >> 13 & 1) + (_TF32_STEP // 2 - 1)
     return tl.where(single == single, ((bits + push) & -_TF32_STEP).to(tl.float32, bitcast=True), math.nan)

@@ -36,8 +36,8 @@ class DType:
         limit = 1 << (self.native.primitive_bitwidth - self.is_signed)
         return bool(-limit * self.is_signed <= integer < limit)
 
-    def __call__(self, value: Any, /) -> Any:
-        return ct.astype(value, self)
+    def __call__(self, value: Any = 0, /) -> Any:
+        return ct.astype(float(value) if isinstance(value, str) and self.is_float else value, self)
 
     def __eq__(self, other: object) -> bool:
         return find_dtype(other) is self

@@ -31,7 +31,7 @@ def function(func: Any = None, /, *, host: bool = False, tile: bool = True) -> A
 
 
 def _text_of_lambda(fn: FunctionType) -> str:
-    """As a `def`. Of the lambdas on its line, it is the smallest that holds all of its instructions."""
+    """As a `def`. Of the lambdas on its line, it is the innermost that has its parameters and its instructions."""
     code = fn.__code__
     spans = [((a, c), (b, d)) for a, b, c, d in code.co_positions() if a and b and c is not None and d]
     candidates = [
@@ -39,12 +39,10 @@ def _text_of_lambda(fn: FunctionType) -> str:
         for node in ast.walk(ast.parse("".join(linecache.getlines(code.co_filename, fn.__globals__))))
         if isinstance(node, ast.Lambda)
         and node.lineno == code.co_firstlineno
-        and all(
-            (node.body.lineno, node.body.col_offset) <= start and end <= (node.end_lineno, node.end_col_offset)
-            for start, end in spans
-        )
+        and tuple(arg.arg for arg in node.args.posonlyargs + node.args.args) == code.co_varnames[: code.co_argcount]
+        and all((node.lineno, node.col_offset) <= a and b <= (node.end_lineno, node.end_col_offset) for a, b in spans)
     ]
-    if not candidates:
+    if not candidates or (len(candidates) > 1 and not spans):
         refuse("no-source", f"cannot find the source of the lambda at {code.co_filename}:{code.co_firstlineno}")
     return f"def anonymous({ast.unparse(candidates[-1].args)}): return {ast.unparse(candidates[-1].body)}"
 

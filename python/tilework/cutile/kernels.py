@@ -86,7 +86,7 @@ class kernel(JITFunction):
         return params
 
     def _warps_on(self, architecture: str) -> int | None:
-        values = _by_target(self._hints.get("num_worker_warps"))
+        values: dict[str, int | None] = _by_target(self._hints.get("num_worker_warps"))
         return values.get(architecture.rstrip("af"), values["default"])
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -119,6 +119,8 @@ def launch(
     try:
         if kernel._has_constant_parts and len(kernel_args) == len(kernel._kinds):
             kernel_args = map(Kind.sent, kernel._kinds, kernel_args)
-        return kernel._launch_on(grid, _handle_of(stream) if handle is None else handle, *kernel_args)
+        return kernel._launch_on(
+            1 if grid == () else grid, _handle_of(stream) if handle is None else handle, *kernel_args
+        )
     except Error as error:
         raise as_tile_error(error) from None

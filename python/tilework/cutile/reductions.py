@@ -11,7 +11,18 @@ from tilework.cutile.conversions import DIRECTED, astype, implicitly
 from tilework.cutile.dtypes import DType, bool_, int32
 from tilework.cutile.errors import refuse
 from tilework.cutile.modes import RoundingMode
-from tilework.cutile.tiles import Operand, Tile, arithmetic_tile, as_tile, axis_among, common_shape, flag, items_of
+from tilework.cutile.shapes import scalar
+from tilework.cutile.tiles import (
+    Operand,
+    Tile,
+    arithmetic_tile,
+    as_tile,
+    axis_among,
+    common_shape,
+    flag,
+    items_of,
+    operand,
+)
 from tilework.language.tensors import builtin
 
 
@@ -81,14 +92,18 @@ def _extreme(name: str, function: Function, description: str) -> Function:
 
 
 def _position(name: str, description: str) -> Function:
-    def position(x: Operand, /, axis: int | None = None, *, keepdims: bool = False, propagate_nan: bool = False) -> Tile:
+    def position(
+        x: Operand, /, axis: int | None = None, *, keepdims: bool = False, propagate_nan: bool = False
+    ) -> Tile:
         x = _numbers(x, name)
-        where = {"axis": None if axis is None else axis_among(axis, x.ndim), "keep_dims": flag(keepdims, "keepdims")}
+        along, keeps = None if axis is None else axis_among(axis, x.ndim), flag(keepdims, "keepdims")
         if not x.shape:
             return astype(0, int32)
-        found = getattr(tl, name)(x._native, **where)
+        found = getattr(tl, name)(x._native, along, keep_dims=keeps)
         if flag(propagate_nan, "propagate_nan") and x.dtype.is_float:
-            has_nan, first_nan = tl.max((x._native != x._native).to(tl.int32), return_indices=True, **where)
+            has_nan, first_nan = tl.max(
+                (x._native != x._native).to(tl.int32), along, return_indices=True, keep_dims=keeps
+            )
             found = tl.where(has_nan, first_nan, found)
         return Tile(found, int32)
 
@@ -129,8 +144,7 @@ def _custom(native: Function, x: Any, axis: Any, func: Any, identity: Any, optio
         refuse("invalid-argument", f"{len(tiles)} tiles need as many identities, and there must be one")
     types: list[DType] = [tile.dtype for tile in tiles]
     for number in items_of(identity):
-        if isinstance(number, Tile) and number.shape:
-            refuse("invalid-argument", f"an identity is a scalar, not {number}")
+        scalar(operand(number), "an identity")
     shape = common_shape(*(tile.shape for tile in tiles))
 
     def combine(*scalars: Any) -> tuple[Any, ...]:

@@ -18,7 +18,8 @@ Shape = tuple[int, ...]
 class Compound(Aggregate):
     """The compiler holds it as a tuple of its `_fields`, and so carries it through branches and loops."""
 
-    __setattr__ = object.__setattr__
+    def __setattr__(self, name: str, value: Any) -> None:
+        vars(self)[name] = value
 
     @classmethod
     def _make(cls, values: Iterable[Any]) -> Self:

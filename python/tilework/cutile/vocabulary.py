@@ -7,9 +7,10 @@ import builtins
 import dataclasses
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial, reduce, wraps
 from types import MethodType
-from typing import Any
+from typing import Any, NamedTuple
 
 import tilework.language as tl
 from tilework import _core
@@ -21,23 +22,22 @@ from tilework.cutile.errors import refuse
 from tilework.cutile.functions import definition_of
 from tilework.cutile.places import offset
 from tilework.cutile.shapes import scalar
-from tilework.cutile.tiles import Compound, Tile
+from tilework.cutile.tiles import Tile
 from tilework.errors import Error
 
 _BINARY = {
-    **{"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow", "@": "matmul"},
-    **{"&": "and_", "|": "or_", "^": "xor", "<<": "lshift", ">>": "rshift"},
-    **{"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"},
-}
+    "+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow", "@": "matmul",
+    "&": "and_", "|": "or_", "^": "xor", "<<": "lshift", ">>": "rshift",
+    "==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge",
+}  # fmt: skip
 _UNARY = {"-": "neg", "+": "pos", "~": "invert", "not": "not_"}
 
 
-class _Record(Compound):
+class _Record(NamedTuple):
     """A frozen dataclass."""
 
-    _fields = ("kind", "values")
     kind: Any
-    values: tuple[Any, ...]
+    parts: tuple[Any, ...]
 
 
 def _mapped(change: Callable[[Any], Any], items: Any) -> Any:
@@ -49,7 +49,7 @@ def _wrapped(value: Any) -> Any:
         return Tile(value) if value._kind == "tensor" else _Closure(value)
     if isinstance(value, _Record):
         made = object.__new__(value.kind)
-        for part, item in zip(dataclasses.fields(made), value.values, strict=True):
+        for part, item in zip(dataclasses.fields(made), value.parts, strict=True):
             object.__setattr__(made, part.name, _wrapped(item))
         return made
     return _mapped(_wrapped, value) if isinstance(value, tuple) else value
@@ -61,7 +61,7 @@ def _unwrapped(value: Any) -> Any:
     if isinstance(value, _Closure):
         return value.native
     if dataclasses.is_dataclass(type(value)) and value.__dataclass_params__.frozen:
-        return _Record._make((type(value), tuple(_unwrapped(getattr(value, f.name)) for f in dataclasses.fields(value))))
+        return _Record(type(value), tuple(_unwrapped(getattr(value, f.name)) for f in dataclasses.fields(value)))
     return _mapped(_unwrapped, value) if isinstance(value, tuple | list) else value
 
 
@@ -85,15 +85,31 @@ def parameters(kernel: Any, *values: Any) -> Any:
     return tuple(kind.received(value) for kind, value in zip(kernel._kinds, values, strict=True))
 
 
+def ellipsis() -> Any:
+    return ...
+
+
+def _equal(left: Any, right: Any) -> Any:
+    """Tuples are compared item by item, at run time if they must be."""
+    if isinstance(left, tuple) and isinstance(right, tuple):
+        pairs = (scalar(_equal(*pair), "an item of a compared tuple") for pair in zip(left, right, strict=True))
+        return len(left) == len(right) and reduce(operator.and_, pairs, True)
+    are_numbers = [isinstance(value, Tile | int | float) for value in (left, right)]
+    return are_numbers[0] == are_numbers[1] and left == right
+
+
 @_answer
 def operate(symbol: str, *operands: Any) -> Any:
     if symbol == "not" and isinstance(operands[0], Tile):
         return ~ct.bool_(scalar(operands[0], "the operand of 'not'"))
-    if symbol in ("==", "!=") and any(value is None or isinstance(value, str) for value in operands):
-        return symbol == "!="
+    if symbol in ("in", "not in") and isinstance(operands[1], tuple):
+        found = reduce(operator.or_, (scalar(_equal(operands[0], x), "a sought value") for x in operands[1]), False)
+        return found if symbol == "in" else ct.bitwise_not(found)
+    if symbol in ("==", "!=") and any(value is None or isinstance(value, str | tuple) for value in operands):
+        return _equal(*operands) if symbol == "==" else ct.bitwise_not(_equal(*operands))
     try:
         return getattr(operator, (_UNARY if len(operands) == 1 else _BINARY)[symbol])(*operands)
-    except TypeError:
+    except (TypeError, KeyError):
         refuse("type-mismatch", f"cannot apply '{symbol}' to {' and '.join(map(repr, operands))}")
 
 
@@ -126,8 +142,8 @@ def item(owner: Any, index: Any) -> Any:
 
 
 def resolve(callee: Any) -> Any:
-    if isinstance(callee, _Record) or (callable(callee) and dataclasses.is_dataclass(type(callee))):
-        callee = attribute(callee, "__call__")
+    if isinstance(callee, _Record) and callable(record := _wrapped(callee)):
+        callee = record.__call__
     if isinstance(callee, MethodType) and (definition := definition_of(callee.__func__)):
         return MethodType(definition, _unwrapped(callee.__self__))
     return definition_of(callee) or find_dtype(callee) or callee
@@ -137,7 +153,7 @@ def _of_tiles(callee: Any, *args: Any) -> Any:
     """Those of Python's own functions that no method of a tile can answer."""
     if callee in (min, max):
         return reduce(ct.minimum if callee is min else ct.maximum, args)
-    return ct.astype(*args, {float: ct.float32, int: ct.int32, bool: ct.bool_}[callee])
+    return {float: ct.float32, int: ct.int32, bool: ct.bool_}[callee](*args)
 
 
 @_answer
@@ -168,7 +184,8 @@ def quote(callee: Any, caller: Any, names: tuple[str, ...], values: tuple[Any, .
     fn = caller.fn
     scope = dict(fn.__globals__)
     for name, cell in zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True):
-        scope[name] = cell.cell_contents
+        with suppress(ValueError):
+            scope[name] = cell.cell_contents
     scope.update(zip(names, values, strict=True))
     try:
         return callee.takes_source(*(partial(eval, f"({text}\n)", scope) for text in texts))
