@@ -67,6 +67,8 @@ void Evaluator::assign(const ast::Expression& target, const Object& value) {
   } else if (target.kind == Node::Tuple) {
     const Objects parts = unpack(target, value);
     for (size_t i = 0; i < parts.size(); ++i) assign(withoutStar(target[i]), parts[i]);
+  } else if (target.kind == Node::Subscript && hasVocabulary()) {
+    consult("set_item", {evaluate(target[0]), evaluate(target[1]), value});
   } else if (target.kind == Node::Subscript && target[0].kind == Node::Name) {
     const Object tuple = evaluate(target[0]);
     countSize(tuple);

@@ -6,6 +6,7 @@
 //   operate(symbol, *operands)        An operator, if an operand has a run-time part
 //   attribute(object, name)           Of a number, a tile, or a tuple with a class
 //   item(object, index)               If either has a run-time part, and the evaluator cannot tell by itself
+//   set_item(object, index, value)
 //   resolve(callee)                   The Definition to inline for it; or itself, to be given to `call`
 //   call(callee, *arguments)
 //   quote(callee, function, names, values, *texts)   For a callee with `takes_source`, whose arguments are not

@@ -27,6 +27,14 @@ class Line:
         return self.slope * x + self.height if x > 0 else self.height
 
 
+@dataclasses.dataclass(frozen=True)
+class Shifted:
+    array: ct.Array
+
+    def __setitem__(self, index, value):
+        ct.scatter(self.array, index + 1, value)
+
+
 def halves(n):
     return n // 2, n - n // 2
 
@@ -40,7 +48,7 @@ def twice(x):
     return 2 * x
 
 
-HELPERS = {f.__name__: f for f in (Line, halves, adder, twice, dataclasses)}
+HELPERS = {f.__name__: f for f in (Line, Shifted, halves, adder, twice, dataclasses)}
 HELPERS |= {"larger": [lambda a, b: a, lambda a, b: a if a > b else b][1], "TABLE": {"k": [4, 5]}}
 
 
@@ -61,6 +69,7 @@ HELPERS |= {"larger": [lambda a, b: a, lambda a, b: a if a > b else b][1], "TABL
         ("def f(a):\n def g(b):\n  return a * b + n\n return g\nr = f(2)(5)", 13),
         ("i = 99\nfs = [lambda: i for i in (1, 2)]\nr = fs[0]() + n", 5),
         ("f = adder(n)\nfor i in range(n):\n f = adder(f(i))\nr = f(0)", 6),
+        ("view = Shifted(out)\nview[0] = n\nr = ct.gather(view.array, 1)", 3),
         ("r = larger(n, 7) + twice(n) + max(n, 1, 2)", 16),
         (
             "line = Line(2)\nfor i in range(n):\n line = dataclasses.replace(line, height=line.at(i))\nr = line.height",
@@ -123,6 +132,7 @@ MISTAKES = [
     ("ct.gather(x, (t, i))", ct.TileTypeError, "type-mismatch", "of integers"),
     ("ct.scatter(x, (0, i), t)", ct.TileTypeError, "shape-mismatch", "does not broadcast"),
     ("x[0]", ct.TileTypeError, "invalid-index", "ct.load"),
+    ("t[0] = 1", ct.TileTypeError, "invalid-assignment", "ct.insert"),
     ("t[0]", ct.TileTypeError, "invalid-index", "ct.extract"),
     ("t.extract((2, 0), (2, 2))", ct.TileTypeError, "invalid-index", "has 2 parts"),
     ("t.T", ct.TileTypeError, "unknown-attribute", "'T'"),

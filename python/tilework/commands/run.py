@@ -12,8 +12,8 @@ usage: tilework run SCRIPT.py [ARGUMENTS...]
        tilework run -m MODULE [ARGUMENTS...]
        tilework run PROGRAM [ARGUMENTS...]
 
-Starts Python, or a program such as pytest or torchrun, with `import triton` giving Tilework. That holds for child
-processes too, whether or not Triton is installed."""
+Starts Python, or a program such as pytest or torchrun, with `import triton` and `import cuda.tile` giving Tilework.
+That holds for child processes too, whether or not Triton or cuTile is installed."""
 
 
 def command_line(first: str, *rest: str) -> list[str]:

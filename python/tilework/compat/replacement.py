@@ -1,7 +1,7 @@
 """Makes `import triton` mean Tilework.
 
 The folder `site` goes first on the path. It has a package named triton, whose submodules are found here, and the
-metadata that tells Triton's version.
+metadata that tells Triton's version. It also adds `tile` to the namespace `cuda`.
 """
 
 import os

@@ -103,7 +103,9 @@ def operate(symbol: str, *operands: Any) -> Any:
     if symbol == "not" and isinstance(operands[0], Tile):
         return ~ct.bool_(scalar(operands[0], "the operand of 'not'"))
     if symbol in ("in", "not in") and isinstance(operands[1], tuple):
-        found = reduce(operator.or_, (scalar(_equal(operands[0], x), "a sought value") for x in operands[1]), False)
+        found: Any = False
+        for candidate in operands[1]:
+            found = found is True or found | scalar(_equal(operands[0], candidate), "a sought value")
         return found if symbol == "in" else ct.bitwise_not(found)
     if symbol in ("==", "!=") and any(value is None or isinstance(value, str | tuple) for value in operands):
         return _equal(*operands) if symbol == "==" else ct.bitwise_not(_equal(*operands))
@@ -139,6 +141,13 @@ def item(owner: Any, index: Any) -> Any:
     choose = partial(_chosen, offset(scalar(index, "an index")))
     bases, extents, strides = zip(*(array._values() for array in owner), strict=True)
     return Array(choose(bases), *([*map(choose, zip(*parts, strict=True))] for parts in (extents, strides)))
+
+
+@_answer
+def set_item(owner: Any, index: Any, value: Any) -> None:
+    if not (dataclasses.is_dataclass(owner) and hasattr(owner, "__setitem__")):
+        refuse("invalid-assignment", f"cannot assign to a part of {owner!r}; use ct.store, ct.scatter or ct.insert")
+    invoke(owner.__setitem__, index, value)
 
 
 def resolve(callee: Any) -> Any:
