@@ -38,9 +38,10 @@ def test_example(name):
     assert "right" in run(ROOT / "examples" / f"{name}.py")
 
 
-def test_the_readmes_example(tmp_path):
+@pytest.mark.parametrize("page", ["README.md", "docs/cutile.md"])
+def test_a_pages_first_example(tmp_path, page):
     script = tmp_path / "readme.py"
-    script.write_text(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1])
+    script.write_text(re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1])
     assert run(script) == "[2. 2. 2. ... 2. 2. 2.]\n"
 
 
