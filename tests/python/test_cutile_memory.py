@@ -81,6 +81,7 @@ def test_huge_arrays(target, shape):
         ("ct.load(x, (1, 0), (4, 2), order='F')", GRID.T[4:8, :2]),
         ("ct.load(x, (5, 9), ())[None, None]", GRID[5:, 9:]),
         ("ct.load(x, (6, 0), (1, 2), padding_mode=ct.PaddingMode.ZERO)", np.zeros((1, 2))),
+        ("ct.load(x, (1, ct.bid(0) - 1), (2, 4), padding_mode=ZERO)", np.zeros((2, 4))),
         ("ct.load(x, (1, 1), (2, 4), check_bounds=False)", GRID[2:4, 4:8]),
         ("x.slice(1, ct.bid(0) + 3, 6).tiled_view((1, 4), padding_mode=ZERO).load((2, 0))", [[23, 24, 25, 0]]),
         ("x.tiled_view((1, 4), traversal_steps=(2, 3), padding_mode=ZERO).load((1, 3))", [[29, 0, 0, 0]]),
@@ -111,6 +112,7 @@ def test_reading(target, expression, expected):
     [
         ("ct.scatter(x, at * 2 - 1, at, mask=at != 2)", [5, 1, 5, 5], 0),
         ("ct.store(x, 1, at.extract(1, 2), memory_order=ct.MemoryOrder.RELEASE, memory_scope=SYS)", [5, 5, 2, 3], 0),
+        ("ct.store(x, ct.bid(0) - 1, at)", [5, 5, 5, 5], 0),
         ("x.tiled_view(8).atomic_store_add(0, 2)", [7, 7, 7, 7], 0),
         ("x.get_raw_memory().store_offset(at, 1, mask=at > 2)", [5, 5, 5, 1], 0),
         ("ct.atomic_add(x, at // 2 * 4, at + 1)", [8, 5, 5, 5], 0),

@@ -167,9 +167,12 @@ class TiledView(Compound):
         for at, axis in enumerate(long_axes):
             positions[axis] = along(positions[axis] + tl.arange(0, shape[axis]), at, len(long_axes))
         is_checked = flag(check_bounds, "check_bounds")
-        # A tile wholly outside the array is undefined, and with a negative index only an overlapping one is not.
         overlaps = any(step < extent for step, extent in zip(steps, shape, strict=True))
-        return array._at(positions, self.tile_shape, checks_end=is_checked, checks_start=is_checked and overlaps)
+        place = array._at(positions, self.tile_shape, checks_end=is_checked, checks_start=is_checked and overlaps)
+        # Otherwise a tile starts within the array or lies wholly before it, which a test of its index tells.
+        for at in indices if is_checked and not overlaps else ():
+            place.require(at >= 0)
+        return place
 
 
 def num_tiles(array: Array, /, axis: int, shape: Any, order: Any = "C") -> Any:
