@@ -64,6 +64,7 @@ class Evaluator final : public Context {
 
   Object evaluate(const ast::Expression& expression);
   Object evaluateHere(const ast::Expression& expression);
+  Object evaluateTileIndex(const ast::Expression& index, int rank);
   Object lookUp(const ast::Expression& name);
   Object evaluateBinary(const ast::Expression& expression, const Object& left, const Object& right);
   Object evaluateLogical(const ast::Expression& expression);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "frontend/attributes.h"
@@ -65,7 +66,8 @@ Object Evaluator::evaluateHere(const ast::Expression& expression) {
     }
     case Kind::Subscript: {
       const Object object = evaluate(expression[0]);
-      const Object index = evaluate(expression[1]);
+      const Object index =
+          object.is<Tile>() ? evaluateTileIndex(expression[1], object.as<Tile>()->rank()) : evaluate(expression[1]);
       moveTo(expression.place);
       return itemOf(object, index);
     }
@@ -102,6 +104,22 @@ Object Evaluator::evaluateHere(const ast::Expression& expression) {
       if (hasVocabulary() && expression.name == ast::kEllipsis) return consult("ellipsis", {});
       userError("unsupported-syntax", "a kernel cannot use {}", expression.name.empty() ? "'*' here" : expression.name);
   }
+}
+
+// The first `...` stands for the axes that the other indices leave.
+Object Evaluator::evaluateTileIndex(const ast::Expression& index, int rank) {
+  const ast::Expression* const only = &index;
+  const std::span parts = index.kind == Kind::Tuple ? std::span(index.operands) : std::span(&only, 1);
+  const auto ellipsis = std::ranges::find(parts, "'...'", &ast::Expression::name);
+  if (ellipsis == parts.end()) return evaluate(index);
+  Objects items;
+  std::ptrdiff_t position = 0;
+  for (const ast::Expression* part : parts) {
+    part == *ellipsis ? void(position = std::ssize(items)) : appendItems(*part, items);
+  }
+  const auto used = std::ranges::count_if(items, [](const Object& item) { return !item.is<None>(); });
+  items.insert(items.begin() + position, std::max<std::ptrdiff_t>(0, rank - used), Slice{});
+  return Object::tuple(std::move(items));
 }
 
 Object Evaluator::lookUp(const ast::Expression& name) {

@@ -139,6 +139,8 @@ Tile indexTile(Context& context, Tile tile, const Objects& indices) {
       newAxes.push_back(axis + std::ssize(newAxes));
     } else if (slice != nullptr && slice->start.is<None>() && slice->stop.is<None>() && slice->step.is<None>()) {
       ++axis;  // Triton lets these be too many.
+    } else if (index.is<Literal>() && index.as<Literal>()->kind == lang::NumberKind::Bool) {
+      userError("invalid-index", "a tile's index is an integer, not {}", toString(index));
     } else if (axis >= tile.rank()) {
       userError("invalid-index", "there are more indices than the tile has axes");
     } else if (slice != nullptr) {

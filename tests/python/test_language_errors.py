@@ -103,6 +103,7 @@ MISTAKES = [
     ("invalid-combiner", "tl.associative_scan(x, 0, noisy)", "tiles, print", "print(a)"),
     ("invalid-combiner", "tl.map_elementwise(tiled, x, x)", "cannot use tiles", "tl.arange(0, 2)"),
     ("invalid-index", "x[16]", "an axis of 16 items has no item 16", "x[16]"),
+    ("invalid-index", "x[True]", "an integer, not True", "x[True]"),
     ("invalid-index", "x[4:4]", "is empty", "x[4:4]"),
     ("invalid-index", "x[0, 0]", "more indices", "x[0, 0]"),
     ("invalid-index", "x[0] = 1", "use tl.where", "x[0]"),
