@@ -72,7 +72,7 @@ struct Expression {
     Call,           ///< (callee, arguments...)
     Keyword,        ///< (value), `name`; only as an argument
     Starred,        ///< (sequence)
-    Tuple,          ///< (items...), for a list too
+    Tuple,          ///< (items...), for a list too, which has a `name`
     Comprehension,  ///< (item, target, sequence, conditions...)
     Unary,          ///< (operand), `op`
     Binary,         ///< (left, right), `op`

@@ -368,7 +368,7 @@ const ast::Expression* ExpressionParser::display(std::string_view closing) {
     }
     if (!sees(closing)) expect(",");
   }
-  return make(Kind::Tuple, first, std::move(items));
+  return described(Kind::Tuple, closing == "]" ? "a list" : "", first, std::move(items));
 }
 
 const ast::Expression* ExpressionParser::braces() {

@@ -107,6 +107,7 @@ Object Object::tuple(Objects items, std::vector<std::string> fields) {
 
 Object Object::tuple(Objects items, const Tuple& like) {
   Tuple made{std::move(items), like.fields, like.type, like.isAggregate};
+  made.list = like.list;
   for (const Object& item : made.items) {
     const Tuple* inner = item.as<Tuple>();
     made.weight += inner != nullptr ? inner->weight : 1;

@@ -143,6 +143,7 @@ struct Tuple {
   bool isAggregate = false;         ///< Its constants stay constants, and only its class gives it items.
   int64_t weight = 1;               ///< How many objects it holds, at any depth.
   int depth = 1;
+  std::shared_ptr<const HostObject> list;  ///< The mark of a Host that tells its lists from tuples.
 };
 
 struct Slice {

@@ -84,7 +84,7 @@ Object sorted(Interpreter& in, const Arguments& arguments) {
   });
   Objects items;
   for (auto& entry : keyed) items.push_back(std::move(entry.second));
-  return Object::tuple(std::move(items));
+  return makeList(std::move(items));
 }
 
 template <bool keepsItems>
@@ -298,6 +298,8 @@ Object Interpreter::callPython(std::string_view name, const Arguments& arguments
 std::optional<Object> Interpreter::attribute(const Object& object, std::string_view name) {
   if (const auto* value = valueAs<Value>(object))
     return name == "_must_use_result" ? std::nullopt : value->attribute(*this, name);
+  if (isList(object) && name != "value" && name != "type" && !name.starts_with('_'))
+    needsPython(strf("list.{} here", name));
   if (const auto* text = object.as<std::string>()) return stringMethod(*text, name);
   if (const auto* dtype = object.as<lang::DType>()) return dtypeAttribute(*dtype, name);
   if (const auto* function = object.as<frontend::Definition>(); function != nullptr && name == "__name__")

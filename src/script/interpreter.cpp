@@ -82,7 +82,9 @@ Object Interpreter::evaluateHere(const ast::Expression& expression, const Site& 
     case Kind::Subscript: {
       const Object object = operand(0);
       if (object.is<lang::Literal>()) needsPython("indexing a number");
-      return frontend::subscript(*context, object, operand(1));
+      const Object index = operand(1);
+      const Object item = frontend::subscript(*context, object, index);
+      return isList(object) && index.is<frontend::Slice>() ? makeList(item.as<frontend::Tuple>()->items) : item;
     }
     case Kind::Slice: return frontend::Slice{operand(0), operand(1), operand(2)};
     case Kind::Call: return evaluateCall(expression, site);
@@ -91,28 +93,26 @@ Object Interpreter::evaluateHere(const ast::Expression& expression, const Site& 
     case Kind::Dict: {
       Objects items;
       for (const ast::Expression* item : expression.operands) appendItems(*item, site, items);
-      if (expression.kind != Kind::Dict) return Object::tuple(std::move(items));
+      if (expression.name.empty()) return Object::tuple(std::move(items));
+      if (expression.kind != Kind::Dict) return makeList(std::move(items));
       const Dictionary dictionary;
       dictionary.update(*this, Object::tuple(std::move(items)));
       return wrap(dictionary);
     }
     case Kind::Comprehension: {
       Objects items;
-      for (const Object& item : itemsOf(operand(2))) {
-        const Site inner{site.file, std::make_shared<Scope>(Scope{site.scope})};
-        assign(expression[1], item, inner);
-        const auto holds = [&](const ast::Expression* condition) { return isTrue(evaluate(*condition, inner)); };
-        if (std::all_of(expression.operands.begin() + 3, expression.operands.end(), holds))
-          appendItems(expression[0], inner, items);
-      }
-      return Object::tuple(std::move(items));
+      const Site inner{site.file, std::make_shared<Scope>(Scope{.outer = site.scope, .isComprehension = true})};
+      comprehend(expression, site, inner, items);
+      return makeList(std::move(items));
     }
     case Kind::Unary: return applyUnary(*context, expression.op, operand(0));
     case Kind::Binary: {
       const Object left = operand(0);
-      Object result = applyBinary(*context, expression.op, left, operand(1));
-      if (const auto* tuple = result.as<frontend::Tuple>()) countSteps(std::ssize(tuple->items));
-      return result;
+      const Object right = operand(1);
+      Object result = applyBinary(*context, expression.op, left, right);
+      const auto* tuple = result.as<frontend::Tuple>();
+      if (tuple != nullptr) countSteps(std::ssize(tuple->items));
+      return tuple != nullptr && (isList(left) || isList(right)) ? makeList(tuple->items) : result;
     }
     case Kind::Logical: {
       Object value = operand(0);
@@ -123,7 +123,9 @@ Object Interpreter::evaluateHere(const ast::Expression& expression, const Site& 
     case Kind::Conditional: return operand(isTrue(operand(0)) ? 1 : 2);
     case Kind::Named: {
       Object value = operand(1);
-      assign(expression[0], value, site);
+      Site owner = site;
+      while (owner.scope->isComprehension) owner.scope = owner.scope->outer;
+      assign(expression[0], value, owner);
       return value;
     }
     case Kind::Lambda: {
@@ -149,8 +151,21 @@ Object Interpreter::evaluateHere(const ast::Expression& expression, const Site& 
   }
 }
 
+// All trips of all its loops share one scope, so a lambda that is made in one sees the values of the last.
+void Interpreter::comprehend(const ast::Expression& expression, const Site& site, const Site& inner, Objects& items) {
+  const Nesting nesting(*this);
+  const ast::Expression& made = expression[0];
+  const bool hasInnerLoop = made.kind == Kind::Starred && made[0].kind == Kind::Comprehension;
+  const auto holds = [&](const ast::Expression* condition) { return isTrue(evaluate(*condition, inner)); };
+  for (const Object& item : itemsOf(evaluate(expression[2], site))) {
+    assign(expression[1], item, inner);
+    if (!std::all_of(expression.operands.begin() + 3, expression.operands.end(), holds)) continue;
+    hasInnerLoop ? comprehend(made[0], inner, inner, items) : appendItems(made, inner, items);
+  }
+}
+
 Object Interpreter::evaluateName(std::string_view name, const std::shared_ptr<Scope>& scope) {
-  if (std::optional<Object> value = scope->valueOf(name)) return std::move(*value);
+  if (std::optional<Object> value = scope->valueOf(name, program)) return std::move(*value);
   if (std::optional<Object> builtin = builtinNamed(name, scope)) return std::move(*builtin);
   userError("needs-python", "'{}' is neither defined here nor a builtin that works without live Python", name);
 }
@@ -181,7 +196,12 @@ Object Interpreter::evaluateCall(const ast::Expression& expression, const Site& 
       appendItems(*argument, site, arguments.positional);
     }
   }
-  return invoke(callee, std::move(arguments));
+  Object result = invoke(callee, std::move(arguments));
+  // To the front end, `list` and `tuple` are the same, and need not copy.
+  const std::string_view name = callee.is<frontend::Builtin>() ? expression[0].name : "";
+  const auto* tuple = result.as<frontend::Tuple>();
+  if (tuple == nullptr || (name != "list" && name != "tuple")) return result;
+  return name == "list" ? makeList(tuple->items) : Object::tuple(tuple->items);
 }
 
 Object Interpreter::makeFunction(Function function) {
@@ -237,7 +257,7 @@ Object Interpreter::run(const Function& function, const Arguments& arguments) {
 
 std::optional<Object> Interpreter::lookUp(const frontend::Definition& function, std::string_view name) {
   const std::shared_ptr<Scope>& scope = jitOf(function).function.site.scope;
-  std::optional<Object> value = scope->valueOf(name);
+  std::optional<Object> value = scope->valueOf(name, program);
   return value ? value : builtinNamed(name, scope);
 }
 

@@ -22,7 +22,7 @@ class Interpreter final : public frontend::Host {
   Program& program;
 
   /// Runs a file's top level. A statement that fails leaves its error in the names that it would have set, and calls
-  /// whose results are not kept are skipped.
+  /// whose results are not kept are skipped. What either could have changed becomes unknown (skipping.h).
   void runModule(const Site& site);
   Object run(const Function& function, const Arguments& arguments);
   Object evaluate(const ast::Expression& expression, const Site& site);
@@ -49,6 +49,7 @@ class Interpreter final : public frontend::Host {
   Object evaluateName(std::string_view name, const std::shared_ptr<Scope>& scope);
   Object evaluateCall(const ast::Expression& expression, const Site& site);
   void appendItems(const ast::Expression& expression, const Site& site, Objects& items);
+  void comprehend(const ast::Expression& expression, const Site& site, const Site& inner, Objects& items);
   Object makeFunction(Function function);
   std::optional<Object> builtinNamed(std::string_view name, const std::shared_ptr<Scope>& scope);
 
@@ -58,10 +59,13 @@ class Interpreter final : public frontend::Host {
   Exit attempt(const Statement& statement, const Site& site);
   Exit executeLoop(const Statement& loop, const Site& site);
   void executeExpression(const Statement& statement, const Site& site);
+  void augment(const Statement& statement, const Site& site);
+  void skip(const Statement& statement, const Site& site, const Error& cause);
   void define(const Statement& statement, const Site& site);
   void import(const Import& import, const Site& site, const ast::Place& place);
   void assign(const ast::Expression& target, const Object& value, const Site& site);
-  void replaceList(const ast::Expression& container, const Object& old, const Object& changed, const Site& site);
+  void changeList(const ast::Expression& container, const Object& old, Objects items, const Site& site);
+  void replaceList(const Object& old, const Object& changed, const Site& site, const ast::Place& place);
 
   const std::lock_guard<std::recursive_mutex> lock_;
   // Outside a translation, the front end's operators and builtins get an evaluator that has no kernel.
@@ -71,6 +75,7 @@ class Interpreter final : public frontend::Host {
   frontend::Evaluator evaluator_{builder_, *this, options_};
 
   Object returned_;
+  std::optional<Error> latestSkip_;
   Objects passed_;  ///< The arguments of the innermost call.
   int64_t steps_ = 0;
   int depth_ = 0;

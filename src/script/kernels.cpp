@@ -60,10 +60,10 @@ Object decorating(Decorator decorator) {
   });
 }
 
-Object config(Interpreter& in, const Arguments& arguments) {
+Object config(Interpreter&, const Arguments& arguments) {
   if (isGiven(argumentOf(arguments, 5, "pre_hook"))) needsPython("a config's pre_hook");
   Config result;
-  result.keywords.update(in, wrap(dictionaryOf(requiredArgument(arguments, 0, "kwargs"))));
+  result.keywords = dictionaryOf(requiredArgument(arguments, 0, "kwargs"));
   const auto option = [&](size_t position, const char* name, const Object& fallback = {}) {
     const Object given = argumentOf(arguments, position, name);
     result.options.emplace_back(name, given.is<frontend::Unbound>() ? fallback : given);

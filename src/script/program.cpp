@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
 
 #include "frontend/attributes.h"
 #include "script/builtins.h"
@@ -24,16 +25,33 @@ bool isFolder(const std::string& path) {
   return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+std::string folderAbove(const std::string& folder) {
+  const std::string name = folder.substr(0, folder.size() - 1);
+  const std::string above = folderOf(name);
+  const std::string last = name.substr(above.size());
+  std::error_code ignored;
+  const bool isPlain = !last.empty() && last != "." && last != ".." && !std::filesystem::is_symlink(name, ignored);
+  return isPlain ? above : folder + "../";
+}
+
+std::string keyOf(const std::string& path) {
+  if (path.starts_with('<')) return path;
+  std::error_code failure;
+  const std::string key = std::filesystem::weakly_canonical(std::filesystem::absolute(path, failure), failure);
+  return failure ? path : key;
+}
+
 /// Where the absolute imports of a file inside a package start.
 std::string folderAbovePackage(const std::string& path) {
   std::string folder = folderOf(path);
-  for (int level = 0; level < kMostPackageLevels && fileInfo(folder + "__init__.py"); ++level) folder += "../";
+  for (int level = 0; level < kMostPackageLevels && fileInfo(folder + "__init__.py"); ++level)
+    folder = folderAbove(folder);
   return folder;
 }
 
 }  // namespace
 
-Program::Program(const std::string& path, std::string text) : path_(path) {
+Program::Program(const std::string& path, std::string text) : path_(path), key_(keyOf(path)) {
   Interpreter interpreter(*this);
   load(interpreter, path, std::move(text));
 }
@@ -88,22 +106,23 @@ Kernel Program::kernel(std::string_view name) const {
 }
 
 Object Program::load(Interpreter& interpreter, const std::string& path, std::string text) {
-  if (const auto known = modules_.find(path); known != modules_.end()) return known->second;
+  const std::string key = keyOf(path);
+  if (const auto known = modules_.find(key); known != modules_.end()) return known->second;
   const Site site{parseFile(std::make_shared<const SourceText>(SourceText{path, std::move(text)})),
                   std::make_shared<Scope>()};
   site.scope->names["__name__"] = Object(path);
   const auto members = [this, path, scope = site.scope.get()](Interpreter& in, std::string_view name) {
-    std::optional<Object> value = scope->valueOf(name);
+    std::optional<Object> value = scope->valueOf(name, *this);
     return value || !path.ends_with("/__init__.py") ? value : find(in, folderOf(path).append(name));
   };
-  Object module = modules_[path] = wrap(Namespace(path, members, site.scope));
+  Object module = modules_[key] = wrap(Namespace(path, members, site.scope));
   interpreter.runModule(site);
   return module;
 }
 
 std::optional<Object> Program::find(Interpreter& interpreter, const std::string& stem) {
   const std::string path = fileInfo(stem + ".py") ? stem + ".py" : stem + "/__init__.py";
-  if (const auto known = modules_.find(path); known != modules_.end()) return known->second;
+  if (const auto known = modules_.find(keyOf(path)); known != modules_.end()) return known->second;
   std::optional<std::string> text = readFile(path);
   if (!text && !isFolder(stem)) return std::nullopt;
   if (text) imported_.push_back(path);
@@ -121,7 +140,7 @@ Object Program::import(Interpreter& interpreter, std::string_view name, const st
   std::optional<Object> module;
   if (dots > 0) {
     std::string folder = folderOf(importer);
-    for (size_t level = 1; level < dots; ++level) folder += "../";
+    for (size_t level = 1; level < dots; ++level) folder = folderAbove(folder);
     module = rest.empty() ? find(interpreter, folder.empty() ? "." : folder.substr(0, folder.size() - 1))
                           : find(interpreter, folder.append(takePart()));
   } else {

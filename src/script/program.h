@@ -22,7 +22,7 @@ class Program {
   std::vector<std::string> kernelNames() const;
   /// Throws "unknown-kernel", or the error that kept the name from being defined.
   Kernel kernel(std::string_view name) const;
-  std::shared_ptr<Scope> globals() const { return valueAs<Namespace>(modules_.at(path_))->scope; }
+  std::shared_ptr<Scope> globals() const { return valueAs<Namespace>(modules_.at(key_))->scope; }
   /// The files that were read from disk by imports.
   const std::vector<std::string>& importedFiles() const { return imported_; }
 
@@ -32,6 +32,12 @@ class Program {
   Object load(Interpreter& interpreter, const std::string& path, std::string text);
   /// For the scope in which a function is made.
   void noteCaptured(const std::shared_ptr<Scope>& scope);
+  /// Marks a list or a dictionary, so that reading any name that holds it throws `cause`.
+  void doubt(Doubt& mark, const Error& cause) {
+    mark = cause;
+    hasDoubts_ = true;
+  }
+  bool hasDoubts() const { return hasDoubts_; }
 
   mutable std::recursive_mutex mutex;
 
@@ -39,7 +45,9 @@ class Program {
   std::optional<Object> find(Interpreter& interpreter, const std::string& stem);
 
   std::string path_;
-  std::map<std::string, Object> modules_;
+  std::string key_;
+  std::map<std::string, Object> modules_;  ///< By one key for all spellings of a path.
+  bool hasDoubts_ = false;
   std::vector<std::string> imported_;
   std::vector<std::weak_ptr<Scope>> captured_;
 };

@@ -5,12 +5,15 @@
 #include "script/interpreter.h"
 #include "script/kernels.h"
 #include "script/program.h"
+#include "script/skipping.h"
 
 namespace tilework::script {
 namespace {
 
 using Kind = Statement::Kind;
 using Node = ast::Expression::Kind;
+
+constexpr const char* kChangeOfHeldList = "changing a list that is an argument or part of something else";
 
 bool isTopLevel(const Site& site) { return site.scope->outer == nullptr; }
 
@@ -36,24 +39,39 @@ Interpreter::Exit Interpreter::execute(const Statement& statement, const Site& s
     return executeHere(statement, site);
   } catch (Error& error) {
     error.locate(site.spanOf(statement.place));
-    if (!isTopLevel(site) || (error.kind() == ErrorKind::Limit && depth_ > 0)) throw;
-    for (const std::string_view name : namesSetBy(statement)) site.scope->names[std::string(name)] = error;
+    // Where the loop around would go on is unknown if the statement may jump.
+    if (!isTopLevel(site) || (depth_ > 0 && (error.kind() == ErrorKind::Limit || mayJump(statement)))) throw;
+    if (depth_ == 0) steps_ = 0;
+    skip(statement, site, error);
     return Exit::None;
   }
+}
+
+void Interpreter::skip(const Statement& statement, const Site& site, const Error& cause) {
+  steps_ += doubtEffects(*this, statement, site, cause);
+  for (const std::string_view name : namesSetBy(statement)) {
+    site.scope->names[std::string(name)] = cause;
+    site.scope->skipped[std::string(name)] = {site.file, &statement};
+  }
+  latestSkip_ = cause;
 }
 
 Interpreter::Exit Interpreter::executeHere(const Statement& statement, const Site& site) {
   switch (statement.kind) {
     case Kind::Evaluate: executeExpression(statement, site); break;
     case Kind::Assign: {
+      if (statement.isAugmented) {
+        augment(statement, site);
+        break;
+      }
       const Object value = evaluate(*statement.value, site);
       for (const ast::Expression* target : statement.targets) assign(*target, value, site);
       break;
     }
     case Kind::Return: returned_ = evaluate(*statement.value, site); return Exit::Return;
     case Kind::Assert:
-      if (!isTopLevel(site) && !isTrue(evaluate(*statement.value, site)))
-        userError("static-assert", "this assertion fails");
+      if (isTopLevel(site)) needsPython("an assertion outside a function");
+      if (!isTrue(evaluate(*statement.value, site))) userError("static-assert", "this assertion fails");
       break;
     case Kind::Break: return Exit::Break;
     case Kind::Continue: return Exit::Continue;
@@ -73,16 +91,12 @@ Interpreter::Exit Interpreter::executeHere(const Statement& statement, const Sit
 
 // Whether Python would have raised is unknown where our own run fails, so then whatever a handler sets is unknown too.
 Interpreter::Exit Interpreter::attempt(const Statement& statement, const Site& site) {
+  const std::optional<Error> earlier = std::exchange(latestSkip_, std::nullopt);
   const Exit exit = execute(statement.body, site);
-  for (const Statement& step : statement.body) {
-    for (const std::string_view name : namesSetBy(step)) {
-      const Error* error = std::get_if<Error>(site.scope->find(name));
-      if (error == nullptr) continue;
-      const Error cause = *error;
-      for (const Statement& handler : statement.otherwise) {
-        for (const std::string_view other : namesSetBy(handler)) site.scope->names[std::string(other)] = cause;
-      }
-    }
+  if (const std::optional<Error> cause = latestSkip_) {
+    for (const Statement& handler : statement.otherwise) skip(handler, site, *cause);
+  } else {
+    latestSkip_ = earlier;
   }
   return exit;
 }
@@ -100,7 +114,10 @@ Interpreter::Exit Interpreter::executeLoop(const Statement& loop, const Site& si
 
 void Interpreter::executeExpression(const Statement& statement, const Site& site) {
   const ast::Expression* container = changedContainer(statement);
-  if (container == nullptr && isTopLevel(site)) return;
+  if (container == nullptr && isTopLevel(site)) {
+    if (statement.value->kind == Node::String) return;
+    needsPython("a call whose result is dropped");
+  }
   const Object list = container != nullptr ? evaluate(*container, site) : Object();
   if (!list.is<frontend::Tuple>()) {
     evaluate(*statement.value, site);
@@ -112,22 +129,36 @@ void Interpreter::executeExpression(const Statement& statement, const Site& site
   Objects items = itemsOf(list);
   const Object added = evaluate(call[1], site);
   for (Object& item : method == "append" ? Objects{added} : itemsOf(added)) items.push_back(std::move(item));
-  replaceList(*container, list, Object::tuple(std::move(items)), site);
+  changeList(*container, list, std::move(items), site);
 }
 
-// Tuples never change, so every name that can be seen to hold the list gets the new one.
-void Interpreter::replaceList(const ast::Expression& container, const Object& old, const Object& changed,
-                              const Site& site) {
-  const auto isPassed = [&](const Object& argument) {
-    return argument.as<frontend::Tuple>() == old.as<frontend::Tuple>();
-  };
-  if (container.kind != Node::Name || std::ranges::any_of(passed_, isPassed)) {
-    needsPython("changing a list that is an argument or part of something else");
-  }
+void Interpreter::augment(const Statement& statement, const Site& site) {
+  const ast::Expression& target = *statement.targets.front();
+  const Object old = evaluate(target, site);
+  if (const auto* dictionary = valueAs<Dictionary>(old); dictionary && statement.value->op == ast::Operator::BitOr)
+    return dictionary->update(*this, evaluate((*statement.value)[1], site));
+  const Object value = evaluate(*statement.value, site);
+  assign(target, value, site);
+  if (isList(old)) replaceList(old, value, site, statement.place);
+}
+
+void Interpreter::changeList(const ast::Expression& container, const Object& old, Objects items, const Site& site) {
+  const auto isOld = [&](const Object& other) { return other.as<frontend::Tuple>() == old.as<frontend::Tuple>(); };
+  if (container.kind != Node::Name || std::ranges::any_of(passed_, isOld)) needsPython(kChangeOfHeldList);
+  replaceList(old, makeList(std::move(items)), site, container.place);
+}
+
+// Tuples never change, so every name that can be seen to hold the list gets the new one, and other holders a doubt.
+void Interpreter::replaceList(const Object& old, const Object& changed, const Site& site, const ast::Place& place) {
   for (Scope* scope = site.scope.get(); scope != nullptr; scope = scope->outer.get()) {
     for (auto& [name, binding] : scope->names) {
-      if (const Object* value = std::get_if<Object>(&binding); value != nullptr && isPassed(*value)) binding = changed;
+      const Object* value = std::get_if<Object>(&binding);
+      if (value != nullptr && value->as<frontend::Tuple>() == old.as<frontend::Tuple>()) binding = changed;
     }
+  }
+  if (Doubt* mark = doubtOf(old)) {
+    program.doubt(*mark, Error(ErrorKind::User, "needs-python", strf("{} needs live Python", kChangeOfHeldList),
+                               site.spanOf(place)));
   }
 }
 
@@ -148,7 +179,7 @@ void Interpreter::assign(const ast::Expression& target, const Object& value, con
       globals->scope->names[toString(index)] = value;
       return;
     }
-    replaceList(target[0], container, withItem(*context, container, index, value), site);
+    changeList(target[0], container, itemsOf(withItem(*context, container, index, value)), site);
   } else if (target.kind != Node::Attribute || !target.name.starts_with("__")) {
     needsPython("this assignment");
   }
@@ -175,7 +206,10 @@ void Interpreter::define(const Statement& statement, const Site& site) {
 
 void Interpreter::import(const Import& import, const Site& site, const ast::Place& place) {
   try {
+    // What another file skips is no sign that importing it raises.
+    const std::optional<Error> earlier = latestSkip_;
     const Object module = program.import(*this, import.module, site.file->arena.source->path);
+    latestSkip_ = earlier;
     if (import.member != "*") {
       site.scope->names[import.alias] =
           import.member.empty() ? module : frontend::attribute(*context, module, import.member);
@@ -187,6 +221,7 @@ void Interpreter::import(const Import& import, const Site& site, const ast::Plac
   } catch (Error& error) {
     error.locate(site.spanOf(place));
     site.scope->names[import.alias] = error;
+    latestSkip_ = error;
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <utility>
 
 #include "frontend/expression_parser.h"
@@ -27,18 +28,38 @@ class Parser : frontend::ExpressionParser {
  private:
   void lineOrRefusal(Block& block) {
     const Token& first = peek();
-    const bool isDefinition = sees("def") || sees("class");
-    const std::string_view name = isDefinition                                         ? peek(1).text
-                                  : peek(1).text.ends_with('=') || peek(1).text == ":" ? first.text
-                                                                                       : "";
     try {
       line(block);
     } catch (const Error& error) {
       while (!sees(Token::Kind::End) && !accept(Token::Kind::Newline)) next();
-      Statement refused{.kind = Kind::Refused, .place = {first.line, first.column}, .name = name, .failure = error};
+      Statement refused{.kind = Kind::Refused, .place = {first.line, first.column}, .failure = error};
+      noteNames({&first, &peek()}, refused);
       if (accept(Token::Kind::Indent)) indented(refused.body);
-      if (isDefinition) refused.body.clear();
       block.push_back(std::move(refused));
+    }
+  }
+
+  /// Makes out what it can of code that has no syntax tree.
+  static void noteNames(std::span<const Token> tokens, Statement& refused) {
+    const auto textAt = [&](size_t i) { return i < tokens.size() ? tokens[i].text : ""; };
+    const size_t keyword = textAt(0) == "async" ? 1 : 0;
+    refused.isClass = textAt(keyword) == "def" || textAt(keyword) == "class";
+    if (refused.isClass) refused.bound = {textAt(keyword + 1)};
+    int depth = 0;
+    bool lists = false;
+    for (size_t i = 0; i < tokens.size(); ++i) {
+      const std::string_view text = tokens[i].text;
+      const std::string_view after = textAt(i + 1);
+      depth += text == "(" || text == "[" || text == "{" ? 1 : text == ")" || text == "]" || text == "}" ? -1 : 0;
+      lists = lists && text != ";" && tokens[i].kind != Token::Kind::Newline;
+      if (tokens[i].kind != Token::Kind::Name || textAt(i - 1) == ".") continue;
+      refused.mentioned.push_back(text);
+      if (refused.isClass || depth > 0) continue;
+      const bool isAssigned = after.ends_with('=') && after != "==" && after != "!=" && after != "<=" && after != ">=";
+      if ((lists && after != ".") || isAssigned || textAt(i - 1) == "as" || (i == 0 && after == ":"))
+        refused.bound.push_back(text);
+      refused.declaresOuterNames |= text == "global" || text == "nonlocal";
+      lists |= text == "global" || text == "nonlocal" || text == "del";
     }
   }
 
@@ -47,8 +68,7 @@ class Parser : frontend::ExpressionParser {
   }
 
   void line(Block& block) {
-    static constexpr std::array<std::string_view, 8> kRefused{"class", "with",   "async",    "raise",
-                                                              "del",   "global", "nonlocal", "yield"};
+    static constexpr std::array<std::string_view, 4> kRefused{"class", "with", "async", "yield"};
     const Nesting nesting(*this);
     const Token& first = peek();
     if (std::ranges::count(kRefused, first.text) > 0) refuse(strf("'{}'", first.text), first);
@@ -164,7 +184,7 @@ class Parser : frontend::ExpressionParser {
   Statement simpleStatement() {
     const Token& first = peek();
     if (sees("import") || sees("from")) return imports();
-    if (sees("raise")) refuse("'raise'", first);
+    if (sees("raise") || sees("del") || sees("global") || sees("nonlocal")) refuse(strf("'{}'", first.text), first);
     if (accept("break")) return {Kind::Break};
     if (accept("continue")) return {Kind::Continue};
     if (accept("return")) {
@@ -182,7 +202,8 @@ class Parser : frontend::ExpressionParser {
     Statement statement{Kind::Evaluate, {}, expressions()};
     const Node* target = statement.value;
     if (const std::optional<ast::Operator> op = acceptAugmentation()) {
-      return {Kind::Assign, {}, makeOperation(NodeKind::Binary, *op, first, {target, expressions()}), {target}};
+      const Node* value = makeOperation(NodeKind::Binary, *op, first, {target, expressions()});
+      return {.kind = Kind::Assign, .value = value, .targets = {target}, .isAugmented = true};
     }
     if (accept(":")) {
       skipUntil("=;");
@@ -223,23 +244,30 @@ class Parser : frontend::ExpressionParser {
   }
 };
 
-void collectRoots(const ast::Expression& target, std::vector<std::string_view>& names) {
-  if (target.kind == NodeKind::Name) names.push_back(target.name);
-  if (target.kind == NodeKind::Subscript) collectRoots(target[0], names);
-  if (target.kind != NodeKind::Tuple && target.kind != NodeKind::Starred) return;
-  for (const ast::Expression* item : target.operands) collectRoots(*item, names);
-}
-
-void collectNames(const Statement& statement, std::vector<std::string_view>& names) {
-  if (!statement.name.empty()) names.push_back(statement.name);
-  if (statement.kind == Kind::Define) return;
-  for (const ast::Expression* target : statement.targets) collectRoots(*target, names);
-  for (const Import& import : statement.imports) names.emplace_back(import.alias);
-  if (const ast::Expression* container = changedContainer(statement)) collectRoots(*container, names);
-  for (const Block* block : {&statement.body, &statement.otherwise}) {
-    for (const Statement& inner : *block) collectNames(inner, names);
+struct Names {
+  void addRoots(const ast::Expression& target) {
+    if (target.kind == NodeKind::Name) names.push_back(target.name);
+    if (target.kind == NodeKind::Subscript && hasContainers) addRoots(target[0]);
+    if (target.kind != NodeKind::Tuple && target.kind != NodeKind::Starred) return;
+    for (const ast::Expression* item : target.operands) addRoots(*item);
   }
-}
+
+  void add(const Statement& statement) {
+    if (statement.kind == Kind::Define) return names.push_back(statement.name);
+    // In `del x[0]`, x is only a container.
+    if (hasContainers || statement.isClass) names.insert(names.end(), statement.bound.begin(), statement.bound.end());
+    if (statement.isClass) return;
+    for (const ast::Expression* target : statement.targets) addRoots(*target);
+    for (const Import& import : statement.imports) names.emplace_back(import.alias);
+    if (const ast::Expression* container = hasContainers ? changedContainer(statement) : nullptr) addRoots(*container);
+    for (const Block* block : {&statement.body, &statement.otherwise}) {
+      for (const Statement& inner : *block) add(inner);
+    }
+  }
+
+  bool hasContainers;
+  std::vector<std::string_view> names;
+};
 
 }  // namespace
 
@@ -259,10 +287,23 @@ const ast::Expression* changedContainer(const Statement& statement) {
   return callee.kind == NodeKind::Attribute && std::ranges::count(kChanges, callee.name) > 0 ? &callee[0] : nullptr;
 }
 
+std::vector<std::string_view> namesBoundBy(const Statement& statement) {
+  Names found{false};
+  found.add(statement);
+  return found.names;
+}
+
 std::vector<std::string_view> namesSetBy(const Statement& statement) {
-  std::vector<std::string_view> names;
-  collectNames(statement, names);
-  return names;
+  Names found{true};
+  found.add(statement);
+  return found.names;
+}
+
+bool mayJump(const Statement& statement) {
+  if (statement.kind == Kind::Break || statement.kind == Kind::Continue) return true;
+  if (statement.kind == Kind::Define || statement.isClass) return false;
+  const bool isLoop = statement.kind == Kind::For || statement.kind == Kind::While;
+  return (!isLoop && std::ranges::any_of(statement.body, mayJump)) || std::ranges::any_of(statement.otherwise, mayJump);
 }
 
 }  // namespace tilework::script

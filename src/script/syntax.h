@@ -45,7 +45,7 @@ struct Statement {
     Try,      ///< `body`, with its `else` and `finally`. The handlers, in `otherwise`, never run.
     Define,   ///< `name`, `parameters`, `body`, `text`, and the decorators in `targets`
     Imports,  ///< `imports`
-    Refused,  ///< What only Python can run, with `name` if it binds one, any `body`, and `failure`.
+    Refused,  ///< What only Python can run, with `bound`, `mentioned`, any `body`, and `failure`.
   };
 
   Kind kind = Kind::Evaluate;
@@ -59,6 +59,11 @@ struct Statement {
   std::string_view text;  ///< From the start of the line of `def`.
   std::vector<Import> imports;
   std::optional<Error> failure;
+  std::vector<std::string_view> bound;      ///< The names that a refused line may bind or delete.
+  std::vector<std::string_view> mentioned;  ///< All names in that line.
+  bool declaresOuterNames = false;          ///< The line has `global` or `nonlocal` before those that are `bound`.
+  bool isClass = false;                     ///< Or any other refused definition, whose `body` has its own names.
+  bool isAugmented = false;                 ///< As in `x += 1`, whose `value` is `x + 1`.
 };
 
 struct File {
@@ -72,7 +77,11 @@ std::shared_ptr<const File> parseFile(std::shared_ptr<const SourceText> source);
 
 /// For a statement such as `configs.append(...)`, the list or dictionary; otherwise null.
 const ast::Expression* changedContainer(const Statement& statement);
-/// The names that running the statement may bind or change.
+/// The names that running the statement may bind.
+std::vector<std::string_view> namesBoundBy(const Statement& statement);
+/// Those, and the names of the containers that it changes.
 std::vector<std::string_view> namesSetBy(const Statement& statement);
+/// Whether it has a `break` or a `continue` for a loop around it.
+bool mayJump(const Statement& statement);
 
 }  // namespace tilework::script

@@ -1,12 +1,26 @@
 #include "script/values.h"
 
 #include <algorithm>
+#include <set>
 
 #include "frontend/operators.h"
 #include "script/interpreter.h"
+#include "script/program.h"
 
 namespace tilework::script {
 namespace {
+
+struct ListMark final : frontend::HostObject {
+  const void* identity() const override { return this; }
+  std::string text() const override { return "list"; }
+
+  mutable Doubt doubt;
+};
+
+const Dictionary* dictionaryIn(const Object& object) {
+  const auto* config = valueAs<Config>(object);
+  return config != nullptr ? &config->keywords : valueAs<Dictionary>(object);
+}
 
 Object project(const Dictionary& dictionary, std::string_view part) {
   Objects items;
@@ -27,17 +41,54 @@ Binding* Scope::find(std::string_view name) {
   return found != names.end() ? &found->second : outer ? outer->find(name) : nullptr;
 }
 
-std::optional<Object> Scope::valueOf(std::string_view name) {
+std::optional<Object> Scope::valueOf(std::string_view name, const Program& program) {
   const Binding* binding = find(name);
   if (binding == nullptr) return std::nullopt;
-  if (const Object* value = std::get_if<Object>(binding)) return *value;
-  const auto& cause = std::get<Error>(*binding);
+  const Object* value = std::get_if<Object>(binding);
+  const Error* doubt = value != nullptr && program.hasDoubts() ? doubtWithin(*value) : std::get_if<Error>(binding);
+  if (doubt == nullptr) return *value;
+  const Error& cause = *doubt;
   // Only the first cause is told, however many names have passed it on.
   const size_t told = cause.message().find("' has no value: ");
   const std::string reason = told == std::string::npos ? cause.message() : cause.message().substr(told + 16);
   Error error(cause.kind(), cause.code(), strf("'{}' has no value: {}", name, reason));
   if (cause.span()) error.addNote("because of", cause.span());
   throw error;  // NOLINT(misc-throw-by-value-catch-by-reference)
+}
+
+Object makeList(Objects items) { return Object::tuple(std::move(items), {.list = std::make_shared<const ListMark>()}); }
+
+bool isList(const Object& object) { return object.is<frontend::Tuple>() && object.as<frontend::Tuple>()->list; }
+
+Doubt* doubtOf(const Object& object) {
+  if (isList(object)) return &dynamic_cast<const ListMark&>(*object.as<frontend::Tuple>()->list).doubt;
+  const Dictionary* dictionary = dictionaryIn(object);
+  return dictionary != nullptr ? &dictionary->entries->doubt : nullptr;
+}
+
+void forEachPart(const Object& object, const std::function<void(const Object&)>& visit) {
+  if (const auto* tuple = object.as<frontend::Tuple>()) {
+    for (const Object& item : tuple->items) visit(item);
+  } else if (const Dictionary* dictionary = dictionaryIn(object)) {
+    for (const auto& entry : *dictionary->entries) visit(entry.second);
+  }
+}
+
+const Error* doubtWithin(const Object& object) {
+  const auto mayHold = [](const Object& o) { return o.is<frontend::Tuple>() || dictionaryIn(o) != nullptr; };
+  if (!mayHold(object)) return nullptr;
+  std::set<const Doubt*> seen;
+  for (std::vector pending{&object}; !pending.empty();) {
+    const Object& next = *pending.back();
+    pending.pop_back();
+    const Doubt* doubt = doubtOf(next);
+    if (doubt != nullptr && doubt->has_value()) return &doubt->value();
+    if (doubt != nullptr && !seen.insert(doubt).second) continue;
+    forEachPart(next, [&](const Object& part) {
+      if (mayHold(part)) pending.push_back(&part);
+    });
+  }
+  return nullptr;
 }
 
 std::string Dictionary::text() const {

@@ -1,4 +1,4 @@
-// What a kernel file's names can hold, beyond the front end's own constants. Lists are tuples.
+// What a kernel file's names can hold, beyond the front end's own constants.
 #pragma once
 
 #include <functional>
@@ -18,6 +18,7 @@ using frontend::Object;
 using frontend::Objects;
 
 class Interpreter;
+class Program;
 
 /// Every HostObject that an Interpreter meets is one of these.
 class Value : public frontend::HostObject {
@@ -43,15 +44,21 @@ const T* valueAs(const Object& object) {
 /// A value, or why only Python could have computed it. That matters only if something uses it.
 using Binding = std::variant<Object, Error>;
 
+/// Why the items of a list or a dictionary are no longer known, if so.
+using Doubt = std::optional<Error>;
+
 /// The names of a module, a call or a comprehension.
 struct Scope {
   std::shared_ptr<Scope> outer;
   std::map<std::string, Binding, std::less<>> names;
+  /// In a module, the statements that failed to give these names a value.
+  std::map<std::string, std::pair<std::shared_ptr<const File>, const Statement*>, std::less<>> skipped;
+  bool isComprehension = false;
 
   /// Also in the scopes around it. Null if there is none.
   Binding* find(std::string_view name);
-  /// Throws "needs-python" for a name that has no value for that reason.
-  std::optional<Object> valueOf(std::string_view name);
+  /// Throws "needs-python" for a name that has no value for that reason, or one that holds something in doubt.
+  std::optional<Object> valueOf(std::string_view name, const Program& program);
 };
 
 /// Where code stands: its file and its scope.
@@ -71,9 +78,21 @@ class Dictionary final : public Value {
   /// From a dictionary, or from pairs.
   void update(Interpreter& interpreter, const Object& source) const;
 
-  using Entries = std::vector<std::pair<Object, Object>>;
+  struct Entries : std::vector<std::pair<Object, Object>> {
+    Doubt doubt;
+  };
   std::shared_ptr<Entries> entries = std::make_shared<Entries>();
 };
+
+/// A tuple that is marked as a list. A change makes a new list, and leaves a doubt in the old one.
+Object makeList(Objects items);
+bool isList(const Object& object);
+/// Null unless Python could change the object.
+Doubt* doubtOf(const Object& object);
+/// Visits the items of a tuple, or the values of a dictionary or a config.
+void forEachPart(const Object& object, const std::function<void(const Object&)>& visit);
+/// The first doubt in the object or in what it holds.
+const Error* doubtWithin(const Object& object);
 
 /// A function of ours.
 class Native final : public Value {

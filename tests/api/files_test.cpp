@@ -34,6 +34,14 @@ TEST(Files, ConstantsAreComputedAsPythonWould) {
       {"VALUE = 1\nif __name__ == '__main__':\n    VALUE = 2", 1},
       {"import itertools\nVALUE = len(list(itertools.product([1, 2, 3], [4, 5])))", 6},
       {"a, (b, c) = 1, (2, 3)\nVALUE = a + b * c if f'{a}-{b}' == '1-2' else 0", 7},
+      {"a = [1]\nb = a\nb += [2]\nb *= 2\nVALUE = len(a)", 4},
+      {"a = (1,)\nb = a\nb += (2,)\nVALUE = len(a)", 1},
+      {"a = [1]\nb, c = list(a), tuple(a)\nb.append(2)\na.extend([3, 4])\nVALUE = 10 * len(b) + len(c)", 21},
+      {"a = {'n': 1}\nb = a\nb |= {'n': 2}\nVALUE = a['n']", 2},
+      {"a = {'n': [1]}\na['n'] += [2]\nVALUE = len(a['n'])", 2},
+      {"VALUE = [lambda: 10 * i + j for i in range(3) for j in range(i + 1)][0]()", 22},
+      {"VALUE = [lambda i=i: i for i in range(3)][1]()", 1},
+      {"VALUE = 0\nall = [VALUE := i for i in range(3)]", 2},
   };
   for (const auto& [code, value] : cases) EXPECT_EQ(valueAfter(code), value) << code;
 }
@@ -72,6 +80,71 @@ TEST(Files, WhatNeedsPythonIsAnErrorAtItsLine) {
     const tilework::Error error = errorOf([&] { put[1](&out); });
     EXPECT_TRUE(says(error, "needs-python", "because of kernels.py:" + std::to_string(line)));
   }
+}
+
+TEST(Files, WhatSkippedCodeCouldChangeHasNoValue) {
+  for (const char* code : {
+           "VALUE = 1\ndef set():\n    global VALUE\n    VALUE = 2\nset()",
+           "VALUE = 1\ndef set():\n    global VALUE\n    VALUE = 2\ndef outer():\n    set()\nx = outer()",
+           "VALUE = 1\nclass Setter:\n    def set(self):\n        global VALUE\n        VALUE = 2\nSetter().set()",
+           "a = {'n': 1}\ndef set():\n    a['n'] = 2\nset()\nVALUE = a['n']",
+           "a = {'n': 1}\n@unknown\ndef set():\n    b = a\n    b.clear()\nset()\nVALUE = a['n']",
+           "a = [1]\ndef add(items):\n    items.append(2)\nadd(a)\nVALUE = len(a)",
+           "a = [1]\ndef add(items):\n    items.append(2)\nx = add(a)\nVALUE = len(a)",
+           "a = [3, 2]\nb = a\ndel b[0]\nVALUE = a[0]",
+           "a = [3, 2]\nif True: del a[0]\nVALUE = a[0]",
+           "a = [3, 2]\nx = a.pop(0)\nVALUE = a[0]",
+           "import heapq\na = [3, 2]\nb = {'a': a}\nheapq.heapify(a)\nVALUE = b['a'][0]",
+           "a = [1]\nb = (a,)\na.append(2)\nVALUE = len(b[0])",
+           "a = [1]\nb = a if unknown() else []\nb.append(2)\nVALUE = len(a)",
+           "a = [{'n': 1}]\nfor item in a[:unknown()]:\n    item['n'] = 2\nVALUE = a[0]['n']",
+           "a = [1]\nwith unknown(a):\n    pass\nVALUE = len(a)",
+           "VALUE = 1\nwith unknown() as VALUE:\n    pass",
+           "VALUE = 1\nprint(VALUE := 2)",
+           "for VALUE in range(3):\n    if unknown():\n        break",
+           "VALUE = 1\ntry:\n    unknown()\nexcept OSError:\n    VALUE = 2",
+       }) {
+    EXPECT_REFUSED(valueAfter(code), "needs-python", "because of kernels.py") << code;
+  }
+}
+
+TEST(Files, WhatSkippedCodeOnlyReadsKeepsItsValue) {
+  EXPECT_EQ(valueAfter(R"(
+import torch
+SHAPE, SIZES, NAMED, CONFIGS = (1, 2), [10, 20], {"n": 100}, [triton.Config({"N": 1000})]
+def make(sizes):
+    NAMED = {}
+    NAMED["n"] = 0
+    return torch.zeros(sizes[0], *SIZES)
+x = torch.zeros(SHAPE)
+print(SIZES, len(CONFIGS), f"{NAMED}", make(SIZES))
+torch.ones(NAMED["n"], NAMED.get("m"), **NAMED)
+fitting = [config for config in CONFIGS if config.num_warps < torch.most_warps()]
+chosen = SIZES if torch.is_fast() else []
+class Cache:
+    def clear(self):
+        NAMED.clear()
+VALUE = SHAPE[0] + SIZES[0] + NAMED["n"] + CONFIGS[0].kwargs["N"]
+)"),
+            1111);
+}
+
+TEST(Files, AFileIsReadOnceHoweverItsPathIsSpelt) {
+  const std::filesystem::path folder = std::filesystem::path(std::getenv("TILEWORK_CACHE_DIR")) / "package";
+  for (const char* part : {"a", "b"}) std::filesystem::create_directories(folder / part);
+  for (const char* part : {".", "a", "b"}) std::ofstream(folder / part / "__init__.py") << "";
+  std::ofstream(folder / "state.py") << "SEEN = {'count': 0}\nLIMIT = 1\n";
+  std::ofstream(folder / "a/first.py") << "from ..state import SEEN\nSEEN['count'] += 1\n";
+  std::ofstream(folder / "b/second.py")
+      << "from ..a import first\nfrom package.state import SEEN\nSEEN['count'] += 10\n";
+  const std::string start = kImports + "from . import first\nfrom ..b import second\nfrom .. import state\n";
+  std::ofstream(folder / "a/main.py") << start << "VALUE = state.SEEN['count']\n" << kPut;
+  int out = 0;
+  Module::load(folder / "b/../a/main.py")["put"][1](&out);
+  EXPECT_EQ(out, 11);
+
+  std::ofstream(folder / "a/main.py") << start << "state.LIMIT = 2\nVALUE = state.LIMIT\n" << kPut;
+  EXPECT_REFUSED(Module::load(folder / "a/main.py")["put"][1](&out), "needs-python", "this assignment");
 }
 
 TEST(Files, MistakesAreNamed) {
