@@ -17,6 +17,12 @@ constexpr tw_type counter_type() {
   return OperandTraits<Bound>::kIsTile ? promoted(type_of<ElementOf<Bound>>, TW_INT32) : tw_type{TW_INT32};
 }
 
+/// What the bound is now, whatever is later assigned to it.
+template <typename Bound>
+Argument present_value(const Bound& bound) {
+  return Bound(bound);
+}
+
 }  // namespace detail
 
 namespace language {
@@ -64,7 +70,7 @@ auto range(const Start& start, const Stop& stop, const Step& step = 1, int num_s
   using namespace detail;
   constexpr tw_type kType = promoted(promoted(counter_type<Start>(), counter_type<Stop>()), counter_type<Step>());
   static_assert(!is_float(kType), "a range is made of integers");
-  return Range<TypeFor<kType>>(start, stop, step, num_stages, at);
+  return Range<TypeFor<kType>>(present_value(start), present_value(stop), present_value(step), num_stages, at);
 }
 
 template <detail::Operand Stop>

@@ -48,7 +48,7 @@ class Variable {
     check(tw_trace_assign(id_, other.id_));
     return *this;
   }
-  ~Variable() = default;
+  ~Variable() { tw_trace_release(id_); }
 
   operator Argument() const { return argument_for(id_); }
   tw_variable id() const { return id_; }
@@ -201,6 +201,11 @@ class Tile : public detail::Variable {
       : Tile(detail::traced<T>(at, "full", {Tuple{}, number, dtype<T>})) {}
   template <typename U>
   requires std::is_same_v<const U*, T> Tile(const Tile<U*>& pointer) : Variable(pointer) {}
+
+  Tile(const Tile&) = default;
+  /// Only to a variable: `x(2) = 9` would change a temporary, and not `x`.
+  Tile& operator=(const Tile&) & = default;
+  ~Tile() = default;
 
   /// `x(all, none)` is Python's `x[:, None]`.
   Tile operator()(Index a, Place at = Place()) const { return index(at, {a}); }

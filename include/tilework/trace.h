@@ -52,6 +52,9 @@ TW_API tw_error* tw_trace_call(tw_place place, const char* function, const tw_ar
 /** Makes a variable with the value of `from`, or with none yet if that is 0. */
 TW_API tw_error* tw_trace_copy(tw_variable from, tw_variable* result);
 TW_API tw_error* tw_trace_assign(tw_variable to, tw_variable from);
+/** Says that the host's variable is gone, so that a loop that should have carried it is refused. It is optional, never
+ * fails, and ignores a variable of any other trace. */
+TW_API void tw_trace_release(tw_variable variable);
 /** Of a tile or a descriptor's block. `shape` has room for `capacity` extents. */
 TW_API tw_error* tw_trace_shape(tw_variable variable, int* shape, int capacity, int* rank);
 

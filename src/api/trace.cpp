@@ -79,6 +79,11 @@ tw_variable Trace::copy(tw_variable from) {
 
 void Trace::assign(tw_variable to, tw_variable from) { tracer_.assign(own(to), own(from)); }
 
+void Trace::release(tw_variable variable) {
+  if (currentTrace != nullptr && (variable ^ currentTrace->serial_) < currentTrace->tracer_.variableCount())
+    currentTrace->tracer_.release(static_cast<trace::Tracer::Variable>(variable));
+}
+
 ir::Shape Trace::shapeOf(tw_variable variable) {
   const Object& value = tracer_.read(own(variable));
   if (const auto* window = value.as<lang::Window>()) return window->block;
@@ -228,6 +233,8 @@ tw_error* tw_trace_copy(tw_variable from, tw_variable* result) {
 tw_error* tw_trace_assign(tw_variable to, tw_variable from) {
   return guarded([&] { Trace::current().assign(to, from); });
 }
+
+void tw_trace_release(tw_variable variable) { Trace::release(variable); }
 
 tw_error* tw_trace_shape(tw_variable variable, int* shape, int capacity, int* rank) {
   return guarded([&] {

@@ -31,6 +31,7 @@ class Trace {
   tw_variable control(tw_place place, int step, Arguments arguments);
   tw_variable copy(tw_variable from);
   void assign(tw_variable to, tw_variable from);
+  static void release(tw_variable variable);
   ir::Shape shapeOf(tw_variable variable);
   void finish() const { tracer_.finish(); }
 

@@ -66,6 +66,12 @@ void Tracer::assign(Variable to, Variable from) {
   touch(to).value = value;
 }
 
+void Tracer::release(Variable variable) {
+  for (Scope& scope : scopes_) {
+    if (variable < scope.name) scope.hasLostNoted |= std::ranges::count(scope.noted, variable, &Noted::variable) > 0;
+  }
+}
+
 Tracer::Scope& Tracer::begin(Scope::Kind kind, int regions) {
   if (scopes_.size() > frontend::kMaxRegionDepth)
     fail(ErrorKind::Limit, "nested-too-deeply", "this code is nested too deeply");
@@ -184,6 +190,11 @@ void Tracer::end(Variable name) {
 }
 
 void Tracer::endLoop(Scope& loop) {
+  if (loop.hasLostNoted) {
+    refuse(loop, "invalid-assignment",
+           "this loop uses a tile from outside and then destroys it, as replacing a std::vector does, so the next trip "
+           "would not see the new one; assign to the tile itself, as in `v[0] = next`");
+  }
   const ir::OpId op =
       b_.create(loop.kind == Scope::Kind::For ? ir::Opcode::For : ir::Opcode::While, loop.operands, {}, loop.attrs);
   b_.fn[op].regions = loop.regions;

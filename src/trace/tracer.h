@@ -27,6 +27,8 @@ class Tracer {
   /// The copy of a variable that has no value has none either.
   Variable copy(Variable from);
   void assign(Variable to, Variable from);
+  /// The host's variable is gone. Never throws; a loop that carries it is refused at its end.
+  void release(Variable variable);
   size_t variableCount() const { return variables_.size(); }
 
   // Each `begin` gives the variable by which the later steps name it. That of a `for` is its counter.
@@ -67,6 +69,7 @@ class Tracer {
     ir::Values operands;
     ir::Attributes attrs;
     std::vector<Noted> noted;
+    bool hasLostNoted = false;
   };
 
   Scope& begin(Scope::Kind kind, int regions);

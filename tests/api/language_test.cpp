@@ -56,6 +56,31 @@ TEST_P(Language, LoopsCarryWhatTheyAssign) {
   EXPECT_EQ(of(nested, 4)[1], 116);
 }
 
+TEST_P(Language, ARangeKeepsTheValuesOfItsBounds) {
+  const auto sum = [](Tile<int> x, Tile<int> n) {
+    const auto counters = tl::range(n);
+    n += 1;
+    for (auto i : counters) x += i;
+    return x;
+  };
+  EXPECT_EQ(of(sum, 5)[0], 10);
+}
+
+TEST_P(Language, ALoopCarriesTheTilesOfAVectorThatItAssignsTo) {
+  const auto sum = [](const Tile<int>& x, const Tile<int>& n) {
+    std::vector<Tile<int>> state{x};
+    for (auto i : tl::range(n)) {
+      const std::vector<Tile<int>> next{state[0] + i};
+      state = next;
+    }
+    return state[0];
+  };
+  EXPECT_EQ(of(sum, 5)[0], 10);
+}
+
+static_assert(!std::is_assignable_v<decltype(tl::arange(0, 4)(2)), int> && !std::is_assignable_v<Tile<int>, Tile<int>>);
+static_assert(std::is_assignable_v<Tile<int>&, int>);
+
 TEST_P(Language, BranchesMergeTheirSides) {
   const auto collatz = [](const Tile<int>& x, Tile<int> n) {
     Tile<int> steps = 0;
@@ -171,6 +196,18 @@ TEST(CppErrors, NameWhatTracingCannotDo) {
   EXPECT_MISTAKE("cpp-exception", "my own", throw std::logic_error("my own"));
   EXPECT_MISTAKE("cpp-exception", "no std::exception", throw 1);
   EXPECT_REFUSED(tl::arange(0, 8), "no-trace", "only while a kernel is traced");
+}
+
+TEST(CppErrors, ALoopCannotReplaceATileThatItCarries) {
+  const auto replacing = [](Pointer<int> out, const Tile<int>& n) {
+    std::vector<Tile<int>> state{n};
+    for (auto i : tl::range(n)) {
+      state = std::vector{state[0] + i};
+      tl::store(out + i, state[0]);
+    }
+  };
+  EXPECT_TRUE(
+      says(mistakeIn([=](Pointer<int> out, Tile<int> n) { replacing(out, n); }), "invalid-assignment", "destroys it"));
 }
 
 TEST(CppErrors, ATileCannotOutliveItsTrace) {
