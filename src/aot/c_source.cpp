@@ -1,5 +1,7 @@
 #include "aot/c_source.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <set>
 
@@ -79,17 +81,22 @@ class Arithmetic {
   std::string of(const ast::Expression& node, int depth) const {
     using Kind = ast::Expression::Kind;
     const auto operand = [&](size_t index) { return of(node[index], depth + 1); };
+    const auto divisor = [&](size_t index) {
+      std::string text = operand(index);
+      if (text == "(int64_t)0" || text.starts_with("(int64_t)-")) refuse(node[index], "a divisor must be positive");
+      return text;
+    };
     if (depth > frontend::kMaxSyntaxDepth) refuse(node, "this is nested too deeply");
     if (node.kind == Kind::Number) return constant(node, *node.number);
     if (node.kind == Kind::Name) return named(node);
     if (node.kind == Kind::Binary && node.op <= ast::Operator::Mul)
       return strf("({} {} {})", operand(0), ast::symbolOf(node.op), operand(1));
     if (node.kind == Kind::Binary && (node.op == ast::Operator::FloorDiv || node.op == ast::Operator::Mod)) {
-      return strf("tw_{}({}, {})", node.op == ast::Operator::Mod ? "mod" : "div", operand(0), operand(1));
+      return strf("tw_{}({}, {})", node.op == ast::Operator::Mod ? "mod" : "div", operand(0), divisor(1));
     }
     if (node.kind == Kind::Call && node.operands.size() == 3 &&
         (node[0].name == "cdiv" || node[0].name == "min" || node[0].name == "max")) {
-      return strf("tw_{}({}, {})", node[0].name, operand(1), operand(2));
+      return strf("tw_{}({}, {})", node[0].name, operand(1), node[0].name == "cdiv" ? divisor(2) : operand(2));
     }
     refuse(node, "a grid or a size is made of integers, parameters, +, -, *, //, %, cdiv, min and max");
   }
@@ -208,6 +215,9 @@ void checkFunctions(const std::vector<Function>& functions) {
   for (const Function& function : functions) {
     if (!isIdentifier(function.name) || function.name.starts_with("tw_"))
       userError("bad-signature", "a C function cannot be called '{}'; give it a --name", function.name);
+    // This process has the C library and libm, whose symbols the function would replace in a whole program.
+    if (dlsym(RTLD_DEFAULT, function.name.c_str()) != nullptr)
+      userError("bad-signature", "the C library has a '{}' already; give the function a --name", function.name);
     if (!names.insert(function.name).second)
       userError("bad-signature", "two functions are called {}; give one a --name", function.name);
     const auto isAlike = [](const Leaf& a, const Leaf& b) { return a.name == b.name && a.type == b.type; };
@@ -228,6 +238,8 @@ void checkFunctions(const std::vector<Function>& functions) {
     }
   }
 }
+
+bool isOurHeader(std::string_view text) { return text.starts_with(kHeaderStart.substr(0, kHeaderStart.find('\n'))); }
 
 std::string headerOf(const std::vector<Function>& functions) {
   std::string text(kHeaderStart);

@@ -21,6 +21,8 @@ struct Function {
 void checkFunctions(const std::vector<Function>& functions);
 
 std::string headerOf(const std::vector<Function>& functions);
+/// Whether the text is a result of headerOf.
+bool isOurHeader(std::string_view text);
 /// `entry` is the name of the launcher's function.
 std::string sourceOf(const std::vector<Function>& functions, std::string_view entry);
 

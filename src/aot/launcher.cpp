@@ -37,8 +37,10 @@ void describeArguments(const ir::Function& function, const std::vector<Package::
       argument.extent = count != kUnknownCount ? Extent::Storage : promise.isApart ? Extent::Apart : Extent::Unknown;
     }
     if (argument.extent == Extent::Storage) {
-      if (count < 0 || count > INT64_MAX / 8)
-        userError("bad-argument", "by its signature, '{}' of {} has {} elements", name, function.name, count);
+      if (count < 0 || count > (passed != 0 ? INT64_MAX / 8 : 0)) {
+        userError("bad-argument", "by its signature, '{}' of {} has {} elements{}", name, function.name, count,
+                  passed != 0 ? "" : ", and it is NULL");
+      }
       argument.begin = argument.bits;
       argument.end = argument.bits + count * argument.elementBytes;
     }

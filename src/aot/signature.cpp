@@ -1,7 +1,7 @@
 #include "aot/signature.h"
 
 #include <algorithm>
-
+#include <array>
 #include <deque>
 
 #include "frontend/attributes.h"
@@ -96,6 +96,15 @@ void readDescriptor(Item& item, script::Program& program, std::string_view rest)
   readPromises(item, rest.substr(1));
 }
 
+/// Such as `i23` or `float33`, unless the file has a constant of that name.
+bool isMisspeltType(const script::Program& program, std::string_view word) {
+  static constexpr std::array<std::string_view, 9> kKinds{"i", "u", "f", "fp", "bf", "int", "uint", "float", "bfloat"};
+  const size_t digit = word.find_first_of("0123456789");
+  word = word.substr(0, word.find_first_of(" +-*/%(.<>=!"));
+  return digit < word.size() && std::ranges::count(kKinds, word.substr(0, digit)) > 0 &&
+         program.globals()->find(word) == nullptr;
+}
+
 Item parseItem(script::Program& program, const std::string& text) {
   Item item{.text = text};
   std::string_view rest = text;
@@ -111,7 +120,7 @@ Item parseItem(script::Program& program, const std::string& text) {
     item.type = frontend::Argument::value(*type);
     item.leaf.type = *type;
     readPromises(item, rest);
-  } else if (value.starts_with('*') || (!rest.empty() && rest[0] == ':')) {
+  } else if (value.starts_with('*') || (!rest.empty() && rest[0] == ':') || isMisspeltType(program, value)) {
     refuse(item, "there is no such type; types are written as i32, u8, fp32, bf16 or *fp16");
   } else {
     item.constant = evaluate(program, value);

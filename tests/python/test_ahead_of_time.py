@@ -138,6 +138,8 @@ def test_errors_name_their_cause(library):
     assert "'x' of copy has -4 elements" in call(library.sized, x, out, 4, -1)
     assert re.search(r"(?s)unlucky.*kernels.py:11.*device_assert", call(library.sized, x, out, 13, 1))
     assert "not compiled for any GPU, only for avx2, sse4.2" in call(library.copy, x, out, 4, 1, device=0)
+    assert "'out' of copy has 4 elements, and it is NULL" in call(library.sized, x, None, 4, 1)
+    assert call(library.sized, None, None, 0, 1) is None
     assert "unknown-target" in call(library.copy, x, out, 4, 1, device=-2)
 
 
@@ -225,6 +227,11 @@ def test_stages_are_printed(tileworkc):
         ("kernels.py -k put -s *i32 -o x.o", 1, "a type or a value for 'value'"),
         ("kernels.py -k put -s *i32,i32,i32 -o x.o", 1, "takes 2 positional arguments, not 3"),
         ("kernels.py -k put -s *i33,i32 -o x.o", 1, "no such type"),
+        ("kernels.py -k put -s *i32,i23 -o x.o", 1, "no such type"),
+        ("kernels.py -k put -s *i32,i32 -g value//0 -o x.o", 1, "a divisor must be positive"),
+        ("kernels.py -k put -s *i32[cdiv(value,0)],i32 -o x.o", 1, "a divisor must be positive"),
+        ("kernels.py -k put -s *i32,i32 -n write -o x.o", 1, "the C library has a 'write'"),
+        ("kernels.py -k put -s *i32,i32 -n exp -o x.o", 1, "the C library has a 'exp'"),
         ("kernels.py -k put -s *i32:7,i32 -o x.o", 1, "':7' means nothing"),
         ("kernels.py -k put -s *i32[n],i32 -o x.o", 1, "no integer parameter 'n'"),
         ("kernels.py -k put -s i32,i32 -o x.o", 1, "kernels.py:7"),
@@ -243,6 +250,16 @@ def test_mistakes_are_named(tileworkc, folder, words, status, message):
     result = tileworkc(*words.split(), check=False)
     assert (result.returncode, message in result.stderr) == (status, True), result.stderr
     assert not list(folder.glob("x.*"))
+
+
+def test_only_its_own_header_is_replaced(tileworkc, folder):
+    words = ["kernels.py", "-k", "put", "-s", "*i32, i32", "-t", "sse4.2", "-o", "mine.o"]
+    (folder / "mine.h").write_text("int mine;")
+    assert "mine.h was not made by tileworkc" in tileworkc(*words, check=False).stderr
+    assert (folder / "mine.h").read_text() == "int mine;" and not (folder / "mine.o").exists()
+    for name in "old", "new_put":
+        tileworkc(*words, "-n", name, "--header", "made.h")
+    assert "new_put(" in (folder / "made.h").read_text()
 
 
 def test_libdevice_reads_the_same_without_python(tileworkc, folder):

@@ -37,9 +37,16 @@ std::string escapedForMake(const std::string& path) {
   return join(path, "", [](char c) { return std::string(c == ' ' || c == '#' ? "\\" : c == '$' ? "$" : "") + c; });
 }
 
+void checkMayReplace(const std::string& header) {
+  const std::string text = fileInfo(header) ? readFile(header).value_or("") : "";
+  if (!text.empty() && !aot::isOurHeader(text))
+    userError("bad-usage", "{} was not made by tileworkc; remove it, or name another file with --header", header);
+}
+
 void run(const Options& options) {
   const std::shared_ptr<script::Program> program = script::Program::read(options.source);
   if (options.kernels.empty()) return listKernels(program);
+  if (options.stage.empty()) checkMayReplace(options.header);
   const std::vector<std::string> targets = aot::expandTargets(options.targets);
   std::deque<api::Kernel> kernels;
   std::vector<aot::Function> functions;
