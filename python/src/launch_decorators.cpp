@@ -82,6 +82,11 @@ runtime::TrialHooks hooksFor(nb::handle self, const nb::list& configs, const Cal
       const nb::gil_scoped_acquire gil;
       self.attr("_before_trial")(configs[index], calls[index]->named());
     };
+  } else {
+    hooks.beforeRace = [self, &calls](size_t index) {
+      const nb::gil_scoped_acquire gil;
+      self.attr("_reset")(calls[index]->named());
+    };
   }
   if (!self.attr("post_hook").is_none()) {
     hooks.afterTrial = [self, &calls](size_t index, const Error* failure) {

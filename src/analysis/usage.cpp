@@ -14,8 +14,22 @@ using namespace ir;
 constexpr int kVectorBytes = 16;
 constexpr int64_t kLargestScale = int64_t{1} << 31;
 
-enum Role : uint8_t { kInMask = 1, kInAddress = 2, kStride = 4, kRead = 8, kWritten = 16 };
+enum Role : uint8_t {
+  kInMask = 1,
+  kInAddress = 2,
+  kStride = 4,
+  kRead = 8,
+  kWritten = 16,
+  // Of an integer that becomes a pointer with that use, and of a pointer through which such an address is loaded.
+  kLeadsToRead = 32,
+  kLeadsToWrite = 64
+};
 constexpr int kAccesses = kRead | kWritten;
+constexpr int kLeads = kLeadsToRead | kLeadsToWrite;
+
+int leadsOf(int roles) {
+  return ((roles & kRead) != 0 ? kLeadsToRead : 0) | ((roles & kWritten) != 0 ? kLeadsToWrite : 0);
+}
 
 /// What the uses of a value ask of it.
 struct Demand {
@@ -67,6 +81,7 @@ class Demands {
   }
 
   void ask(Value value, Demand demand) {
+    if (bytesOf(fn_.element(value)) < bytesOf(Scalar::Ptr)) demand = demand.without(kLeads);
     if (isFloat(fn_.element(value)) || demand.roles == 0) return;
     const Demand old = demands_.get(value);
     const Demand merged{old.roles | demand.roles, std::max(old.divisor, demand.divisor)};
@@ -94,14 +109,19 @@ class Demands {
     const Values& in = op.operands;
     if (has(op.code, kReads)) {
       foreignAccesses_ |= demand.roles & kAccesses;
+      ask(in[0], {leadsOf(demand.roles) | (demand.roles & kLeads)});
       if (op.code == Opcode::Load) ask(in[2], demand);
       return;
     }
     switch (op.code) {
       case Opcode::AddPtr:
         ask(in[0], demand);
-        return ask(in[1], {demand.roles & ~kAccesses, std::max(1, demand.divisor / std::max(1, op.attr(0)))});
-      case Opcode::Bitcast: foreignAccesses_ |= demand.roles & kAccesses; return ask(in[0], demand.without(kAccesses));
+        return ask(in[1],
+                   {demand.roles & ~(kAccesses | kLeads), std::max(1, demand.divisor / std::max(1, op.attr(0)))});
+      case Opcode::Bitcast:
+        foreignAccesses_ |= demand.roles & kAccesses;
+        demand.roles |= leadsOf(demand.roles);
+        return ask(in[0], demand.without(fn_.element(in[0]) == Scalar::Ptr ? kAccesses | kLeads : kAccesses));
       case Opcode::Select:
         ask(in[0], demand.without(kAccesses | kStride));
         ask(in[1], demand);
@@ -119,6 +139,7 @@ class Demands {
   }
 
   Demand asFactor(Demand demand, Value factor, Value other) const {
+    demand = demand.without(kLeads);  // A product is an offset, never the address that it is added to.
     if ((demand.roles & kInAddress) != 0 && uniform(factor) && !uniform(other)) demand.roles |= kStride;
     return demand;
   }
@@ -200,6 +221,8 @@ Usage usageOf(const Function& fn) {
     used.signMatters = isInt(fn.element(parameter)) && is(kInMask | kInAddress);
     used.read = is(kRead);
     used.written = is(kWritten);
+    used.leadsToRead = is(kLeadsToRead);
+    used.leadsToWrite = is(kLeadsToWrite);
   }
   for (const int parameter : scaleParameters(fn)) usage.parameters[parameter].signMatters = true;
   walk(fn, Function::bodyId(), [&](OpId id) {

@@ -16,6 +16,9 @@ struct ParameterUsage {
   bool signMatters = false;
   bool read = false;
   bool written = false;
+  /// An integer that becomes a pointer, or a table of such, by what the kernel does through those pointers.
+  bool leadsToRead = false;
+  bool leadsToWrite = false;
 };
 
 struct Usage {

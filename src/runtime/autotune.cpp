@@ -31,9 +31,10 @@ class Tuner {
     TuningResult result{{.best = outcome.best}, outcome.wasTimed || outcome.unsavable};
     for (const Candidate& candidate : candidates) result.seconds.push_back(candidate.seconds);
     if (outcome.unsavable) {
-      result.warning =
-          strf("{} is not tuned: it updates '{}' in place, and a bare address does not say how much memory to save",
-               problem_.kernelName, *outcome.unsavable);
+      result.warning = strf(
+          "{} is not tuned: it updates memory in place through '{}', and a bare address does not say how much to "
+          "save. Pass the arrays themselves too, or put them back in a post_hook",
+          problem_.kernelName, *outcome.unsavable);
     }
     if (!outcome.dissents.empty()) result.warning = describe(outcome);
     if (outcome.wasTimed && problem_.configs[result.best].mayReschedule && !problem_.hooks.measure) {

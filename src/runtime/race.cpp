@@ -28,7 +28,8 @@ class Race {
       throw;
     }
     sandbox_.finish();
-    return agreement_.dissents();
+    std::vector<Agreement::Dissent> dissents = agreement_.dissents();
+    return !dissents.empty() && sandbox_.freeze() ? compareAgain() : dissents;
   }
 
  private:
@@ -68,6 +69,18 @@ class Race {
       // Only very slow kernels are judged by fewer rounds than it takes to warm up.
       if (running_.size() < 2 || spent_ > (round < kSettledRound ? 20 * budget : budget)) break;
     }
+  }
+
+  /// Outputs also differ if another thread has written to the rest of a storage between two trials.
+  std::vector<Agreement::Dissent> compareAgain() {
+    Agreement again(bench_, sandbox_);
+    for (size_t index = 0; index < candidates_.size(); ++index) {
+      if (candidates_[index].failure) continue;
+      sandbox_.resetAll();
+      launch(index);
+      again.add(index);
+    }
+    return again.dissents();
   }
 
   void launch(size_t index) { candidates_[index].kernel->launch(trials_[index].launch); }
@@ -126,7 +139,7 @@ class Race {
   std::vector<Trial> trials_;
   std::vector<std::vector<double>> samples_;  ///< Sorted.
   std::vector<size_t> running_;
-  const Sandbox sandbox_;
+  Sandbox sandbox_;
   Agreement agreement_;
   double spent_ = 0;
 };
@@ -170,10 +183,14 @@ RaceResult race(std::vector<Candidate>& candidates, const TrialHooks& hooks, Pro
   compileAll(candidates, progress);
   RaceResult result{pickBest(candidates)};
   const Candidate& first = candidates[result.best];
-  result.unsavable = unsavableParameter(*first.kernel, first.launch);
-  if (result.unsavable) return result;
   const std::unique_ptr<Workbench> bench = first.kernel->backend().workbench(first.launch.stream);
   if (!bench) return result;
+  for (const Candidate& candidate : candidates) {
+    if (candidate.failure || hooks.afterTrial) continue;
+    result.unsavable = unsavableParameter(*candidate.kernel, candidate.launch, *bench);
+    if (result.unsavable) return result;
+  }
+  if (hooks.beforeRace) hooks.beforeRace(result.best);
   result.dissents = Race(candidates, hooks, *bench, progress).run();
   result.best = pickBest(candidates);
   result.wasTimed = true;

@@ -26,9 +26,12 @@ struct Candidate {
 /// All are optional, are given a candidate's index, and run on the calling thread.
 struct TrialHooks {
   std::function<void(size_t)> beforeTrial;
+  /// Is trusted to put back what we cannot save.
   std::function<void(size_t, const Error* failure)> afterTrial;
   /// Replaces our timing: is called once for each candidate, runs `trial` at will, and returns seconds.
   std::function<double(const std::function<void()>& trial)> measure;
+  /// Prepares the arguments once, as every trial is to find them. Unlike `beforeTrial`, it lets trials run on copies.
+  std::function<void(size_t)> beforeRace;
 };
 
 struct RaceResult {

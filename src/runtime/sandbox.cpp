@@ -1,6 +1,8 @@
 #include "runtime/sandbox.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "support/error.h"
 
@@ -10,6 +12,9 @@ namespace {
 /// A copy has its original's place within this many bytes, so that it selects the same variant and meets the caches
 /// alike. As much lies on either side, since kernels get away with reading a little past a framework's tensors.
 constexpr uint64_t kPeriodBytes = 1 << 16;
+constexpr uint64_t kMostTableEntries = 1 << 20;
+/// Smaller numbers are null pointers or offsets.
+constexpr uint64_t kLowestAddress = 4096;
 
 template <typename Visit>
 void forEachPointer(const std::vector<Trial*>& trials, Visit visit) {
@@ -25,18 +30,50 @@ void forEachPointer(const std::vector<Trial*>& trials, Visit visit) {
   }
 }
 
+/// The entries of a table, up to the next table in its storage. Of one without bounds, only the first is sure to exist.
+std::vector<uint64_t> entriesOf(size_t index, const Kernel& kernel, const Launch& launch, Workbench& bench) {
+  const Argument& table = launch.arguments[index];
+  uint64_t end = table.hasBounds() ? table.end : table.bits + sizeof(uint64_t);
+  for (size_t other = 0; other < launch.arguments.size(); ++other) {
+    const analysis::ParameterUsage& use = kernel.usage().parameters[other];
+    const uint64_t start = launch.arguments[other].bits;
+    if ((use.leadsToRead || use.leadsToWrite) && start > table.bits) end = std::min(end, start);
+  }
+  if (table.bits == 0 || end <= table.bits) return {};
+  std::vector<uint64_t> entries(std::min((end - table.bits) / sizeof(uint64_t), kMostTableEntries));
+  if (!entries.empty())
+    bench.copy(reinterpret_cast<uint64_t>(entries.data()), table.bits, entries.size() * sizeof(uint64_t));
+  return entries;
+}
+
 }  // namespace
 
-std::optional<std::string> unsavableParameter(const Kernel& kernel, const Launch& launch) {
+std::optional<std::string> unsavableParameter(const Kernel& kernel, const Launch& launch, Workbench& bench) {
+  const ir::Function& fn = kernel.function();
   const std::vector<analysis::ParameterUsage>& uses = kernel.usage().parameters;
-  for (size_t output = 0; output < uses.size(); ++output) {
-    const Argument& written = launch.arguments[output];
-    if (!uses[output].written || written.hasBounds() || written.bits == 0) continue;
-    for (size_t input = 0; input < uses.size(); ++input) {
-      const Argument& read = launch.arguments[input];
-      const bool meets = read.bits == written.bits || (read.begin <= written.bits && written.bits < read.end);
-      if (uses[input].read && meets) return kernel.function().parameters[output].name;
+  std::set<uint64_t> read;
+  std::vector<std::pair<uint64_t, size_t>> written;
+  for (size_t i = 0; i < uses.size(); ++i) {
+    const Argument& argument = launch.arguments[i];
+    if (uses[i].read) read.insert(argument.bits);
+    if (uses[i].written && !argument.hasBounds()) written.emplace_back(argument.bits, i);
+    if (!uses[i].leadsToRead && !uses[i].leadsToWrite) continue;
+    const bool isTable = fn.element(fn.body().args[i]) == ir::Scalar::Ptr;
+    for (const uint64_t address : isTable ? entriesOf(i, kernel, launch, bench) : std::vector{argument.bits}) {
+      if (uses[i].leadsToRead) read.insert(address);
+      if (uses[i].leadsToWrite) written.emplace_back(address, i);
     }
+  }
+  for (const auto& [address, parameter] : written) {
+    bool isRead = read.contains(address);
+    bool isSaved = false;
+    for (size_t i = 0; i < uses.size(); ++i) {
+      const Argument& holder = launch.arguments[i];
+      if (address < holder.begin || address >= holder.end) continue;
+      isRead |= uses[i].read;
+      isSaved |= holder.writable && kernel.usage().hasForeignPointers;
+    }
+    if (isRead && !isSaved && address >= kLowestAddress) return fn.parameters[parameter].name;
   }
   return std::nullopt;
 }
@@ -119,6 +156,16 @@ void Sandbox::resetInputs() const {
 
 void Sandbox::resetAll() const {
   for (const Region& region : regions_) reset(region);
+}
+
+bool Sandbox::freeze() {
+  if (isInPlace_) return false;
+  for (Region& region : regions_) {
+    const uint64_t space = bench_.allocate(region.bytes());
+    if (space == 0) return false;
+    bench_.copy(space, std::exchange(region.pristine, space), region.bytes());
+  }
+  return true;
 }
 
 void Sandbox::finish() const {

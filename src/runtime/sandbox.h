@@ -18,8 +18,9 @@ struct Trial {
   Launch launch;
 };
 
-/// The name of a parameter that the kernel updates in place, but whose memory has no known end and so cannot be saved.
-std::optional<std::string> unsavableParameter(const Kernel& kernel, const Launch& launch);
+/// The name of a parameter that is an address, or a table of addresses, at which the kernel both reads and writes, and
+/// whose memory has no known end and so cannot be saved.
+std::optional<std::string> unsavableParameter(const Kernel& kernel, const Launch& launch, Workbench& bench);
 
 class Sandbox {
  public:
@@ -38,6 +39,8 @@ class Sandbox {
 
   void resetInputs() const;
   void resetAll() const;
+  /// Makes resets independent of what other threads write to the originals. False if they are, or there is no room.
+  bool freeze();
   /// Leaves the arguments as they were.
   void finish() const;
 

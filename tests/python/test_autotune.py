@@ -192,3 +192,67 @@ def test_mistakes_in_the_tuning_itself():
         tilework.autotune([{"BLOCK": 32}], [])(bump)
     with fails("bad-option", "milliseconds"):
         tilework.autotune(blocks(32, 64), [], do_bench=lambda *_, **__: None)(bump)[grid](np.zeros(8, np.int32), 8)
+
+
+@tilework.jit
+def increment(sources, targets, n, also, BLOCK: tl.constexpr):
+    source = tl.load(sources + tl.program_id(0)).to(tl.pointer_type(tl.int32))
+    target = tl.load(targets + tl.program_id(0)).to(tl.pointer_type(tl.int32))
+    for first in range(0, n, BLOCK):
+        at = first + tl.arange(0, BLOCK)
+        tl.store(target + at, tl.load(source + at, at < n) + 1, at < n)
+
+
+def table_of(rows):
+    return np.array([row.ctypes.data for row in rows], np.int64)
+
+
+@pytest.mark.targets("cpu")
+@pytest.mark.parametrize("is_one_table", [True, False])
+def test_an_update_through_a_table_of_pointers_is_not_tuned(target, is_one_table):
+    rows = np.zeros((2, 100), np.int32)
+    table = table_of(rows)
+    with pytest.warns(RuntimeWarning, match="increment is not tuned.*'targets'"):
+        tilework.autotune(blocks(16, 32), [])(increment)[(2,)](
+            table, table if is_one_table else table_of(rows), 100, None
+        )
+    assert (rows == 1).all()
+
+
+def test_an_update_through_an_integer_is_not_tuned():
+    @tilework.autotune(blocks(1, 2), [])
+    @tilework.jit
+    def count(address, BLOCK: tl.constexpr):
+        tl.atomic_add(address.to(tl.int64).to(tl.pointer_type(tl.int32)), 1)
+
+    total = np.zeros(1, np.int32)
+    with tilework.use_target("cpu"), pytest.warns(RuntimeWarning, match="count is not tuned.*'address'"):
+        count[(1,)](total.ctypes.data)
+    assert total == 1
+
+
+@pytest.mark.targets("cpu")
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("safety", ["apart", "argument", "post_hook"])
+def test_a_table_of_pointers_is_tuned_where_that_is_safe(target, safety):
+    rows = np.zeros((2, 100), np.int32)
+    sources = np.zeros_like(rows) if safety == "apart" else rows
+    tables = np.stack([table_of(sources), table_of(rows)])
+    post_hook = (lambda *_, **__: rows.fill(0)) if safety == "post_hook" else None
+    tuned = tilework.autotune(blocks(16, 32), [], post_hook=post_hook)(increment)
+    tuned[(2,)](*tables, 100, rows if safety == "argument" else None)
+    assert (rows == 1).all() and max(tuned.configs_timings.values()) < math.inf
+
+
+@pytest.mark.filterwarnings("error")
+def test_reset_to_zero_leaves_what_others_write_to_the_storage_meanwhile(target):
+    x = np.full((2, 8), 7, np.int32)
+
+    def while_another_thread_writes(trial, quantiles):
+        trial()
+        x[1] = 5
+        return 1
+
+    tuned = tilework.autotune(blocks(32, 64), [], reset_to_zero=["x"], do_bench=while_another_thread_writes)(bump)
+    tuned[grid](x[0], 8)
+    assert x.tolist() == [[1] * 8, [5] * 8]

@@ -185,7 +185,7 @@ class Autotuner(_Decorator):
         return isinstance(config, Config) and config.schedule is None
 
     def _prepares_trials(self, configs: list[Config]) -> bool:
-        return bool(self.pre_hook or self.reset_to_zero or any(config.pre_hook for config in configs))
+        return bool(self.pre_hook or any(config.pre_hook for config in configs))
 
     def _before_trial(self, config: Config, named: Arguments) -> None:
         if config.pre_hook:
