@@ -85,7 +85,7 @@ class Launch {
       fields["end"] = count.end;
       counts.append(fields);
     }
-    return nb::make_tuple(counts, work.isComplete);
+    return nb::make_tuple(counts, work.isComplete, work.isSampled);
   }
 
   nb::tuple trace(int blocks, int marks) {

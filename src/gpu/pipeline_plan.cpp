@@ -118,13 +118,23 @@ class Planner {
     });
   }
 
+  Values controlsAround(OpId load) const {
+    Values controls;
+    for (OpId outer = nesting_.parentOf(load); outer; outer = nesting_.parentOf(outer)) {
+      for (const Value control : nesting_.controlsOf(outer)) controls.push_back(control);
+    }
+    return controls;
+  }
+
   /// All that the producer must compute to make a load.
   Values inputsOf(OpId load) const {
     Values inputs = fn_[load].operands;
-    for (OpId outer = nesting_.parentOf(load); outer; outer = nesting_.parentOf(outer)) {
-      for (const Value control : nesting_.controlsOf(outer)) inputs.push_back(control);
-    }
+    std::ranges::copy(controlsAround(load), std::back_inserter(inputs));
     return inputs;
+  }
+
+  bool producerCanCompute(const Values& values) const {
+    return !nesting_.dependsOn(values, [&](OpId input) { return !producerCanRepeat(input); });
   }
 
   bool producerCanRepeat(OpId id) const {
@@ -182,7 +192,9 @@ class Planner {
       if (!feedsProduct(id) && !(isInProductLoop(id) ? isVectorised(op) : isWorthPrefetching(id, loads))) continue;
       if (!mayRunAhead(id)) {
         schedule_.remark(op.location, "load not pipelined: it must follow a store or an atomic");
-      } else if (nesting_.dependsOn(inputsOf(id), [&](OpId input) { return !producerCanRepeat(input); })) {
+      } else if (!producerCanCompute(controlsAround(id))) {
+        schedule_.remark(op.location, "load not pipelined: a `break` or a test on computed values decides if it runs");
+      } else if (!producerCanCompute(op.operands)) {
         schedule_.remark(op.location, "load not pipelined: it depends on a product, a reduction or written memory");
       } else {
         loads.push_back(id);

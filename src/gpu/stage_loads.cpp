@@ -81,9 +81,16 @@ class StagedLoads : public opt::Rewriter {
     const auto holds = [&](auto test) {
       return std::ranges::any_of(opsIn(id), [&](OpId inner) { return test(fn[inner]); });
     };
-    if (loop.code != Opcode::For || fn.constantInt(loop.operands[2]).value_or(0) <= 0 || holds(analysis::isLoop) ||
+    if (!analysis::isLoop(loop) || holds(analysis::isLoop) ||
         !holds([](const Op& op) { return op.code == Opcode::Dot; }))
       return {};
+    if (loop.code == Opcode::While) {
+      for (const OpId inner : opsIn(id)) {
+        if (fn[inner].code == Opcode::Load && fn.type(fn[inner].result()).isTile())
+          schedule_.remark(fn[inner].location, "load not pipelined: its loop has a `break`, or is a `while`");
+      }
+    }
+    if (loop.code != Opcode::For || fn.constantInt(loop.operands[2]).value_or(0) <= 0) return {};
     Plan plan{id};
     Foresight foresight(fn, nesting_, id, [&](OpId load) { return mayRunAhead(id, load); });
     Values inputs;

@@ -44,6 +44,7 @@ class Sampler final : interp::Program {
       run({static_cast<int>(index % width), static_cast<int>(index / width % height),
            static_cast<int>(index / width / height)});
     }
+    isSampled = seen < total;
     // The corners of the grid most likely reach the ends of the arrays, but they are no fair sample.
     weight_ = 0;
     for (int corner = 0; seen < total && corner < 2; ++corner) {
@@ -57,6 +58,7 @@ class Sampler final : interp::Program {
 
   std::map<uint32_t, Marked> marks;
   bool isComplete = true;
+  bool isSampled = false;
 
  private:
   struct Endless {};
@@ -179,7 +181,8 @@ Work WorkCounter::count(std::array<int, 3> grid, std::span<const uint64_t> argum
     interp::Launch launch{slice, interp::planOf(slice), grid, arguments, options, interp::Memory(options.memory)};
     Sampler sampler(launch, whole_, read);
     sampler.sample();
-    work.isComplete &= sampler.isComplete;
+    work.isComplete &= sampler.isComplete && !(sampler.isSampled && measure::readsMemory(slice));
+    work.isSampled |= sampler.isSampled;
     return std::move(sampler.marks);
   };
   std::map<uint32_t, Marked> regions = marksOf(control_);

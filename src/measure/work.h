@@ -29,8 +29,10 @@ struct Count {
 
 struct Work {
   std::vector<Count> counts;
-  /// False if control flow or addresses follow from atomics or inline assembly, or a loop did not end.
+  /// False if control flow or addresses follow from atomics, inline assembly or data that only a sample of the programs
+  /// has read, or if a loop did not end.
   bool isComplete = true;
+  bool isSampled = false;
 };
 
 class WorkCounter {

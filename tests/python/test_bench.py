@@ -119,6 +119,73 @@ def test_without_a_reference_the_last_contender_serves():
     assert statuses(bench({"ours": added}, ragged=[])) == [{"ours": "unchecked"}]
 
 
+def problems(report):
+    return {name: entry.get("problem") for name, entry in report["cases"][0]["contenders"].items()}
+
+
+def test_inputs_are_checked_with_their_own_strides_and_overlaps():
+    def strided(n):
+        return tuple(array[::2] for array in pair(2 * n))
+
+    report = bench({"ignores strides": added, "numpy": np.add}, strided, reference=np.add, ragged=[])
+    assert statuses(report) == [{"ignores strides": "wrong", "numpy": "right"}]
+    memory, seen = np.arange(20, dtype=np.float32), set()
+    bench(
+        {"looks": lambda x, y: seen.add((y.ctypes.data - x.ctypes.data, y.ctypes.data % 64, y.strides))},
+        lambda _: (memory, memory[9::-3]),
+    )
+    assert seen == {(36, memory[9:].ctypes.data % 64, (-12,))}
+
+
+@pytest.mark.parametrize("reference", [np.add, None])
+def test_a_coarser_type_earns_no_wider_tolerance(reference):
+    contenders = {"half": lambda x, y: (x + y).astype(np.float16), "numpy": np.add}
+    assert "is float16 where float32 is expected" in problems(bench(contenders, reference=reference))["half"]
+    assert bench(contenders, reference=reference, tolerance=2e-3)["status"] == "passed"
+    assert bench({"half": contenders["half"]}, reference=contenders["half"])["status"] == "passed"
+
+
+def test_results_that_nobody_wrote_are_not_right():
+    def half_written(x, y):
+        out = np.empty_like(x)
+        out[:512] = 0
+        return out
+
+    assert "512 of 1024 elements" in problems(bench({"a": half_written, "b": half_written}))["a"]
+    for idle in lambda x, y: None, lambda x, y: x * np.nan:
+        assert statuses(bench({"a": idle, "b": idle}, ragged=[])) == [{"a": "unchecked", "b": "unchecked"}]
+    out = np.zeros(1024, np.float32)
+    sharing = {"idle": lambda x, y: out, "ours": lambda x, y: add[(4,)](x, y, out, 1024) and out}
+    assert statuses(bench(sharing, ragged=[])) == [{"idle": "wrong", "ours": "unchecked"}]
+
+
+def test_the_users_own_arrays_and_read_only_ones_may_be_returned():
+    weights = np.ones(8, np.float32)
+
+    def contender(x, y):
+        return x + y, weights[2:], np.broadcast_to(y[0], (3,))
+
+    assert statuses(bench({"a": contender}, reference=lambda x, y: (x + y, np.ones(6), np.ones(3)), ragged=[])) == [
+        {"a": "right"}
+    ]
+    assert weights.tolist() == [1] * 8
+
+
+def test_inputs_may_be_modules_or_results_of_autograd():
+    layer = torch.nn.Linear(8, 8)
+
+    def apply(module, inputs):
+        return module(inputs[0])
+
+    report = bench({"a": apply}, lambda n: (layer, [torch.randn(n, 8, requires_grad=True) * 2]), [32], reference=apply)
+    assert statuses(report) == [{"a": "right"}] * 2 and layer.weight.dtype == torch.float32
+
+
+def test_sizes_may_be_numpys():
+    report = bench({"ours": added}, sizes=2 ** np.arange(10, 12), reference=np.add)
+    assert [case["size"] for case in report["cases"]] == [1024, 2048, 1023]
+
+
 def test_gradients_are_checked():
     def with_slope(slope):
         class Square(torch.autograd.Function):

@@ -49,6 +49,18 @@ def storing(a, b, K):
         tl.store(a + i[:, None] * K + k + i, total)
 
 
+@tilework.jit
+def breaking(a, b, c, K):
+    i = tl.arange(0, 64)
+    total = tl.zeros((64, 64), tl.float32)
+    for k in range(0, K, 64):
+        left = tl.load(a + i[:, None] * K + k + i)  # slow
+        total = tl.dot(left, tl.load(b + (k + i)[:, None] * 64 + i), total)
+        if tl.max(total) > 100:
+            break
+    tl.store(c + i[:, None] * 64 + i, total)
+
+
 def explained(kernel, *arguments, target="sm_90a", **options):
     (found,) = tilework.explain(kernel.warmup(*arguments, target=target, **options))["kernels"]
     return found
@@ -72,6 +84,12 @@ def advised(found):
 def test_a_planted_cause_is_named_at_its_line(kernel, arguments, marker, words):
     notes = advised(explained(kernel, *arguments))
     assert [text for line, text in notes if line == line_of(marker, kernel) and re.search(words, text)], notes
+
+
+@pytest.mark.parametrize("chip", ["sm_90a", "sm_80"])
+def test_a_break_is_named_as_what_stops_a_pipeline(chip):
+    notes = advised(explained(breaking, HALF, HALF, SINGLE, 1024, target=chip))
+    assert [text for line, text in notes if line == line_of("slow", breaking) and "`break`" in text], notes
 
 
 def test_a_fast_kernel_is_described_and_gets_no_advice():

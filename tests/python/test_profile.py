@@ -114,3 +114,15 @@ def test_the_command_runs_triton_source_and_keeps_its_status(tmp_path):
     (tmp_path / "script.py").write_text("\n".join(lines))
     report = json_of("profile", "--no-pytorch", tmp_path / "script.py", 3, status=3)
     assert [(kernel["name"], kernel["work"]["least_bytes"]) for kernel in report["kernels"]] == [("put", 8)]
+
+
+@pytest.mark.parametrize("is_ours_outside", [True, False])
+def test_pytorchs_own_profiler_goes_first(is_ours_outside):
+    x, blocks = np.ones(256, np.float32), [tilework.profile(), torch.profiler.profile(acc_events=True)]
+    outer, inner = blocks if is_ours_outside else blocks[::-1]
+    with pytest.warns(RuntimeWarning, match="torch.profiler was in use"), outer as first, inner as second:
+        add[(1,)](x, x, x, 256)
+        torch.ones(8).relu()
+    ours, theirs = (first, second) if is_ours_outside else (second, first)
+    assert [kernel["name"] for kernel in ours["kernels"]] == ["add"]
+    assert "aten::relu" in [event.name for event in theirs.events()]

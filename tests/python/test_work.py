@@ -61,6 +61,17 @@ def test_loops_and_addresses_may_follow_the_data():
     assert (work.reads, work.writes, work.is_complete) == ({0: 5 * 256, 1: 20, 2: 16}, {3: 3 * 256}, True)
 
 
+def test_work_that_follows_from_a_sample_of_the_data_is_marked():
+    @tilework.jit
+    def segments(lengths, out):
+        for i in range(tl.load(lengths + tl.program_id(0))):
+            tl.store(out + i, 1.0)
+
+    lengths, out = np.ones(1 << 20, np.int32), untouched(1)
+    few, many = (work_of(lambda n=n: segments[(n,)](lengths, out)).to_json() for n in (8, 1 << 20))
+    assert [(work["is_sampled"], work["is_complete"]) for work in (few, many)] == [(False, True), (True, False)]
+
+
 def test_a_view_that_is_read_again_counts_its_own_elements():
     @tilework.jit
     def again(x, out, stride):

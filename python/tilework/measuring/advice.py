@@ -27,6 +27,10 @@ ADVICE = {
     "it depends on a product, a reduction or written memory": (
         "Compute the address from indices and read-only memory alone, if need be in an earlier kernel."
     ),
+    "a `break` or a test on computed values decides if it runs": (
+        "Take the break, return or test on results out of the loop, and mask the trips that should not count instead."
+    ),
+    "its loop has a `break`, or is a `while`": "Use a `for` with no break or return.",
     "two stages do not fit in shared memory": "Use smaller tiles, above all along the depth of the product.",
     "programs may wait for each other": "Use relaxed atomics and no spin loop, or finish the work in a second kernel.",
     "emulated, as": "On this GPU, prefer fp16 or fp32 there.",

@@ -1,6 +1,5 @@
 """A fair comparison of a kernel with its baselines."""
 
-import copy
 import ctypes
 import statistics
 import sys
@@ -10,16 +9,27 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from tilework.errors import kernel_error
 from tilework.measuring import agreement, arrays
 from tilework.measuring.ceilings import Ceilings
 from tilework.measuring.device import Contention, Host, describe_machine, device_of
 from tilework.measuring.launches import Launch, intercepting
 from tilework.measuring.report import Report, sources_of
+from tilework.measuring.reuse import KeptResults, spans_held_by
 from tilework.measuring.work import Tally, Work, total_of
 
 Contender = Callable[..., Any]
 _LEAST_RAGGED = 16
+
+
+def _without_numpy(size: Any) -> Any:
+    if isinstance(size, Mapping):
+        return {name: _without_numpy(value) for name, value in size.items()}
+    if type(size) in (tuple, list):
+        return type(size)(map(_without_numpy, size))
+    return size.tolist() if isinstance(size, np.generic | np.ndarray) else size
 
 
 def _made_ragged(size: Any) -> Any:
@@ -54,13 +64,15 @@ def _learning(inputs: Any) -> list[Any]:
     return [array for array in arrays.arrays_in(inputs) if getattr(array, "requires_grad", False)]
 
 
-def _outcome(contender: Contender, inputs: tuple[Any, ...]) -> dict[str, Any]:
+def _outcome(contender: Contender, inputs: tuple[Any, ...], is_wanted: bool = False) -> dict[str, Any]:
     """All that a call gives or changes, by the name that a message gives it."""
-    with agreement.poisoned_allocations():
+    with agreement.poisoned_allocations(is_wanted):
         results = contender(*inputs)
         found = {f"result {i}": leaf for i, leaf in enumerate(arrays.leaves(results))}
         if _learning(inputs):
             found |= {f"gradient {i}": gradient for i, gradient in enumerate(_gradients(results, inputs))}
+    # A later call may return the same buffers.
+    found = arrays.copied(found)
     return found | {f"input {i}": array for i, array in enumerate(arrays.arrays_in(inputs))}
 
 
@@ -80,6 +92,9 @@ class _Case:
     def __post_init__(self) -> None:
         self.entries: dict[str, dict[str, Any]] = {name: {"status": "unchecked"} for name in self.contenders}
         self.work: Work | None = None
+        self.kept = KeptResults()
+        if not all(getattr(array, "is_leaf", True) for array in arrays.arrays_in(self.inputs)):
+            self.inputs = arrays.copied(self.inputs)
 
     def working(self) -> list[str]:
         return [name for name, entry in self.entries.items() if entry["status"] in ("right", "unchecked")]
@@ -93,7 +108,6 @@ class _Case:
             return None
 
     def call_first(self, name: str, counts: bool) -> None:
-        """What it returns is poisoned, in case it returns the same buffer again."""
         launches: list[tuple[bool, float, float]] = []
         tallies, counting = [], 0.0
 
@@ -101,12 +115,12 @@ class _Case:
             nonlocal counting
             launches.append((launch.is_tuned, launch.preparing, launch.compiling))
             start = time.perf_counter()
-            if counts and not launch.is_warmup:
+            if not launch.is_warmup:
                 tallies.append(Tally(launch))
             counting += time.perf_counter() - start
             launch.start()
 
-        inputs = copy.deepcopy(self.inputs)
+        inputs, held = arrays.copied(self.inputs), spans_held_by(self.contenders[name])
         start = time.perf_counter()
         with intercepting(receive):
             results = self.contenders[name](*inputs)
@@ -116,36 +130,53 @@ class _Case:
             "compile_seconds": sum(compiling + preparing * (not tuned) for tuned, preparing, compiling in launches),
             "tune_seconds": sum(preparing for tuned, preparing, _ in launches if tuned),
         }
-        if tallies:
+        if tallies and counts:
             work = total_of(tally.work for tally in tallies)
             self.entries[name]["work"] = work.to_json()
             self.work = self.work or work
-        for array in arrays.arrays_in(results):
-            agreement.poison(array)
+        self.kept.note(results, held, tallies)
 
-    def check(self, name: str, wanted: dict[str, Any], tolerance: float | None, slack: float) -> None:
-        found = _outcome(self.contenders[name], copy.deepcopy(self.inputs))
+    def outcome(self, contender: Contender, inputs: tuple[Any, ...], is_wanted: bool = False) -> dict[str, Any]:
+        with self.kept.poisoned(is_wanted):
+            return _outcome(contender, inputs, is_wanted)
+
+    def is_telling(self, wanted: dict[str, Any]) -> bool:
+        """Whether a contender that does nothing would be found out."""
+        before = {f"input {i}": array for i, array in enumerate(arrays.arrays_in(self.inputs))}
+        return any(
+            agreement.difference(value, before[what], 0) if what in before else not agreement.says_nothing(value)
+            for what, value in wanted.items()
+        )
+
+    def check(self, name: str, wanted: dict[str, Any], tolerance: float | None, has_reference: bool) -> None:
+        found = self.outcome(self.contenders[name], arrays.copied(self.inputs))
         problems = [f"gives {', '.join(found)} for {', '.join(wanted)}"] if found.keys() != wanted.keys() else []
         for what in wanted if not problems else ():
-            allowed = slack * agreement.tolerance_for(found[what]) if tolerance is None else tolerance
-            if problem := agreement.difference(found[what], wanted[what], allowed):
+            pair = found[what], wanted[what]
+            # A baseline has rounding errors of its own.
+            usual = (1 if has_reference else 2) * max(map(agreement.tolerance_for, pair))
+            problem = agreement.difference(*pair, usual if tolerance is None else tolerance)
+            if not problem and tolerance is None:
+                problem = agreement.coarseness(*pair, arrays.arrays_in(self.inputs) if has_reference else None)
+            if problem:
                 problems.append(f"{what} {problem}")
-        self.entries[name] |= {"status": "wrong", "problem": problems[0]} if problems else {"status": "right"}
+        if problems:
+            self.entries[name] |= {"status": "wrong", "problem": problems[0]}
+        elif self.is_telling(wanted):
+            self.entries[name]["status"] = "right"
 
     def check_all(self, reference: Contender | None, tolerance: float | None) -> None:
         names = self.working()
         if reference is not None:
-            wide = tuple(map(arrays.widened, copy.deepcopy(self.inputs)))
             self.announce("the reference")
-            wanted = _outcome(reference, wide)
+            wanted = self.outcome(reference, arrays.widened(self.inputs), True)
         elif len(names) < 2 or names[-1] != list(self.contenders)[-1]:
             return
         else:
             last = names.pop()
-            wanted = self.attempt(last, partial(_outcome, self.contenders[last], copy.deepcopy(self.inputs)))
+            wanted = self.attempt(last, partial(self.outcome, self.contenders[last], arrays.copied(self.inputs), True))
         for name in names if wanted is not None else ():
-            # A baseline has rounding errors of its own.
-            self.attempt(name, partial(self.check, name, wanted, tolerance, 1 if reference else 2))
+            self.attempt(name, partial(self.check, name, wanted, tolerance, reference is not None))
 
     def time_all(self, rounds: int, is_cold: bool) -> None:
         samples: dict[str, list[float]] = {name: [] for name in self.working()}
@@ -189,10 +220,12 @@ def bench(
     A size that is a tuple or a dict is unpacked. Results are checked against `reference`, which gets float64 inputs, or
     else against the last contender. The `ragged` sizes are only checked; by default that is the first size, made odd.
     """
+    sizes = [_without_numpy(size) for size in sizes]
     if not contenders or not sizes or rounds < 3:
         raise kernel_error("bad-benchmark", "a benchmark needs a contender, a size and at least 3 rounds")
     if ragged is None:
         ragged = [size for size in [_made_ragged(sizes[0])] if _plain(size) not in _plain(sizes)]
+    ragged = [_without_numpy(size) for size in ragged]
     _reuse_freed_memory()
     cases, ceilings, device, contention = [], None, Host(), Contention()
     for size, is_timed in [(size, True) for size in sizes] + [(size, False) for size in ragged]:

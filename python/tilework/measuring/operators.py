@@ -126,14 +126,22 @@ class Recorder:
             experimental_config=torch._C._profiler._ExperimentalConfig(capture_overload_names=True),
         )
 
-    def start(self) -> None:
+    def start(self) -> bool:
+        """False if the program's own profiler is running, since PyTorch has only one."""
+        if self._torch.autograd._profiler_enabled():
+            return False
         self._profiler.start()
+        return True
 
-    def stop(self) -> None:
+    def stop(self) -> bool:
+        """False if the program's own profiler has taken over meanwhile."""
         if self._torch.cuda.is_initialized():
             self._torch.cuda.synchronize()
         self.stopped = time.time_ns()
+        if not self._torch.autograd._profiler_enabled():
+            return False
         self._profiler.stop()
+        return True
 
     def marking(self, index: int) -> Any:
         """Surrounds one of our launches, so that its time on the GPU can be found."""

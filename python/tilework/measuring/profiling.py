@@ -3,6 +3,7 @@
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -108,13 +109,15 @@ class _Session:
 def profile() -> Iterator[Report]:
     """Times the block's kernels, and PyTorch's operators if it has been imported. The report fills at the end."""
     report = Report.of("profile")
-    session = _Session(Recorder() if "torch" in sys.modules else None)
-    if session.recorder:
-        session.recorder.start()
+    recorder = Recorder() if "torch" in sys.modules else None
+    session = _Session(recorder if recorder and recorder.start() else None)
     try:
         with intercepting(session.receive):
             yield report
     finally:
-        if session.recorder:
-            session.recorder.stop()
+        if session.recorder and not session.recorder.stop():
+            session.recorder = None
+    if recorder and not session.recorder:
+        message = "torch.profiler was in use too, so this profile lacks PyTorch's operators and all that ran on a GPU"
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
     report.update(session.findings(session.recorder.stopped if session.recorder else time.time_ns()))

@@ -67,7 +67,9 @@ def _work_text(work: Data) -> str:
     text = f"{scaled(work['operations'], 'FLOP')} and {scaled(work['least_bytes'], 'B')}"
     if work["bytes_requested"] > 1.02 * work["least_bytes"]:
         text += f" ({scaled(work['bytes_requested'], 'B')} with re-reads)"
-    return text + ("" if work["is_complete"] else ", roughly: the work follows from atomics or inline PTX")
+    return text + (
+        "" if work["is_complete"] else ", perhaps far off: it follows from atomics, inline PTX or sampled data"
+    )
 
 
 def _listings(report: Data, notes: list[tuple[Data, str, str | None]]) -> Iterator[Section]:

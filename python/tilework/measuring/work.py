@@ -23,6 +23,7 @@ class Work:
     """By file, line, and "operations" or "bytes"."""
     launches: int = 1
     is_complete: bool = True
+    is_sampled: bool = False
 
     @property
     def least_bytes(self) -> float:
@@ -45,6 +46,7 @@ class Work:
             "bytes_requested": self.bytes_requested,
             "launches": self.launches,
             "is_complete": self.is_complete,
+            "is_sampled": self.is_sampled,
             "lines": list(lines.values()),
         }
 
@@ -58,6 +60,7 @@ def total_of(works: Iterable[Work]) -> Work:
         total.bytes_requested += work.bytes_requested
         total.launches += work.launches
         total.is_complete &= work.is_complete
+        total.is_sampled |= work.is_sampled
     return total
 
 
@@ -80,6 +83,14 @@ class Tally:
         self._work = self._work or self._count()
         return self._work
 
+    def overwrites(self, array: Any) -> bool:
+        """Whether the launch writes all of the array, and reads none of it."""
+        begin, end = arrays.span_of(array)
+        holders = [index for index, pointer in enumerate(self._pointers) if begin <= pointer[1] < end]
+        # A count from a sample may be a little short.
+        enough = array.nbytes * (0.98 if self.work.is_sampled else 1)
+        return any(self.work.writes[i] >= enough for i in holders) and not any(self.work.reads[i] for i in holders)
+
     def _owner(self, address: int) -> int:
         """Several arguments may lie in one storage, and then the nearest below the address has it."""
 
@@ -90,8 +101,8 @@ class Tally:
         return max(range(len(self._pointers)), key=claim, default=0)
 
     def _count(self) -> Work:
-        counts, is_complete = self._native.count(self._counter)
-        work = Work(is_complete=is_complete)
+        counts, is_complete, is_sampled = self._native.count(self._counter)
+        work = Work(is_complete=is_complete, is_sampled=is_sampled)
         accesses: dict[tuple[str, int], list[dict[str, Any]]] = {}
         for count in counts:
             moved = count["read"] + count["written"]
