@@ -210,7 +210,10 @@ class KernelStage final : public Stage {
                                   .isCooperative = options.isCooperative};
     auto kernel = std::make_shared<runtime::Kernel>(std::move(translation.function), backend, gpuOptions,
                                                     std::move(settings), description.allowed);
-    return std::make_shared<Instance>(Instance{std::move(kernel), std::move(translation.bindings), watch.seconds()});
+    auto made =
+        std::make_shared<Instance>(Instance{std::move(kernel), std::move(translation.bindings), watch.seconds()});
+    made->firstCall = self.attr("_summarize")(call.named());
+    return made;
   }
 
   struct Hash : std::hash<std::string_view> {

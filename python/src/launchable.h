@@ -20,6 +20,7 @@ struct Instance {
   std::vector<Binding> bindings;
   double frontendSeconds = 0;
   std::vector<std::pair<const runtime::Variant*, nb::object>> compiledKernels;
+  nb::object firstCall;  ///< What its compiled kernels need in order to launch again.
 
   /// The variant's tilework.CompiledKernel.
   nb::object compiledKernel(const runtime::Variant& variant);

@@ -111,6 +111,7 @@ nb::object Instance::compiledKernel(const runtime::Variant& variant) {
     if (known == &variant) return compiled;
   }
   nb::object compiled = wrap({kernel, &variant, frontendSeconds});
+  compiled.attr("_first_call") = firstCall;
   compiledKernels.emplace_back(&variant, compiled);
   return compiled;
 }

@@ -100,8 +100,13 @@ def do_bench_cudagraph(
 
 
 def get_dram_gbps(device: int | None = None) -> float:
-    """The GPU's peak memory bandwidth."""
+    """A GPU's peak memory bandwidth. A CPU does not tell its own, so that is measured, once."""
     properties = driver.active.utils.get_device_properties(device or driver.active.get_current_device())
+    if "mem_clock_rate" not in properties:
+        from tilework.measuring.ceilings import Ceilings
+        from tilework.measuring.device import Host
+
+        return Ceilings(Host()).bytes_per_second / 1e9
     return float(2 * properties["mem_clock_rate"] * properties["mem_bus_width"] / 8e6)
 
 

@@ -1,20 +1,23 @@
 """Standing in for Triton: `tilework run`, and the host API that projects use."""
 
+import gc
 import os
 import pickle
 import runpy
 import subprocess
 import sys
 import textwrap
+import weakref
 from pathlib import Path
 
 import numpy as np
 import pytest
-from launch_support import add, fails, put
+from launch_support import add, fails, fresh, put
+from measuring_support import use_round_ceilings
 
 import tilework
 import tilework.language as tl
-from tilework.compat import replacement
+from tilework.compat import driver, hooks, replacement
 
 PROJECT = """
     import importlib, importlib.metadata, subprocess, sys
@@ -51,9 +54,39 @@ def test_a_project_and_its_children_get_tilework(tmp_path, by_command):
     assert result.stdout == "[8.] 3.6.0 3.6.0 tilework.language ['--flag']\ntilework.runtime.jit\n", result.stderr
 
 
-def test_another_version_can_be_claimed():
-    command = "-m", "tilework", "run", "-c", "import triton; print(triton.__version__)"
-    assert python(*command, TILEWORK_TRITON_VERSION="3.7.1").stdout == "3.7.1\n"
+@pytest.mark.parametrize("by_command", [True, False])
+def test_another_version_can_be_claimed(tmp_path, by_command):
+    code = "import importlib.metadata as m; print(m.version('triton')); import triton; print(triton.__version__)"
+    command = (
+        ["-m", "tilework", "run", "-c", code]
+        if by_command
+        else ["-c", f"import tilework; tilework.replace_triton(); {code}"]
+    )
+    assert (
+        python(*command, TILEWORK_TRITON_VERSION="3.7.1", TILEWORK_CACHE_DIR=str(tmp_path)).stdout == "3.7.1\n3.7.1\n"
+    )
+
+
+def test_a_program_may_be_given_by_its_path(tmp_path):
+    script = tmp_path / "start"
+    script.write_text('#!/bin/sh\nexec "$@"\n')
+    script.chmod(0o700)
+    code = sys.executable, "-c", "import triton; print(triton.jit.__module__)"
+    for command in code, (script, *code):
+        assert python("-m", "tilework", "run", *command).stdout == "tilework.runtime.jit\n"
+
+
+def test_modules_list_their_names():
+    code = """
+        from triton import *
+        from triton.runtime import *
+        from triton.runtime.jit import *
+        import triton
+        print(cdiv(3, 2), jit.__name__, language.__name__, Autotuner.__name__, KernelParam.__name__, bool(driver))
+        print([name for name in ("jit", "knobs", "os", "sys", "Finder") if name in dir(triton)])
+    """
+    result = python("-m", "tilework", "run", "-c", textwrap.dedent(code))
+    assert result.stdout == "2 jit tilework.language Autotuner KernelParam True\n['jit', 'knobs']\n", result.stderr
 
 
 def test_every_module_imports():
@@ -79,6 +112,44 @@ def test_what_warmup_gives_can_be_launched():
     compiled._init_handles()
     assert compiled[(4, 1, 1)](x, x, out, 100) is compiled
     assert out.tolist() == (2 * x).tolist()
+
+
+def test_what_a_launch_gives_describes_itself_and_launches_again():
+    x, out = np.arange(100, dtype=np.float32), np.zeros(100, np.float32)
+    kernel, argument = fresh(add), weakref.ref(x)
+    with tilework.use_target("sm_90a"):
+        compiled = kernel[(1,)](x, x, out, 100, BLOCK=32, num_warps=2)
+        described = compiled.launch_metadata((2, 1, 1), 0, x, x, out, 100, 32)
+        names = []
+        around = described, lambda found: names.append(found.get()["name"]), None
+        compiled.run(2, 1, 1, 0, compiled.function, compiled.packed_metadata, *around, x, x, out, 100, 32)
+        assert (out.nonzero()[0].max(), names) == (63, ["add"])
+        assert compiled[(4,)](x, x, out, 100) is compiled
+    assert out.tolist() == (2 * x).tolist()
+    assert compiled.metadata.target == tilework.backends.GPUTarget("cuda", 90, 32)
+    assert (compiled.packed_metadata, compiled.n_max_threads) == ((2, 1, compiled.shared), 64)
+    assert list(compiled.src.signature.values()) == ["*fp32", "*fp32", "*fp32", "i32", "constexpr"]
+    assert (compiled.src.fn, compiled.src.constants) == (kernel, {(4,): 32})
+    del x, described, around
+    assert argument() is None
+
+
+def test_a_pre_run_hook_gets_the_arguments_of_its_kernel():
+    kernel, x, seen = fresh(add), np.ones(4, np.float32), []
+    assert list(kernel.signature.parameters) == kernel.arg_names
+    kernel.add_pre_run_hook(lambda x, y, out, n, **named: seen.append((n, named)) or x.fill(3))
+    tilework.heuristics({"BLOCK": lambda _: 4})(kernel)[(1,)](x, x, x, 4)
+    add[(1,)](x, x, x, 2, BLOCK=4)
+    assert (x.tolist(), seen) == ([12, 12, 6, 6], [(4, {"BLOCK": 4})])
+    del kernel
+    gc.collect()  # Launches are fast again once it is gone.
+    assert not hooks._hooked_functions
+
+
+def test_the_memory_bandwidth_of_a_cpu_is_the_measured_one(monkeypatch):
+    use_round_ceilings(monkeypatch)
+    monkeypatch.setattr(driver, "_chosen", tilework.backends.CPUDriver())
+    assert tilework.testing.get_dram_gbps() == 1
 
 
 def test_compiling_from_types():

@@ -16,10 +16,19 @@ Starts Python, or a program such as pytest or torchrun, with `import triton` and
 That holds for child processes too, whether or not Triton or cuTile is installed."""
 
 
+def _starts_by_itself(path: str) -> bool:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK | os.X_OK)):
+        return False
+    with open(path, "rb") as file:
+        return file.read(4).startswith((b"#!", b"\x7fELF"))
+
+
 def command_line(first: str, *rest: str) -> list[str]:
-    """The command that starts a script, `-m` and a module, or a program on the path."""
-    is_program = not first.endswith(".py") and not os.path.exists(first) and shutil.which(first)
-    return [first, *rest] if is_program else [sys.executable, first, *rest]
+    """The command that starts a script, `-m` and a module, or a program, by its path or from $PATH."""
+    if not first.endswith(".py") and _starts_by_itself(first):
+        return [os.path.abspath(first), *rest]
+    is_on_path = not first.endswith(".py") and not os.path.exists(first) and shutil.which(first)
+    return [first, *rest] if is_on_path else [sys.executable, first, *rest]
 
 
 def main(arguments: list[str]) -> NoReturn:

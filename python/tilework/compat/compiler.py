@@ -93,7 +93,7 @@ class CompiledKernel(metaclass=_AlsoOurs):
             self.n_regs = self.n_spills = 0
         self.asm = {stage: code.asm[stage] for stage in code.asm if is_plain or stage != "cubin"}
         self.metadata = self.packed_metadata = SimpleNamespace(
-            **vars(code.metadata), target=target, launch_cooperative_grid=self._is_cooperative()
+            **vars(code.metadata) | {"target": target}, launch_cooperative_grid=self._is_cooperative()
         )
         if is_plain:
             self.metadata.name, self.metadata.num_warps = code._report["entry"], code.threads // 32

@@ -1,7 +1,9 @@
 """Triton's hooks and PyTorch's profiler. The launcher comes here only while one of them is active."""
 
 import sys
+import weakref
 from collections.abc import Callable
+from itertools import takewhile
 from types import SimpleNamespace
 from typing import Any
 
@@ -39,6 +41,7 @@ NAMES = ("launch_enter_hook", "launch_exit_hook", "jit_post_compile_hook")
 launch_enter_hook: Any = HookChain()
 launch_exit_hook: Any = HookChain(reversed=True)
 jit_post_compile_hook: Any = None
+_hooked_functions: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def install(name: str, hook: Hook | None) -> None:
@@ -46,8 +49,22 @@ def install(name: str, hook: Hook | None) -> None:
     _tell_launcher()
 
 
+def add_pre_run_hook(function: Any, hook: Hook) -> None:
+    if function not in _hooked_functions:
+        _hooked_functions.add(function)
+        weakref.finalize(function, _tell_launcher)
+    vars(function).setdefault("pre_run_hooks", []).append(hook)
+    _tell_launcher()
+
+
+def _call_pre_run_hooks(function: Any, named: dict[str, Any]) -> None:
+    leading = [param.name for param in takewhile(lambda p: not (p.is_constexpr or p.is_keyword_only), function.params)]
+    for hook in function.pre_run_hooks:
+        hook(*(named[name] for name in leading), **{k: v for k, v in named.items() if k not in leading})
+
+
 def _tell_launcher() -> None:
-    _core.set_hooked(any(globals()[name] for name in NAMES))
+    _core.set_hooked(any(globals()[name] for name in NAMES) or any(True for _ in _hooked_functions))
 
 
 class LazyDict:
@@ -81,6 +98,8 @@ class Observation:
     def __init__(
         self, kernel: Any, compiled: Any, grid: Any, stream: int, named: dict[str, Any], is_profiling: bool
     ) -> None:
+        if _hooked_functions and (function := _jit_function(kernel)) in _hooked_functions:
+            _call_pre_run_hooks(function, named)
         self._leave = launch_exit_hook
         if launch_enter_hook or self._leave:
             arguments = {name: named[name] for name in kernel.arg_names}

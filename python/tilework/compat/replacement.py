@@ -7,15 +7,25 @@ metadata that tells Triton's version. It also adds `tile` to the namespace `cuda
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import FunctionType, ModuleType
 from typing import Any
 
+from tilework import _core
 from tilework.errors import SetupError
 from tilework.language.tensors import helper
 
 _SITE = os.path.join(os.path.dirname(__file__), "site")
+_VERSION = "3.6.0"
+
+# What `from triton import *` gives.
+_EXPORTS = (
+    "CompilationError Config InterpreterError JITFunction KernelInterface MockTensor OutOfResources TensorWrapper "
+    "TritonError autotune cdiv compile constexpr_function heuristics jit language must_use_result next_power_of_2 "
+    "reinterpret runtime set_allocator testing tools"
+)
 
 # Each of these is one of our modules under a second name.
 _ALIASES = {
@@ -60,14 +70,41 @@ _UNIONS = {
 }
 
 
+def _exports(module: str, sources: Sequence[str]) -> list[str]:
+    if module == "triton":
+        return _EXPORTS.split()
+    names = ["driver"] if module == "triton.runtime" else []
+    for source in map(import_module, sources):
+        ours = [
+            name
+            for name, value in vars(source).items()
+            if str(getattr(value, "__module__", "")).startswith(("tilework", "triton"))
+        ]
+        names += getattr(source, "__all__", [name for name in ours if not name.startswith("_")])
+    return sorted(set(names))
+
+
+def _listing(namespace: dict[str, Any], sources: Sequence[str]) -> list[str]:
+    paths = (f"triton.{path}".rpartition(".") for path in _ALIASES | _UNIONS)
+    submodules = [name for package, _, name in paths if package == namespace["__name__"]]
+    return sorted({*namespace, *submodules, *_exports(namespace["__name__"], sources)})
+
+
 def find_attribute(module: str, sources: Sequence[str], name: str) -> Any:
     """`name` in one of Triton's modules: a submodule, or else an attribute of the first of `sources` that has it."""
     if (path := f"{module}.{name}".removeprefix("triton.")) in _ALIASES or path in _UNIONS:
         return import_module(f"{module}.{name}")
+    if name == "__all__":
+        return _exports(module, sources)
     for source in () if name.startswith("__") else map(import_module, sources):
         if hasattr(source, name):
             return getattr(source, name)
     raise AttributeError(f"Tilework has nothing for {module}.{name}")
+
+
+def _forward(namespace: dict[str, Any], sources: Sequence[str]) -> None:
+    namespace["__getattr__"] = partial(find_attribute, namespace["__name__"], sources)
+    namespace["__dir__"] = partial(_listing, namespace, sources)
 
 
 def _claim_functions(module: ModuleType, name: str) -> None:
@@ -106,20 +143,48 @@ class Finder:
             if path.startswith("language"):
                 _claim_functions(ours, module.__name__)
         else:
-            sources = [f"tilework.{source}" for source in _UNIONS[path]]
-            vars(module)["__getattr__"] = lambda name: find_attribute(module.__name__, sources, name)
+            _forward(vars(module), [f"tilework.{source}" for source in _UNIONS[path]])
+
+
+def become_triton(namespace: dict[str, Any]) -> None:
+    """For the globals of the package that is named triton."""
+    namespace["__version__"] = os.environ.get("TILEWORK_TRITON_VERSION") or _VERSION
+    _forward(namespace, ["tilework"])
+    sys.meta_path.insert(0, Finder)
+    include_inductors_workers()
+
+
+def _front_of_path() -> list[str]:
+    """Another version needs metadata of its own, which programs may read without importing anything of ours."""
+    version = os.environ.get("TILEWORK_TRITON_VERSION") or _VERSION
+    if version == _VERSION or not version.replace(".", "").replace("+", "").isalnum():
+        return [_SITE]
+    if not (code := os.fsdecode(_core.DiskCache.of_code().folder)):
+        return [_SITE]
+    folder = os.path.join(os.path.dirname(code), f"triton-{version}")
+    metadata = os.path.join(folder, f"triton-{version}.dist-info", "METADATA")
+    try:
+        if not os.path.exists(metadata):
+            for made in os.path.dirname(folder), folder, os.path.dirname(metadata):
+                os.makedirs(made, 0o700, exist_ok=True)
+            with open(draft := f"{metadata}.{os.getpid()}", "w") as file:
+                file.write(f"Metadata-Version: 2.1\nName: triton\nVersion: {version}\n")
+            os.replace(draft, metadata)
+    except OSError:
+        return [_SITE]
+    return [folder, _SITE]
 
 
 def environment() -> dict[str, str]:
     """The variables that do the same for a new process."""
-    others = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry not in ("", _SITE)]
-    return {"PYTHONPATH": os.pathsep.join([_SITE, *others])}
+    entries = dict.fromkeys(filter(None, [*_front_of_path(), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]))
+    return {"PYTHONPATH": os.pathsep.join(entries)}
 
 
 def include_inductors_workers() -> None:
     """Left alone, recent PyTorch starts its workers' path with its own folder, where they would find real Triton."""
     given = os.environ.get("TORCH_CUSTOM_PYTHONPATH", "").split(os.pathsep)
-    entries = dict.fromkeys(filter(None, [_SITE, *given, *sys.path]))
+    entries = dict.fromkeys(filter(None, [*_front_of_path(), *given, *sys.path]))
     os.environ["TORCH_CUSTOM_PYTHONPATH"] = os.pathsep.join(entries)
 
 
@@ -130,7 +195,7 @@ def replace_triton() -> None:
         error = SetupError("Triton has been imported already; call replace_triton() before anything imports it")
         error.code, error.message = "triton-imported", str(error)
         raise error
-    if sys.path[:1] != [_SITE]:
-        sys.path.insert(0, _SITE)
+    if sys.path[: len(front := _front_of_path())] != front:
+        sys.path[:0] = front
     os.environ.update(environment())
     include_inductors_workers()

@@ -26,6 +26,18 @@ def stand_in(value: Any) -> Any:
     return Placeholder(value) if any(base.__name__ == "dtype" for base in type(value).__mro__) else value
 
 
+def without_memory(value: Any) -> Any:
+    """An argument with placeholders for its arrays, so that keeping it keeps none of them alive."""
+    if isinstance(value, tuple | list):
+        return tuple(map(without_memory, value))
+    if hasattr(value, "block_shape") and hasattr(value, "base"):
+        descriptor = object.__new__(type(value))
+        vars(descriptor).update(vars(value), base=without_memory(value.base))
+        return descriptor
+    is_array = hasattr(value, "data_ptr") or hasattr(value, "__dlpack__")
+    return Placeholder(getattr(value, "dtype", None)) if is_array else value
+
+
 def describe(array: Any) -> Any:
     """A DLPack capsule; or the address, element type, device and storage; or else why no kernel can take it."""
     if not hasattr(array, "data_ptr"):

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
+from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
 from tilework import _core
 from tilework.errors import kernel_error
+
+_Call = tuple[Callable[[], Any], dict[str, Any]]
+"""A weak reference to a kernel, and arguments and options by name."""
 
 
 class CompiledKernel:
@@ -16,8 +20,10 @@ class CompiledKernel:
     zeros and empty text there.
     """
 
-    _origin: tuple[Callable[[], Any], dict[str, Any]] = (lambda: None, {})
-    """A way to the kernel that `warmup` was called on, and the constants and options that it got by name."""
+    _first_call: _Call = (lambda: None, {})
+    """Of the jit function, with placeholders for the arrays."""
+    function = None
+    """Only for passing to `run`: the driver's handle is of no use without Tilework's launcher."""
 
     def __init__(self, variant: _core.Variant) -> None:
         self._variant = variant
@@ -31,14 +37,50 @@ class CompiledKernel:
         self.remarks: list[str] = report["remarks"]
         """Why each transformation did or did not apply."""
         self.from_disk_cache: bool = report["from_disk_cache"]
-        self.metadata = SimpleNamespace(**{key: report[key] for key in ("name", "shared", "num_warps", "num_stages")})
-        self.metadata.num_ctas = 1
+
+    @cached_property
+    def metadata(self) -> SimpleNamespace:
+        backends, report = import_module("tilework.compat.backends"), self._report
+        if report["architecture"].startswith("sm_"):
+            target = backends.GPUTarget("cuda", int(report["architecture"][3:].rstrip("af")), 32)
+        else:
+            target = backends.CPUDriver().get_current_target()
+        fields = {key: report[key] for key in ("name", "shared", "num_warps", "num_stages")}
+        return SimpleNamespace(**fields, num_ctas=1, target=target)
+
+    @property
+    def packed_metadata(self) -> tuple[int, int, int]:
+        return self.metadata.num_warps, 1, self.shared
+
+    @property
+    def n_max_threads(self) -> int:
+        """The code works only with its own number of threads."""
+        return self.threads
+
+    @cached_property
+    def src(self) -> Any:
+        """An `ASTSource` with the types and the constants that this was compiled for."""
+        signatures, function, named = import_module("tilework.compat.signatures"), *self._alive(self._first_call)
+        signature = signatures.signature_of(function, named)
+        return signatures.ASTSource(
+            function, signature, {k: named[k] for k in signature if signature[k] == "constexpr"}
+        )
+
+    @cached_property
+    def _origin(self) -> _Call:
+        """The kernel to launch, and its constants and options by name. `warmup` puts its own here."""
+        function, named = self._alive(self._first_call)
+        arguments = set(function.arg_names) - function._constexpr_names()
+        return self._first_call[0], {name: value for name, value in named.items() if name not in arguments}
+
+    def _alive(self, call: _Call) -> tuple[Any, dict[str, Any]]:
+        if (kernel := call[0]()) is None:
+            raise kernel_error("bad-kernel", f"the jit function of this compiled {self.name} no longer exists")
+        return kernel, call[1]
 
     def __getitem__(self, grid: Any) -> Callable[..., Any]:
-        """Launches what `warmup` or `compile` gave, with the same options. Other arguments may pick another variant."""
-        kernel, named = self._origin[0](), self._origin[1]
-        if kernel is None:
-            raise kernel_error("bad-kernel", f"only the result of warmup can be launched, while {self.name} exists")
+        """Launches with the same constants and options. Other arguments may pick another variant."""
+        kernel, named = self._alive(self._origin)
 
         def launch(*args: Any, stream: int | None = None) -> Any:
             given = kernel.arg_names[: len(args)]
@@ -46,6 +88,20 @@ class CompiledKernel:
             return start(*args, **{name: value for name, value in named.items() if name not in given})
 
         return launch
+
+    def launch_metadata(self, grid: Any, stream: int, *args: Any) -> Any:
+        function = self._alive(self._first_call)[0]
+        arguments = dict(zip(function.arg_names, args, strict=False))
+        return import_module("tilework.compat.hooks").describe_launch(function, self, grid, stream, arguments)
+
+    def run(self, x: int, y: int, z: int, stream: int | None, function: Any, metadata: Any, *rest: Any) -> None:
+        """Triton's bare launch. `rest` is the hooks' argument, the hooks for before and after, and the arguments."""
+        description, enter, leave, *args = rest
+        if enter:
+            enter(description)
+        self[x, y, z](*args, stream=stream)
+        if leave:
+            leave(description)
 
     def _init_handles(self) -> None:
         """Assembles and loads now. Triton needs this before `n_regs` can be read."""

@@ -1,5 +1,6 @@
 """The `jit` decorator."""
 
+import weakref
 from collections.abc import Callable, Iterable
 from functools import cached_property, update_wrapper
 from importlib import import_module
@@ -9,6 +10,7 @@ from typing import Any, overload
 
 from tilework import _core
 from tilework.errors import kernel_error
+from tilework.runtime.arrays import without_memory
 from tilework.runtime.interface import KernelInterface
 
 _TAKES_STAR_ARGUMENTS = 0x04 | 0x08  # inspect's CO_VARARGS and CO_VARKEYWORDS; that module is slow to import
@@ -85,6 +87,19 @@ class JITFunction(KernelInterface):
     @cached_property
     def params(self) -> list[KernelParam]:
         return [KernelParam(self, num, name) for num, name in enumerate(self.arg_names)]
+
+    @property
+    def signature(self) -> Any:
+        return import_module("inspect").signature(self.__wrapped__)
+
+    def add_pre_run_hook(self, hook: Callable[..., object]) -> None:
+        """Before each launch, `hook` gets the arguments: by position up to the first constexpr, and then by name."""
+        import_module("tilework.compat.hooks").add_pre_run_hook(self, hook)
+
+    def _summarize(self, named: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """What the compiled kernels of one signature keep of the call that made it."""
+        constants = self._constexpr_names()
+        return weakref.ref(self), {k: v if k in constants else without_memory(v) for k, v in named.items()}
 
     @property
     def src(self) -> str:
