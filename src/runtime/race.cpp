@@ -29,7 +29,10 @@ class Race {
     }
     sandbox_.finish();
     std::vector<Agreement::Dissent> dissents = agreement_.dissents();
-    return !dissents.empty() && sandbox_.freeze() ? compareAgain() : dissents;
+    // An inspector would report each further launch.
+    const bool isInspected =
+        std::ranges::any_of(trials_, [](const Trial& t) { return t.launch.inspection != nullptr; });
+    return !dissents.empty() && !isInspected && sandbox_.freeze() ? compareAgain() : dissents;
   }
 
  private:

@@ -30,6 +30,7 @@ class Interpreter final : public frontend::Host {
   Object invoke(const Object& callee, Arguments arguments);
   Objects itemsOf(const Object& sequence);
   bool isTrue(const Object& object);
+  std::optional<Object> builtinNamed(std::string_view name, const std::shared_ptr<Scope>& scope);
   void countSteps(int64_t count = 1);
 
   std::optional<Object> lookUp(const frontend::Definition& function, std::string_view name) override;
@@ -51,7 +52,6 @@ class Interpreter final : public frontend::Host {
   void appendItems(const ast::Expression& expression, const Site& site, Objects& items);
   void comprehend(const ast::Expression& expression, const Site& site, const Site& inner, Objects& items);
   Object makeFunction(Function function);
-  std::optional<Object> builtinNamed(std::string_view name, const std::shared_ptr<Scope>& scope);
 
   Exit execute(const Block& block, const Site& site);
   Exit execute(const Statement& statement, const Site& site);

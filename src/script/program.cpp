@@ -121,12 +121,22 @@ Object Program::load(Interpreter& interpreter, const std::string& path, std::str
 }
 
 std::optional<Object> Program::find(Interpreter& interpreter, const std::string& stem) {
-  const std::string path = fileInfo(stem + ".py") ? stem + ".py" : stem + "/__init__.py";
-  if (const auto known = modules_.find(keyOf(path)); known != modules_.end()) return known->second;
+  if (const auto known = byStem_.find(stem); known != byStem_.end()) return known->second;
+  const bool isFile = fileInfo(stem + ".py").has_value();
+  if (!isFile && !isFolder(stem)) return std::nullopt;
+  const std::string path = stem + (isFile ? ".py" : "/__init__.py");
+  if (const auto known = modules_.find(keyOf(path)); known != modules_.end()) return byStem_[stem] = known->second;
   std::optional<std::string> text = readFile(path);
-  if (!text && !isFolder(stem)) return std::nullopt;
+  if (!text && isFile) return std::nullopt;
   if (text) imported_.push_back(path);
-  return load(interpreter, path, text.value_or(""));
+  const Object module = load(interpreter, path, text.value_or(""));
+  return byStem_[stem] = module;
+}
+
+Object Program::loadedSubmodule(const Namespace& package, std::string_view name) const {
+  const std::string path = package.text();
+  const auto known = path.ends_with("/__init__.py") ? byStem_.find(folderOf(path).append(name)) : byStem_.end();
+  return known != byStem_.end() ? known->second : Object();
 }
 
 Object Program::import(Interpreter& interpreter, std::string_view name, const std::string& importer) {

@@ -30,6 +30,8 @@ class Program {
   Object import(Interpreter& interpreter, std::string_view name, const std::string& importer);
   /// Runs the text, unless a module of that path has been loaded.
   Object load(Interpreter& interpreter, const std::string& path, std::string text);
+  /// None unless something has asked the package for it before.
+  Object loadedSubmodule(const Namespace& package, std::string_view name) const;
   /// For the scope in which a function is made.
   void noteCaptured(const std::shared_ptr<Scope>& scope);
   /// Marks a list or a dictionary, so that reading any name that holds it throws `cause`.
@@ -47,6 +49,7 @@ class Program {
   std::string path_;
   std::string key_;
   std::map<std::string, Object> modules_;  ///< By one key for all spellings of a path.
+  std::map<std::string, Object> byStem_;   ///< The same, as imports have spelt them.
   bool hasDoubts_ = false;
   std::vector<std::string> imported_;
   std::vector<std::weak_ptr<Scope>> captured_;

@@ -15,6 +15,7 @@ using Kind = Statement::Kind;
 using Node = ast::Expression::Kind;
 
 constexpr int kMaxDepth = 600;
+constexpr int kMostDots = 16;
 
 /// How much of an expression's value the code around it may change.
 enum class Reach : uint8_t { Nothing, Items, All };
@@ -155,8 +156,7 @@ class Effects {
       ofArguments = enter(*function, result);
     } else if (callee.kind == Node::Attribute && !moduleAt(callee[0], site)) {
       visit(callee[0], site, onlyReads(callee.name) ? ofItems(result) : Reach::All);
-      const bool isOurs = valueAs<Native>(known) != nullptr && callee.name != "update";
-      if (isOurs || onlyReads(callee.name)) ofArguments = ofPart(result);
+      if (valueAs<Native>(known) != nullptr || onlyReads(callee.name)) ofArguments = ofPart(result);
     } else {
       visit(callee, site, Reach::All);
       if (valueAs<Native>(known) != nullptr || known.is<frontend::Builtin>()) ofArguments = ofItems(result);
@@ -245,12 +245,24 @@ class Effects {
   }
 
   /// Of a dotted name; None if it has no value, or is anything else.
-  Object valueAt(const ast::Expression& node, const Site& site) {
-    const ast::Expression* root = &node;
-    while (root->kind == Node::Attribute) root = root->operands.front();
-    if (root->kind != Node::Name || std::get_if<Error>(site.scope->find(root->name)) != nullptr) return {};
+  Object valueAt(const ast::Expression& node, const Site& site, int depth = 0) {
+    const auto valueOf = [](const Binding& binding) {
+      return std::holds_alternative<Object>(binding) ? std::get<Object>(binding) : Object();
+    };
+    if (node.kind == Node::Name) {
+      const Binding* binding = site.scope->find(node.name);
+      return binding != nullptr ? valueOf(*binding)
+                                : interpreter_.builtinNamed(node.name, site.scope).value_or(Object());
+    }
+    const Object owner =
+        node.kind == Node::Attribute && depth < kMostDots ? valueAt(node[0], site, depth + 1) : Object();
+    const auto* module = valueAs<Namespace>(owner);
+    if (module == nullptr) return {};
+    if (const Binding* binding = module->scope ? module->scope->find(node.name) : nullptr) return valueOf(*binding);
+    // Reading every submodule that some function names would take in all of a large package.
+    if (module->scope && site.scope->outer) return interpreter_.program.loadedSubmodule(*module, node.name);
     try {
-      return interpreter_.evaluate(node, site);
+      return module->attribute(interpreter_, node.name).value_or(Object());
     } catch (const Error&) {
       return {};
     }

@@ -72,8 +72,7 @@ def _outcome(contender: Contender, inputs: tuple[Any, ...], is_wanted: bool = Fa
         if _learning(inputs):
             found |= {f"gradient {i}": gradient for i, gradient in enumerate(_gradients(results, inputs))}
     # A later call may return the same buffers.
-    found = arrays.copied(found)
-    return found | {f"input {i}": array for i, array in enumerate(arrays.arrays_in(inputs))}
+    return dict(arrays.copied(found)) | {f"input {i}": array for i, array in enumerate(arrays.arrays_in(inputs))}
 
 
 def _reuse_freed_memory() -> None:
