@@ -135,7 +135,7 @@ TEST(Record, KeepsAProgramAndRefusesAnyPartOfOne) {
   const gpu::TensorMapRecipe map{2, 2, 128, {{formula, {}, 64}, {{}, formula, 8}}};
   const gpu::LaunchStep step{ir::Opcode::Select, ir::Scalar::I64, ir::Scalar::I32, -5, {1, 2, 3}};
   const nvidia::Program program{
-      "entry", "text", {384, 1024, true, {map}, 2, true, {step}, {0}}, {"one", "two"}, {"+keep"}};
+      "entry", "text", {384, 1024, true, {map}, 2, true, true, {step}, {0}}, {"one", "two"}, {"+keep"}};
   const std::string bytes = encode(program);
   nvidia::Program copy;
   ASSERT_TRUE(decode(bytes, copy));

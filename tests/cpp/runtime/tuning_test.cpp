@@ -183,7 +183,7 @@ TEST_F(Tuning, AKernelDropsALimitOnRegistersThatMakesItSpill) {
 TEST_F(Tuning, AKernelFallsBackWhenATensorMapCannotBeEncoded) {
   backend.refusesTensorMaps = true;
   Candidate one = candidates({1})[0];
-  EXPECT_FALSE(one.kernel->launch(one.launch).allowsTensorMaps);
+  EXPECT_EQ(one.kernel->launch(one.launch).unfit, gpu::Overrides::bitOf(gpu::Transformation::Tma));
   EXPECT_EQ(value, 8);
 }
 
