@@ -13,7 +13,7 @@ import time
 from functools import cache, partial
 
 from random_kernels.comparison import DISCARDED, compare, describe, run
-from random_kernels.kernels import generate
+from random_kernels.kernels import FAMILIES, generate
 from random_kernels.shrinking import shrink
 from random_kernels.workers import alone, in_parallel
 
@@ -33,6 +33,7 @@ def parse():
     parser.add_argument("--brief", action="store_true", help="print one line for each failure")
     parser.add_argument("--assemble", action="store_true", help="also pass a simulated GPU's PTX through ptxas")
     parser.add_argument("--short", action="store_true", help="write kernels of one statement, loads and stores apart")
+    parser.add_argument("--family", choices=FAMILIES.values(), help="write only kernels of this family")
     parser.add_argument("--quick", action="store_true", help="for cpu, have LLVM generate code without optimising")
     return parser.parse_args()
 
@@ -79,11 +80,10 @@ def main():
     targets = targets_present() if options.targets == "all" else options.targets.split(",")
     if options.quick:
         stop_llvm_optimising()
+    write = partial(generate, short=options.short, family=options.family)
     work = partial(compare, run_on_target=partial(run, assemble=options.assemble))
     outcomes = {target: collections.Counter() for target in targets}
-    results = in_parallel(
-        lambda seed, some: work(generate(seed, options.short), some), seeds_of(options), targets, options.jobs
-    )
+    results = in_parallel(lambda seed, some: work(write(seed), some), seeds_of(options), targets, options.jobs)
     for seed, target, failure in results:
         outcomes[target][failure.kind if failure else "agree"] += 1
         if not failure or (failure.kind == "too-large" and options.end):
@@ -91,7 +91,7 @@ def main():
         print(f"seed {seed} on {target}: {failure.report.splitlines()[0]}", flush=True)
         if options.brief:
             continue
-        kernel = generate(seed, options.short)
+        kernel = write(seed)
         if not options.whole and failure.kind not in DISCARDED:
             on_target, on_checker = (lambda k, name=name: alone(work, k, [name]) for name in (target, "checker"))
             kernel, failure = shrink(kernel, failure, on_target, None if on_checker(kernel) else on_checker)

@@ -5,7 +5,7 @@ import signal
 from functools import partial
 
 import pytest
-from random_kernels.comparison import DISCARDED, check, describe, run, source_of
+from random_kernels.comparison import DISCARDED, check, describe, function_of, launch, run, source_of
 from random_kernels.kernels import generate
 from random_kernels.shrinking import shrink
 from random_kernels.workers import in_parallel
@@ -59,6 +59,22 @@ def test_the_kernels_cover_the_language():
         ".scatter(",
     ]
     assert [form for form in [*forms, "tl.arange(0, 33)"] if form not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("family", "remarks"),
+    [
+        ("softmax", ["overlaps the next trip", "finished across lanes after the loop"]),
+        ("reread", ["are kept in shared memory", "so that more blocks fit", "start one trip ahead"]),
+    ],
+)
+def test_each_family_often_meets_its_transformations(family, remarks, monkeypatch):
+    monkeypatch.setenv("TILEWORK_FORCE", "all")
+    said = []
+    for seed in range(SEEDS_PER_TEST):
+        kernel = generate(seed, family=family)
+        said.append("\n".join(launch(function_of(kernel), kernel, "sm_90a")[1].remarks))
+    assert [remark for remark in remarks if sum(remark in text for text in said) < SEEDS_PER_TEST / 3] == []
 
 
 def test_a_wrong_element_is_found_and_its_kernel_shrunk():

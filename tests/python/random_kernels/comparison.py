@@ -75,12 +75,12 @@ def applied(settings):
             del os.environ[name]
 
 
-def run(function, kernel, target, assemble=False):
-    """Launches on fresh copies of the buffers, and returns those. "cuda" is the real GPU.
+def launch(function, kernel, target):
+    """Launches on fresh copies of the buffers, and returns those and what was compiled. "cuda" is the real GPU.
 
     A kernel may use masked-off zeros and negative offsets, but has nothing else for the "checker" to find.
     """
-    copies, storages, arguments = {}, {}, []
+    copies, storages, arguments, compiled = {}, {}, [], None
     for name, value in used_arguments(kernel).items():
         if isinstance(value, Buffer):
             storages[name] = copies.setdefault(id(value.storage), value.storage.copy())
@@ -98,8 +98,13 @@ def run(function, kernel, target, assemble=False):
     else:
         with tilework.use_target(target):
             compiled = function.run(*arguments, grid=kernel.grid, **kernel.options)
-        if assemble and target != "cpu":
-            assert compiled.asm["cubin"]
+    return storages, compiled
+
+
+def run(function, kernel, target, assemble=False):
+    storages, compiled = launch(function, kernel, target)
+    if assemble and compiled and target != "cpu":
+        assert compiled.asm["cubin"]
     return storages
 
 

@@ -9,9 +9,11 @@ from .dots import batched_dot, dot, dot_loop, scaled_dot
 from .expressions import WEIGHTS, exactly, some_value
 from .loops import counted_loop, store_unused
 from .rows import row_kernel
+from .softmaxes import running_softmax
 from .writer import ARITHMETIC, INTEGERS, Counter, Writer
 
 MAX_DEPTH = 3
+FAMILIES = {3: "softmax", 7: "row", 11: "reread"}
 
 
 @dataclass
@@ -119,14 +121,24 @@ def maybe_return(w):
             w.line("return")
 
 
-def generate(seed, short=False):
-    """A `short` kernel has one statement besides its loads and stores, and so compiles several times as fast."""
+def generate(seed, short=False, family=None):
+    """A `short` kernel has one statement besides its loads and stores, and so compiles several times as fast.
+
+    One in 16 belongs to each of the FAMILIES, unless `family` names that of all.
+    """
     w = Writer(seed)
-    settings = {"TILEWORK_FORCE": w.pick("", "", "all"), "TILEWORK_CPU_ISA": w.pick("", "", "", "avx2", "sse4.2")}
+    family = family or (None if short else FAMILIES.get(seed % 16))
+    forced = w.pick("", "all", "all") if family in ("softmax", "reread") else w.pick("", "", "all")
+    settings = {"TILEWORK_FORCE": forced, "TILEWORK_CPU_ISA": w.pick("", "", "", "avx2", "sse4.2")}
     settings = {name: value for name, value in settings.items() if value}
-    if seed % 16 == 7 and not short:
-        grid, warps = row_kernel(w)
+    if family in ("row", "reread"):
+        grid, warps = row_kernel(w, rereads=family == "reread")
         return Kernel(w.lines, w.arguments, grid, {"num_warps": warps}, settings)
+    if family == "softmax":
+        with programs(w) as grid:
+            warps = running_softmax(w)
+        options = {"num_warps": warps, "num_stages": w.pick(2, 3, 4)}
+        return Kernel(w.lines, w.arguments, grid, options, settings, w.types)
     with programs(w) as grid:
         maybe_return(w)
         if w.chance(0.25) and not short:
