@@ -15,11 +15,13 @@ struct Context {
   /// Each trip of a loop subtracts its work. Below zero, it calls `checkIn`, and returns if that gives false.
   int64_t budget = 0;
   bool (*checkIn)(Context*) = nullptr;
-  /// A loop that polls memory calls this instead, after every trip, with the number of its Site.
-  bool (*wait)(Context*, int32_t site) = nullptr;
+  /// A loop that polls memory calls this instead, after every trip, with the number of its Site. `advanced` is 0 if
+  /// the trip changed none of the loop's ir::steeringValues.
+  bool (*wait)(Context*, int32_t site, int32_t advanced) = nullptr;
   /// Prints with the message of a Site as the format.
   void (*print)(Context*, int32_t site, const uint64_t* operands) = nullptr;
-  /// Kernels with such loops clear the first when they enter one, and set the second when they may have changed memory.
+  /// Kernels with such loops clear the first when they enter an outermost one, and set the second when they may have
+  /// changed memory.
   int32_t polls = 0;
   int32_t changedMemory = 0;
   bool bypassesCache = false;   ///< See streaming.h.

@@ -18,7 +18,7 @@ Program compile(Function fn, const Isa& isa) {
   Program program;
   program.work = workOf(fn, Function::bodyId());
   walk(fn, Function::bodyId(), [&](OpId id) {
-    program.waits |= pollsMemory(fn, fn[id]);
+    program.waits |= mayWait(fn, fn[id]);
     program.multiplies |= fn[id].code == Opcode::Dot;
   });
 

@@ -5,6 +5,7 @@
 
 #include "cpu/abi.h"
 #include "cpu/work.h"
+#include "ir/waiting.h"
 
 namespace tilework::cpu {
 
@@ -125,7 +126,12 @@ void Frame::noteMaskedVector(const Op& store) { countStreamable(store, -kBytesLo
 void Frame::noteStore(const Op& store) {
   const Type& type = fn.type(store.operands[2]);
   countStreamable(store, type.size() * bytesOf(type.element));
-  if (program_.waits) noteChange(b.boolean(true));
+  if (program_.waits && !comparesStores()) noteChange(b.boolean(true));
+}
+
+void Frame::compareStore(Value pointer, Value value, Value mask) {
+  const Value old = b.load(b.fn.type(value), pointer, mask, mask ? value : Value{});
+  noteChange(b(old).bits().differs(b(value).bits()).any());
 }
 
 Value Frame::atomic(const Op& op, const Values& operands) {
@@ -145,16 +151,45 @@ Value Frame::atomic(const Op& op, const Values& operands) {
 }
 
 void Frame::enterLoop(const Op& loop) {
-  if (pollsMemory(fn, loop)) b.store(field(offsetof(Context, polls)), b.i32(0));
+  if (mayWait(fn, loop) && waitingDepth_++ == 0) b.store(field(offsetof(Context, polls)), b.i32(0));
 }
 
-void Frame::finishTrip(const Op& loop) {
+void Frame::leaveLoop(const Op& loop) { waitingDepth_ -= mayWait(fn, loop) ? 1 : 0; }
+
+Value Frame::fingerprint(const Op& loop, const Values& carried, const std::vector<Buffer>& buffers) {
+  constexpr uint64_t kOddFactor = 0x9E3779B97F4A7C15;
+  const auto mix = [&](Value sum, Value word) -> Value {
+    const Expression product = (b(sum) ^ b.resize(b(word).bits(), Scalar::I64)) * kOddFactor;
+    return product ^ (product >> 32);
+  };
+  const std::vector<bool> steers = steeringValues(fn, loop);
+  auto scalar = carried.begin();
+  auto buffer = buffers.begin();
+  Value sum = b.i64(0);
+  for (size_t i = 0; i < steers.size(); ++i) {
+    if (!fn.type(loop.results[i]).isTile()) {
+      if (steers[i]) sum = mix(sum, *scalar);
+      ++scalar;
+      continue;
+    }
+    const auto mixWord = [&](Value index, const Values& before) {
+      return Values{mix(before[0], b.load(Scalar::I64, b.addPtr(addressOf(*buffer), index, 8)))};
+    };
+    if (steers[i]) sum = b.repeat(b.i64(buffer->bytes() / 8), {sum}, mixWord)[0];
+    ++buffer;
+  }
+  return sum;
+}
+
+void Frame::finishTrip(const Op& loop, Value advanced) {
   const auto callLauncher = [&](size_t offset, const char* text, Values operands) {
     operands.insert(operands.begin(), {b.load(Scalar::Ptr, field(offset)), context_});
     b.require(b.instruction(Opcode::Machine, text, operands, {Scalar::I1})[0], kStopped);
   };
-  if (pollsMemory(fn, loop))
-    return callLauncher(offsetof(Context, wait), "call zeroext i1 #0($1, $2)", {b.i32(siteOf(loop))});
+  if (mayWait(fn, loop)) {
+    return callLauncher(offsetof(Context, wait), "call zeroext i1 #0($1, $2, $3)",
+                        {b.i32(siteOf(loop)), b.cast(Opcode::ZExt, advanced, Scalar::I32)});
+  }
   const Value budget = field(offsetof(Context, budget));
   const Expression left = b(b.load(Scalar::I64, budget)) - workOf(fn, loop.regions.back()).once;
   b.store(budget, left);

@@ -50,10 +50,18 @@ class Frame {
   /// Whether the access is a store that bypasses the cache for a row that starts here.
   ir::Value bypassesCache(const ir::Op& access, ir::Value start);
   void noteStore(const ir::Op& store);
+  /// Whether stores must report what they change, since in a loop that waits they may write the same again and again.
+  bool comparesStores() const { return waitingDepth_ > 0; }
+  /// Takes the operands of a VectorBuilder::store that is to follow.
+  void compareStore(ir::Value pointer, ir::Value value, ir::Value mask);
   void noteMaskedVector(const ir::Op& store);
   bool programsWait() const { return program_.waits; }
   void enterLoop(const ir::Op& loop);
-  void finishTrip(const ir::Op& loop);
+  /// An i64 that changes with the steering values of a loop that may wait, given the scalars and tiles that it carries.
+  ir::Value fingerprint(const ir::Op& loop, const ir::Values& carried, const std::vector<Buffer>& buffers);
+  /// For a loop that may wait, `advanced` says whether the trip changed its fingerprint.
+  void finishTrip(const ir::Op& loop, ir::Value advanced);
+  void leaveLoop(const ir::Op& loop);
 
  private:
   ir::Value field(size_t offset) { return b.offset(context_, static_cast<int64_t>(offset)); }
@@ -68,6 +76,7 @@ class Frame {
   Extents extents_;
   Streaming streaming_;
   ir::Value bypassesCache_;
+  int waitingDepth_ = 0;
 };
 
 }  // namespace tilework::cpu

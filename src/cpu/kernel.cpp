@@ -29,7 +29,8 @@ constexpr double kPollSeconds = 0.05;
 
 constexpr int kPollsPerTurn = 64;
 constexpr double kDeadlockSeconds = 2;
-/// Loops that poll and also change memory are more often working than waiting, so they get company only slowly.
+/// Loops that poll and also advance or change memory are more often working than waiting, so they get company only
+/// slowly.
 constexpr double kBusyWaitSeconds = 0.1;
 constexpr size_t kMostWaitingThreads = 8192;
 
@@ -56,10 +57,21 @@ class BorrowedScratch {
   Mapping mapping_;
 };
 
+/// Counts the threads that have reported since it was last restarted.
+struct Round {
+  uint64_t number = 1;
+  int reported = 0;
+
+  /// Takes the number of the last round in which the thread reported, and gives the count.
+  int report(uint64_t& last) { return reported += std::exchange(last, number) != number ? 1 : 0; }
+  void restart() { *this = {number + 1}; }
+};
+
 /// One launch.
 ///
-/// A program that waits keeps its thread. Waiting programs report in rounds; when a round shows that all of them wait,
-/// more threads are started for the programs that have not begun, and with none left it is a deadlock.
+/// A program that waits keeps its thread. Programs that poll report in rounds; when a round shows that all of them do,
+/// more threads are started for the programs that have not begun. With none left, it is a deadlock if all of them go on
+/// repeating trips that change nothing.
 class Launch {
  public:
   Launch(const Kernel& kernel, std::array<int, 3> grid, const uint64_t* arguments, void (*poll)())
@@ -91,7 +103,9 @@ class Launch {
     Launch* launch = nullptr;
     bool isCaller = false;
     bool hasRun = false;
+    bool repeated = false;  ///< A trip since its last report did not advance its loop.
     uint64_t lastRound = 0;
+    uint64_t lastRepeatingRound = 0;
   };
 
   static void takePart(void* self) {
@@ -192,9 +206,12 @@ class Launch {
     return !worker.launch->stopped_;
   }
 
-  static bool wait(Context* context, int32_t site) noexcept {
+  static bool wait(Context* context, int32_t site, int32_t advanced) noexcept {
     auto& worker = *static_cast<Worker*>(context);
-    relax();
+    if (advanced == 0) {
+      worker.repeated = true;
+      relax();
+    }
     if (++worker.polls < kPollsPerTurn) return !worker.launch->stopped_;
     worker.polls = 0;
     try {
@@ -210,38 +227,60 @@ class Launch {
     const std::lock_guard lock(mutex_);
     sinceProgress_.reset();
     startRound();
+    endStandstill();
   }
 
   void startRound() {
-    ++round_;
-    reported_ = 0;
-    changedInRound_ = false;
+    polling_.restart();
+    changedInRound_ = advancedInRound_ = false;
+  }
+
+  void endStandstill() {
+    repeating_.restart();
+    sinceStandstill_.reset();
   }
 
   void report(Worker& worker, int site) {
     const std::lock_guard lock(mutex_);
-    changedInRound_ |= std::exchange(worker.changedMemory, 0) != 0;
-    if (std::exchange(worker.lastRound, round_) != round_) ++reported_;
-    if (reported_ < active_) return;
-    if (!sinceProgress_) sinceProgress_.emplace();
+    const bool changed = std::exchange(worker.changedMemory, 0) != 0;
+    const bool repeated = std::exchange(worker.repeated, false);
     const int64_t unstarted = shares_.unstarted();
-    if (unstarted > 0 && (!changedInRound_ || sinceProgress_->seconds() > kBusyWaitSeconds)) {
+    if (unstarted > 0) {
+      changedInRound_ |= changed;
+      advancedInRound_ |= !repeated;
+      if (polling_.report(worker.lastRound) >= active_) considerCompany(unstarted);
+    } else if (changed) {
+      endStandstill();
+    } else if (repeated && repeating_.report(worker.lastRepeatingRound) >= active_) {
+      considerDeadlock(site);
+    }
+  }
+
+  void considerCompany(int64_t unstarted) {
+    if (!sinceProgress_) sinceProgress_.emplace();
+    const bool isBusy = changedInRound_ || advancedInRound_;
+    const bool canGoOnAlone = advancedInRound_ && company_.size() >= kMostWaitingThreads;
+    if (!canGoOnAlone && (!isBusy || sinceProgress_->seconds() > kBusyWaitSeconds)) {
       addThreads(std::min<int64_t>(unstarted, active_));
       sinceProgress_.reset();
-    } else if (unstarted <= 0 && changedInRound_) {
-      sinceProgress_.reset();
-    } else if (sinceProgress_->seconds() > kDeadlockSeconds) {
-      throw Error(ErrorKind::User, "deadlock",
-                  strf("the {} unfinished programs all wait, and memory no longer changes", reported_),
-                  program_.sites[site].span);
     }
     startRound();
+  }
+
+  void considerDeadlock(int site) {
+    if (!sinceStandstill_) sinceStandstill_.emplace();
+    if (sinceStandstill_->seconds() > kDeadlockSeconds) {
+      throw Error(ErrorKind::User, "deadlock",
+                  strf("the {} unfinished programs all wait, and memory no longer changes", repeating_.reported),
+                  program_.sites[site].span);
+    }
+    repeating_.restart();
   }
 
   void addThreads(int64_t count) {
     const auto refuse = [&] {
       fail(ErrorKind::Limit, "too-many-waiting", "{} programs wait for others, and there are no threads for more",
-           reported_);
+           polling_.reported);
     };
     if (company_.size() >= kMostWaitingThreads) refuse();
     for (int64_t i = 0; i < count; ++i) {
@@ -271,10 +310,12 @@ class Launch {
   alignas(kCacheLineBytes) std::atomic<int> active_ = 0;
 
   std::mutex mutex_;  ///< For the rest.
-  uint64_t round_ = 1;
-  int reported_ = 0;
+  Round polling_;
   bool changedInRound_ = false;
+  bool advancedInRound_ = false;
   std::optional<Stopwatch> sinceProgress_;
+  Round repeating_;
+  std::optional<Stopwatch> sinceStandstill_;
   std::vector<std::thread> company_;
 };
 

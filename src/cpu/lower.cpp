@@ -8,6 +8,7 @@
 #include "cpu/nest.h"
 #include "cpu/padding.h"
 #include "cpu/run.h"
+#include "cpu/work.h"
 
 namespace tilework::cpu {
 namespace {
@@ -170,7 +171,10 @@ class Lowering {
     const auto gives = [&](Value value) { frame_.scalars[op.result()] = value; };
     switch (op.code) {
       case Opcode::Load: return gives(b_.load(fn_.type(op.result()), in[0], in[1], in[2], op.attr(0) != 0));
-      case Opcode::Store: frame_.noteStore(op); return b_.store(in[0], in[2], in[1]);
+      case Opcode::Store:
+        frame_.noteStore(op);
+        if (frame_.comparesStores()) frame_.compareStore(in[0], in[2], in[1]);
+        return b_.store(in[0], in[2], in[1]);
       case Opcode::Atomic:
       case Opcode::AtomicCas: return gives(frame_.atomic(op, in));
       case Opcode::Assert: return frame_.check(op, in[0]);
@@ -222,8 +226,9 @@ class Lowering {
       const RegionId body = op.regions.back();
       for (const Buffer& buffer : buffers) scratch_.share(buffer);
       bind(fn_[body].args, scalars, buffers);
+      const Value before = mayWait(fn_, op) ? frame_.fingerprint(op, scalars, buffers) : Value{};
       Values next = region(body, buffers, true);
-      frame_.finishTrip(op);
+      frame_.finishTrip(op, before ? Value(b_(frame_.fingerprint(op, next, buffers)).differs(before)) : Value{});
       return next;
     };
     const auto test = [&](const Values& scalars) {
@@ -241,6 +246,7 @@ class Lowering {
          op.code == Opcode::For ? b_.forLoop(in[0], in[1], in[2], carried, countedTrip)
                                 : b_.whileLoop(carried, test, trip),
          buffers);
+    frame_.leaveLoop(op);
   }
 
   Frame& frame_;

@@ -369,6 +369,8 @@ void Run::store(const Node* pointer, Value value, const Node* mask, const Op* op
   const Value lowest = contiguous(*pointer, b_.fn.element(value));
   const auto inMemoryOrder = [&](Value lanes) { return lowest && pointer->step < 0 ? b_.reversed(lanes) : lanes; };
   const Value lanes = mask != nullptr ? inMemoryOrder(vector(mask)) : Value{};
+  if (op != nullptr && op->code == Opcode::Store && frame_.comparesStores())
+    frame_.compareStore(lowest ? lowest : vector(pointer), inMemoryOrder(value), lanes);
   if (!lowest && !lanes && pointer->first && lanes_ > 1) {
     const Value start = b_.addPtr(pointer->first, b_(offset_) * pointer->step, 1);
     for (int lane = 0; lane < lanes_; ++lane) b_.store(b_.offset(start, lane * pointer->step), b_.lane(value, lane));

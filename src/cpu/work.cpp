@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/waiting.h"
+
 namespace tilework::cpu {
 
 using namespace ir;
@@ -52,16 +54,9 @@ Work workOf(const Function& fn, RegionId region) {
   return {static_cast<int64_t>(std::min(total, kMostWork)), isAll};
 }
 
-bool pollsMemory(const Function& fn, const Op& op) {
-  if (op.code != Opcode::While) return false;
-  bool polls = op.results.empty();  // Then only memory can end the loop.
-  for (const RegionId region : op.regions) {
-    walk(fn, region, [&](OpId id) {
-      const Op& inner = fn[id];
-      polls |= has(inner.code, kReads) && (inner.code != Opcode::Load || inner.attr(0) != 0);
-    });
-  }
-  return polls;
+bool mayWait(const Function& fn, const Op& op) {
+  // If a loop carries nothing, only memory can end it.
+  return pollsMemory(fn, op) || (op.code == Opcode::While && op.results.empty());
 }
 
 }  // namespace tilework::cpu

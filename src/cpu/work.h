@@ -16,6 +16,6 @@ struct Work {
 Work workOf(const ir::Function& fn, ir::RegionId region);
 
 /// Whether the op is a loop that may be waiting for another program.
-bool pollsMemory(const ir::Function& fn, const ir::Op& op);
+bool mayWait(const ir::Function& fn, const ir::Op& op);
 
 }  // namespace tilework::cpu

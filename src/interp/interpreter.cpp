@@ -1,5 +1,6 @@
 #include "interp/interpreter.h"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -8,9 +9,6 @@
 
 namespace tilework::interp {
 namespace {
-
-/// A loop that counts its polls may give up by itself, so it gets this many turns on unchanging memory.
-constexpr uint64_t kPatience = uint64_t{1} << 16;
 
 /// Takes turns among the waiting programs, and starts more only as fast as those need company.
 class Scheduler {
@@ -22,17 +20,16 @@ class Scheduler {
 
   void run() {
     startPrograms(1);
-    for (uint64_t idleTurns = 0; !waiting_.empty();) {
+    while (!waiting_.empty()) {
       const uint64_t version = launch_.memory.version();
       const size_t turns = waiting_.size();
-      const bool allStuck = resumeWaiting();
+      std::erase_if(waiting_, [](const auto& program) { return program->resume() == Outcome::Finished; });
       const bool idle = launch_.memory.version() == version && waiting_.size() == turns;
       if (started_ < total_) {
         startPrograms(idle ? turns : 1);
         continue;
       }
-      idleTurns = idle ? idleTurns + turns : 0;
-      if (idle && (allStuck || idleTurns > kPatience)) {
+      if (idle && std::ranges::all_of(waiting_, &Program::isStuck)) {
         throw Error(ErrorKind::User, "deadlock",
                     strf("the {} unfinished programs all wait, and memory no longer changes", waiting_.size()),
                     waiting_.front()->place());
@@ -54,16 +51,6 @@ class Scheduler {
       waiting_.push_back(std::exchange(program, nullptr));
       --waiters;
     }
-  }
-
-  bool resumeWaiting() {
-    bool allStuck = true;
-    std::erase_if(waiting_, [&](const std::unique_ptr<Program>& program) {
-      const Outcome outcome = program->resume();
-      allStuck &= outcome == Outcome::Stuck;
-      return outcome == Outcome::Finished;
-    });
-    return allStuck;
   }
 
   Launch& launch_;

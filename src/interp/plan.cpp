@@ -3,6 +3,7 @@
 #include <map>
 
 #include "ir/spelling.h"
+#include "ir/waiting.h"
 #include "support/error.h"
 
 namespace tilework::interp {
@@ -124,21 +125,19 @@ class Planner {
   }
 
   void whileLoop(const Op& op) {
-    bool polls = false;
-    for (const RegionId inner : op.regions) {
-      shareResults(op, fn_[inner].args);
-      walk(fn_, inner, [&](OpId id) {
-        const Op& each = fn_[id];
-        polls |= has(each.code, kReads) && (each.code != Opcode::Load || each.attr(0) != 0);
-      });
-    }
+    for (const RegionId inner : op.regions) shareResults(op, fn_[inner].args);
     move(op.results, op.operands);
     const size_t noted = allocate(1);
     const size_t top = add({Action::WhileTop, &op, noted});
     region(fn_[op.regions[0]]);
     const size_t test = add({.action = Action::JumpUnless, .op = &op, .source = slotOf(fn_[op.regions[0]].yields[0])});
     region(fn_[op.regions[1]]);
-    add({.action = Action::WhileNext, .op = &op, .slot = noted, .polls = polls});
+    add({.action = Action::WhileNext,
+         .op = &op,
+         .slot = noted,
+         .source = plan_.steering.size(),
+         .polls = pollsMemory(fn_, op)});
+    plan_.steering.push_back(steeringValues(fn_, op));
     carry(op.results, fn_[op.regions[1]].yields);
     add({.action = Action::Jump, .target = top});
     landHere(test);

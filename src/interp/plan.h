@@ -18,7 +18,7 @@ enum class Action : uint8_t {
   ForEnter,    ///< Sets the index, and puts the number of trips in `slot`.
   ForNext,     ///< Advances the index, and counts `slot` down.
   WhileTop,    ///< Notes the state of memory in `slot`.
-  WhileNext,   ///< Lets other programs run if the trip since WhileTop was only waiting.
+  WhileNext,   ///< Lets other programs run if the trip since WhileTop was only waiting. `source` indexes `steering`.
 };
 
 struct Step {
@@ -35,7 +35,8 @@ struct Step {
 
 struct Plan {
   std::vector<Step> steps;
-  std::vector<size_t> slots;  ///< Where each value starts in the storage. Dead values' places are reused.
+  std::vector<size_t> slots;                ///< Where each value starts in the storage. Dead values' places are reused.
+  std::vector<std::vector<bool>> steering;  ///< ir::steeringValues of each `while` loop.
   size_t words = 0;
 };
 

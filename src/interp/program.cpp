@@ -28,6 +28,7 @@ void Program::start(std::array<int, 3> id) {
   id_ = id;
   next_ = 0;
   polls_ = 0;
+  stuckAt_.reset();
   for (size_t i = 0; i < launch_.arguments.size(); ++i) {
     const Value parameter = fn_.body().args[i];
     *at(parameter) = truncateTo(fn_.element(parameter), launch_.arguments[i]);
@@ -111,10 +112,14 @@ Outcome Program::finishTrip(const Step& step) {
   const Values& next = fn_[step.op->regions[1]].yields;
   bool repeats = storage_[step.slot] == launch_.memory.version();
   for (size_t i = 0; repeats && i < now.size(); ++i) {
-    repeats = std::equal(at(now[i]), at(now[i]) + fn_.type(now[i]).size(), at(next[i]));
+    repeats = !launch_.plan.steering[step.source][i] ||
+              std::equal(at(now[i]), at(now[i]) + fn_.type(now[i]).size(), at(next[i]));
   }
-  if (repeats) return Outcome::Stuck;
-  return step.polls && ++polls_ % kPollsPerTurn == 0 ? Outcome::Polling : Outcome::Running;
+  if (repeats) {
+    stuckAt_ = launch_.memory.version();
+    return Outcome::Waiting;
+  }
+  return step.polls && ++polls_ % kPollsPerTurn == 0 ? Outcome::Waiting : Outcome::Running;
 }
 
 void Program::apply(const Step& step) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -27,8 +28,7 @@ struct Launch {
 enum class Outcome : uint8_t {
   Running,
   Finished,
-  Polling,  ///< Has been round a loop with an atomic or a volatile load for a while.
-  Stuck,    ///< Will repeat the same trip of a loop until another program changes memory.
+  Waiting,  ///< Is stuck, or has been round a loop with an atomic or a volatile load for a while.
 };
 
 /// A subclass can keep a word of *notes* beside each element. They follow it wherever it only moves, and the subclass
@@ -44,6 +44,8 @@ class Program {
   virtual void start(std::array<int, 3> id);
   /// Never answers Running.
   Outcome resume();
+  /// Whether it will repeat the same trip of a loop until another program changes memory.
+  bool isStuck() const { return stuckAt_ == launch_.memory.version(); }
   /// Of the step that ran last, such as the loop in which the program waits.
   const SourceSpan& place() const;
 
@@ -89,6 +91,7 @@ class Program {
 
   size_t next_ = 0;
   uint64_t polls_ = 0;
+  std::optional<uint64_t> stuckAt_;  ///< A version of memory.
 };
 
 using ProgramMaker = std::function<std::unique_ptr<Program>()>;

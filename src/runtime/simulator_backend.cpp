@@ -44,7 +44,8 @@ class Simulated final : public Executable {
                           .threads = program_.recipe.threads,
                           .dynamicSharedBytes = program_.recipe.sharedBytes,
                           .parameters = blocks.parameters.data(),
-                          .isCooperative = job_.options.isCooperative};
+                          .isCooperative = job_.options.isCooperative,
+                          .poll = launch.poll};
     if (launch.isBounded) simulated.memory = memoryOf(launch);
     module().launch(program_.entry, simulated);
     return true;

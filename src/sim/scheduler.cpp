@@ -14,8 +14,12 @@ namespace {
 /// A NaN in every float format, and far out of range as an address.
 constexpr uint64_t kUndefinedRegister = 0x7FFF7FFF7FFF7FFF;
 constexpr std::byte kUndefinedByte{0xFF};
-/// A grid that polls this often without changing global memory is taken to be stuck.
+/// A grid that polls this often without changing global memory is stuck, if its warps repeat themselves towards the
+/// end.
 constexpr uint64_t kMaxIdleTurns = 500'000;
+constexpr uint64_t kWatchedTurns = 100'000;
+constexpr uint64_t kStepsPerClockReading = 1024;
+constexpr double kPollSeconds = 0.05;
 
 /// In rising order: a turn's outcome is the greatest of its parts'.
 enum class Outcome : uint8_t { Stuck, Advanced, Spun };
@@ -120,6 +124,13 @@ Step execute(Context& context, LaneMask present) {
   return instruction.run(context);
 }
 
+void countStep(Grid& grid) {
+  if (++grid.steps % kStepsPerClockReading != 0 || grid.launch.poll == nullptr) return;
+  if (grid.sincePoll.seconds() < kPollSeconds) return;
+  grid.launch.poll();
+  grid.sincePoll = {};
+}
+
 /// Executes one instruction on one path, which may split in two.
 Outcome step(Block& block, Warp& warp, size_t pathIndex) {
   Path& path = warp.paths[pathIndex];
@@ -129,10 +140,12 @@ Outcome step(Block& block, Warp& warp, size_t pathIndex) {
     path.stalled = true;
     return Outcome::Stuck;
   }
-  ++block.grid.steps;
+  countStep(block.grid);
   ++path.pc;
   if (context.branching == 0) return Outcome::Advanced;
-  const bool spins = instruction.immediate < path.pc && std::exchange(warp.polled, false);
+  const bool loops = instruction.immediate < path.pc;
+  if (loops && block.grid.spinWatch) block.grid.spinWatch->noteTrip(warp, path.pc - 1);
+  const bool spins = loops && std::exchange(warp.polled, false);
   const Path taken{instruction.immediate, context.branching, spins};
   path.lanes &= ~taken.lanes;
   if (path.lanes == 0) {
@@ -271,8 +284,13 @@ void runGrid(Grid& grid, int residentBlocks) {
     for (std::unique_ptr<Cluster>& cluster : resident) {
       if (runCluster(*cluster)) cluster.reset();
     }
-    if (std::erase(resident, nullptr) > 0 || grid.changes != changes) idleTurns = 0;
-    if (idleTurns > kMaxIdleTurns) {
+    const bool hasProgressed = std::erase(resident, nullptr) > 0 || grid.changes != changes;
+    if (hasProgressed || (idleTurns > kMaxIdleTurns && grid.spinWatch && !grid.spinWatch->allRepeat())) {
+      idleTurns = 0;
+      grid.spinWatch.reset();
+    } else if (!grid.spinWatch) {
+      if (idleTurns > kMaxIdleTurns - kWatchedTurns) grid.spinWatch.emplace(grid.kernel);
+    } else if (idleTurns > kMaxIdleTurns) {
       reportDeadlock(*resident.front(),
                      strf("all {} resident blocks, of {} in the grid, spin on memory that nobody changes",
                           resident.size() * size, blocks),

@@ -42,6 +42,7 @@ struct Launch {
   void* const* parameters = nullptr;  ///< As cuLaunchKernel takes them: the address of each parameter's value.
   std::optional<std::vector<MemoryRange>> memory;  ///< Without it, global addresses are not checked.
   bool isCooperative = false;                      ///< All blocks are resident, however many there are.
+  void (*poll)() = nullptr;                        ///< Called now and then. It may throw to stop the launch.
 };
 
 struct Program;

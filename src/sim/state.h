@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,7 +14,9 @@
 #include "sim/program.h"
 #include "sim/shadow.h"
 #include "sim/simulator.h"
+#include "sim/spinning.h"
 #include "sim/wgmma_registers.h"
+#include "support/stopwatch.h"
 
 namespace tilework::sim {
 
@@ -27,8 +30,10 @@ struct Grid {
   std::vector<std::byte> parameters;
   std::vector<MemoryRange> ranges;  ///< The launch's, and the module's variables.
   size_t recentRange = 0;
-  uint64_t changes = 0;  ///< Counts the writes that changed memory. While it stands still, a spinning warp is stuck.
+  uint64_t changes = 0;  ///< Counts the writes that changed memory. While it stands still, a warp may be stuck.
   uint64_t steps = 0;
+  std::optional<SpinWatch> spinWatch;
+  Stopwatch sincePoll;
 };
 
 using Register = std::array<uint64_t, kWarpSize>;

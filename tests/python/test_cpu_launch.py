@@ -105,8 +105,9 @@ def test_programs_that_wait_for_ever_are_an_error():
         meet[(7,)](np.zeros(2, np.int32), np.zeros(7, np.int32), 8)
 
 
+@pytest.mark.parametrize("where", ["cpu", "sm_90a"])
 @pytest.mark.parametrize(("grid", "trips"), [((1,), 2**60), ((8,), 2**60), ((2**31 - 1, 65535), 1)])
-def test_ctrl_c_stops_a_launch(grid, trips):
+def test_ctrl_c_stops_a_launch(where, grid, trips):
     @tilework.jit
     def endless(out, n):
         for i in range(n):
@@ -120,7 +121,7 @@ def test_ctrl_c_stops_a_launch(grid, trips):
     out = np.zeros(1, np.int64)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt, daemon=True).start()
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt), tilework.use_target(where):
         endless[grid](out, trips)
     signal.signal(signal.SIGINT, previous)
     check_counting()
