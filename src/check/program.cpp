@@ -70,6 +70,11 @@ void CheckedProgram::followHint(const Step& step) {
   const Type& type = fn_.type(op.result());
   const auto [values, notes] = noted(step.slot);
   if (op.text == marks::kNoOther) *notes = noteFor(Flaw::MaskedOff, indexOf(step));
+  for (size_t i = 0; op.text == marks::kIsUndefined && i < step.size; ++i)
+    at(op.result())[i] = isUndefined(std::exchange(notes[i], 0)) ? 1 : 0;
+  for (size_t i = 0; op.text == marks::kUnpacked && i < step.size; ++i) {
+    if (flawOf(notes[i]) == Flaw::MaskedOff || flawOf(notes[i]) == Flaw::Overflow) notes[i] = originOf(notes[i]);
+  }
   if (op.text == marks::kShown) shown_.push_back({type.shape, {values, values + step.size}});
   BrokenPromise broken = testHint(op, type, values);
   if (broken.elements.empty() || (!type.isTile() && isUndefined(*notes))) return;

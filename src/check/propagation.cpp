@@ -98,8 +98,10 @@ void propagate(const ScalarOp& op, const Computation& done) {
     case Opcode::Hint: return fill(done, [&](size_t i) { return a.notes[i]; });
     case Opcode::Trunc:
       return fill(done, [&](size_t i) {
-        const uint64_t wraps = (a.values[i] - signExtend(op.result, done.result.values[i])) >> 32 & kDetailMask;
-        const bool overflows = op.result == Scalar::I32 && wraps != 0;
+        const uint64_t lost =
+            static_cast<uint64_t>(signExtend(op.operand, a.values[i])) - signExtend(op.result, done.result.values[i]);
+        const uint64_t wraps = lost >> bitsOf(op.result) & kDetailMask;
+        const bool overflows = op.result != Scalar::I1 && wraps != 0;
         return std::max(worst(i), overflows ? noteFor(Flaw::Overflow, done.step, wraps) : 0);
       });
     case Opcode::AddPtr:

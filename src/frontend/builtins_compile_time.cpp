@@ -191,6 +191,7 @@ Builtins compileTimeBuiltins() {
        }},
       {"condition", "arg1 disable_licm?", [](const Call& call) { return call["arg1"]; }},
       {"is_cuda", "", [](const Call& call) { return Object::boolean(call.context.options.gpuCapability > 0); }},
+      {"is_checked", "", [](const Call& call) { return Object::boolean(call.context.options.marksForChecker); }},
       {"cuda_capability_geq", "major minor?", hasCapability},
       {"num_warps", "", [](const Call& call) { return Object::integer(call.context.options.numWarps); }},
       {"tensor", "*arguments", onlyAType},

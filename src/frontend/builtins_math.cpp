@@ -3,11 +3,14 @@
 #include <array>
 
 #include "frontend/call.h"
+#include "ir/expression.h"
 #include "lang/arithmetic.h"
 #include "lang/device_call.h"
 #include "lang/dot.h"
 #include "lang/elementwise.h"
+#include "lang/marks.h"
 #include "lang/reduce.h"
+#include "lang/shape.h"
 #include "support/error.h"
 
 namespace tilework::frontend {
@@ -97,6 +100,23 @@ Object mapElementwise(const Call& call) {
   return results.size() == 1 ? results.front() : Object::tuple({results.begin(), results.end()});
 }
 
+ir::Value marked(ir::Builder& b, const Tile& tile, std::string_view mark) {
+  ir::Op& hint = b.fn[b.create(ir::Opcode::Hint, {tile.id}, {tile.type()}, {0, 1, 1, 1})];
+  hint.text = mark;
+  return hint.result();
+}
+
+/// Which elements share a register is left open, so a result can only be undefined if one of its own arguments is.
+void separateElements(ir::Builder& b, const Tiles& arguments, Tiles& results) {
+  ir::Value isUndefined = b.constant({ir::Scalar::I1, results.front().shape}, 0);
+  for (const Tile& argument : arguments) {
+    const ir::Expression flags(
+        b, marked(b, lang::broadcastTo(b, argument, results.front().shape), lang::marks::kIsUndefined));
+    isUndefined = flags.bits().differs(0) | isUndefined;
+  }
+  for (Tile& result : results) result.id = b.select(isUndefined, result.id, marked(b, result, lang::marks::kUnpacked));
+}
+
 Object inlineAssembly(const Call& call) {
   lang::Assembly assembly{call.text("asm"), call.text("constraints"), {}, call.flag("is_pure"), call.integer("pack")};
   const Tuple* several = call["dtype"].as<Tuple>();
@@ -104,8 +124,9 @@ Object inlineAssembly(const Call& call) {
     if (!type.is<lang::DType>()) call.refuse("dtype", "a dtype or a tuple of them", call["dtype"]);
     assembly.results.push_back(*type.as<lang::DType>());
   }
-  const Tiles results =
-      lang::applyAssembly(call.b, assembly, call.tiles("args"), call.context.options.gpuCapability > 0);
+  const Tiles arguments = call.tiles("args");
+  Tiles results = lang::applyAssembly(call.b, assembly, arguments, call.context.options.gpuCapability > 0);
+  if (assembly.pack > 1 && call.context.options.marksForChecker) separateElements(call.b, arguments, results);
   return several != nullptr ? Object::tuple({results.begin(), results.end()}) : results.front();
 }
 

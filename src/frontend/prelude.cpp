@@ -47,7 +47,8 @@ def interleave(a, b):
 def flip(x, dim=None):
     axis: tl.constexpr = -1 if dim is None else dim
     tl.static_assert(-len(x.shape) <= axis < len(x.shape), f"{x} has no axis {axis} to flip")
-    if x.shape[axis] & (x.shape[axis] - 1):
+    # The checker cannot see that the xors below cancel, and would trace each element to all the others.
+    if tl.is_checked() or x.shape[axis] & (x.shape[axis] - 1):
         return tl.gather(x, _along(x.shape[axis] - 1 - tl.arange(0, x.shape[axis]), x, axis), axis)
     bits = x.to(_unsigned(x.dtype), bitcast=True)
     return _swap_halves(bits, x.shape[axis], x.shape[axis % len(x.shape) + 1:]).to(x.dtype, bitcast=True)

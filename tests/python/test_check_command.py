@@ -90,6 +90,25 @@ if __name__ == "__main__":
     assert (report["launches"], report["findings"][0]["count"], report["exit_status"]) == (3, 4, 0)
 
 
+def test_a_block_within_the_command_hides_only_what_it_ignores(tmp_path):
+    ending = """
+import tilework
+with tilework.check(raises=False) as inner:
+    run(5)
+with tilework.check(ignore=["out-of-bounds"]):
+    run(1)
+raise SystemExit(len(inner.findings) + 6)
+"""
+    result = check_script(tmp_path, ending, "--json")
+    report = json.loads(result.stdout)
+    assert (result.returncode, report["launches"], report["findings"][0]["count"], report["exit_status"]) == (
+        1,
+        2,
+        3,
+        7,
+    )
+
+
 def test_a_test_suite_that_passes_can_still_fail_the_check(tmp_path):
     (tmp_path / "test_fill.py").write_text(f"{FILL}\ndef test_it():\n    run(5)\n")
     result = check("--nan", "-m", "pytest", "-q", "-k", "it", folder=tmp_path)

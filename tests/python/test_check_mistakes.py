@@ -151,6 +151,16 @@ MISTAKES = [
     case("narrow index", "offset-overflow", """
         start = tl.load(rows + pid) * 8  # here
         tl.store(out + start + i, 1)  # and""", rows=np.array([1, 20], np.int8), out=zeros(32, 8)),
+    case("cast to a narrow index", "offset-overflow", """
+        offsets = (i * 20).to(tl.int8)  # here
+        tl.store(out + 128 + offsets, 0)  # and""", out=zeros(256)),
+    case("flip that keeps the old mask", "masked-value", """
+        v = tl.load(x + i, i < 5)  # here
+        tl.store(out + at, tl.flip(v), i < 5)  # and""", x=floats(5), out=zeros(16)),
+    case("packed inline PTX on a masked-off element", "masked-value", """
+        v = tl.load(x + i, i < 5).to(tl.float16)  # here
+        twice = tl.inline_asm_elementwise("add.f16x2 $0, $1, $1;", "=r,r", [v], v.dtype, True, 2)
+        tl.store(out + at, twice, i < 6)  # and""", x=floats(5), out=zeros(16)),
     case("scalar that is no multiple", "false-hint", """
         start = tl.multiple_of(pid * n, 8)  # here
         tl.store(out + start + i, 1)""", out=zeros(20), n=12),

@@ -33,6 +33,21 @@ CORRECT = [
         tl.store(out + pid, tl.sum(tl.where(at < n, tl.exp(-v) / v, 0)))""", x=floats(37), out=zeros(5), n=37),
     case("multiplying by the mask", """
         tl.store(out + pid, tl.sum(tl.load(x + at, at < n) * (at < n)))""", x=floats(37), out=zeros(5), n=37),
+    case("flip", """
+        tl.store(out + i - 3, tl.flip(tl.load(x + i, i < 5)), i >= 3)""", 1, x=floats(5), out=zeros(5)),
+    case("masked-off rows that are flipped and sorted", """
+        square, inside = i[:, None] * 8 + i[None, :], i[:, None] < 5
+        v = tl.load(x + square, inside)
+        tl.store(out + square, tl.flip(v, 1) + tl.sort(v, 1) + tl.sort(v.T, 0).T + tl.topk(v, 1) + tl.bitonic_merge(v),
+                 inside)""", 1, x=floats(5, 8), out=zeros(5, 8)),
+    case("packed inline PTX", """
+        v = tl.load(x + i, i < 5).to(tl.float16)
+        tl.store(out + i, tl.inline_asm_elementwise("add.f16x2 $0, $1, $1;", "=r,r", [v], v.dtype, True, 2), i < 5)""",
+        1, x=floats(5), out=zeros(5)),
+    case("narrow offsets that fit, are unsigned, or were packed", """
+        packed = tl.inline_asm_elementwise("mov.b32 $0, $1;", "=r,r", [(-i).to(tl.int8)], tl.int8, True, 4)
+        v = tl.load(x + 128 + (i * -18).to(tl.int8)) + tl.load(x + (i * 99).to(tl.uint8)) + tl.load(x + 8 + packed)
+        tl.store(out + i, v)""", 1, x=floats(256), out=zeros(8)),
     case("forward scan", "tl.store(x + at, tl.cumsum(tl.load(x + at, at < n)), at < n)", x=floats(37), n=37),
     case("masked-off rows of a reduction", """
         rows = tl.load(x + i[:, None] * 8 + i[None, :], i[:, None] < 5)

@@ -23,14 +23,20 @@ class _Session:
     nan: bool
     ignore: Collection[str]
     add_launch: Callable[[list[dict[str, Any]]], None]
+    is_command: bool = False
 
 
-_sessions: list[_Session] = []  # The innermost gets the findings.
+_sessions: list[_Session] = []
 _lock = threading.RLock()
 
 
+def _listeners() -> list[_Session]:
+    """The innermost session, and the command, which answers for every launch."""
+    return [session for session in _sessions if session.is_command or session is _sessions[-1]]
+
+
 def _tell_launcher() -> None:
-    _core.set_checking(bool(_sessions), bool(_sessions) and _sessions[-1].nan)
+    _core.set_checking(bool(_sessions), any(session.nan for session in _listeners()))
 
 
 @contextmanager
@@ -72,7 +78,9 @@ def join_command() -> None:
         with open(path) as log:
             options = json.loads(log.readline())
         descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
-        _sessions.append(_Session(options["nan"], options["ignore"], partial(_append_line, descriptor)))
+        _sessions.append(
+            _Session(options["nan"], options["ignore"], partial(_append_line, descriptor), is_command=True)
+        )
         _tell_launcher()
 
 
@@ -85,6 +93,6 @@ def record_launch(grid: list[int], findings: list[dict[str, Any]]) -> None:
     site = call_site.find() if findings else None
     launch = {"file": site and site[0].decode(errors="replace"), "line": site and site[2], "grid": grid}
     with _lock:
-        if _sessions:
-            session = _sessions[-1]
-            session.add_launch([each | {"launch": launch} for each in findings if each["code"] not in session.ignore])
+        for session in _listeners():
+            ignored = {*session.ignore, *_sessions[-1].ignore, *([] if session.nan else ["nan"])}
+            session.add_launch([each | {"launch": launch} for each in findings if each["code"] not in ignored])
