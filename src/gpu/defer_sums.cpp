@@ -54,11 +54,13 @@ class DeferredSums : public opt::Rewriter {
     return maximum != nullptr && std::ranges::count(maximum->operands, difference->operands[0]) > 0;
   }
 
-  std::optional<Recurrence> findRecurrence(const Region& body, size_t carried) const {
+  std::optional<Recurrence> findRecurrence(const Region& body, size_t carried) {
     const auto isUsedOnce = [&](Value value) { return nesting_.usersOf(value).size() == 1; };
     const Value total = body.args[carried + 1];
     const Op* add = fn.definer(body.yields[carried], Opcode::FAdd);
-    if (add == nullptr || !isUsedOnce(total) || !isUsedOnce(add->result())) return {};
+    if (add == nullptr) return {};
+    const bool isPrivate = isUsedOnce(total) && isUsedOnce(add->result());
+    OpId refused;
     for (const int side : {0, 1}) {
       // Sums may be kept as a column.
       const Op* column = fn.definer(add->operands[side], Opcode::Reshape);
@@ -68,11 +70,19 @@ class DeferredSums : public opt::Rewriter {
       if (!reduce || !isRowSumOfProduct(fn[reduce])) continue;
       const OpId tile = fn.definerId(fn[reduce].operands[0]);
       if (!tile || !has(fn[tile].code, kElementwise) || std::ranges::count(body.ops, tile) == 0) continue;
+      refused = reduce;
+      if (!isPrivate) continue;
       if (before == total) return Recurrence{carried, reduce};
       const Op* scaled = fn.definer(before, Opcode::FMul);
       if (scaled == nullptr || !isUsedOnce(before) || std::ranges::count(scaled->operands, total) != 1) continue;
       const Value decay = scaled->operands[scaled->operands[0] == total ? 1 : 0];
       if (isAtMostOne(decay)) return Recurrence{carried, reduce, decay};
+    }
+    if (refused) {
+      schedule_.remark(fn[refused].location,
+                       strf("the row sum is finished in every trip: {}",
+                            isPrivate ? "the total is scaled by something other than exp(old - max(old, new))"
+                                      : "the loop reads the total"));
     }
     return {};
   }

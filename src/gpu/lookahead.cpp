@@ -26,11 +26,21 @@ class Lookahead : public opt::Rewriter {
  private:
   using Known = std::map<Value, Value>;
 
+  /// Says why only of a loop that loads tiles, in a launch that would gain.
+  std::vector<OpId> refuse(const Op& loop, const char* reason) {
+    const auto loadsTile = [&](OpId id) { return fn[id].code == Opcode::Load && fn.type(fn[id].result()).isTile(); };
+    const bool wouldGain =
+        schedule_.options.hints.hasFewPrograms || schedule_.options.overrides.forces(Transformation::Lookahead);
+    if (wouldGain && std::ranges::any_of(fn[loop.regions[0]].ops, loadsTile))
+      schedule_.remark(loop.location, strf("the loop's loads do not start early: {}", reason));
+    return {};
+  }
+
   std::vector<OpId> loadsToAdvance(OpId id) {
     constexpr int kMostRegisters = 32;
     const Op& loop = fn[id];
-    if (loop.code != Opcode::For || loop.attr(0) == kShortLoop || fn.constantInt(loop.operands[2]).value_or(0) <= 0)
-      return {};
+    if (loop.code != Opcode::For || loop.attr(0) == kShortLoop) return {};
+    if (fn.constantInt(loop.operands[2]).value_or(0) <= 0) return refuse(loop, "its step is no positive constant");
     std::vector<OpId> loads;
     int64_t bytes = 0;
     bool waitsAnyway = false;
@@ -39,7 +49,8 @@ class Lookahead : public opt::Rewriter {
     for (int at = nesting_.position(id) + 1; at <= nesting_.end(id); ++at) {
       const OpId inner = nesting_.ops()[at];
       const Op& op = fn[inner];
-      if (analysis::isLoop(op) || analysis::synchronises(op)) return {};
+      if (analysis::isLoop(op)) return {};
+      if (analysis::synchronises(op)) return refuse(loop, "it holds a barrier, a volatile load or an ordered atomic");
 
       if (op.code != Opcode::Load || nesting_.parentOf(inner) != id) continue;
       if (aliases_.mayBeWritten(op.operands[0])) {
@@ -58,7 +69,11 @@ class Lookahead : public opt::Rewriter {
     // On a full device the registers are better spent on more warps. Beside a load that must stay, a trip that would
     // wait for memory once waits twice.
     const bool pays = multiplies || (schedule_.options.hints.hasFewPrograms && !waitsAnyway);
-    return !loads.empty() && fits && schedule_.chooses(Transformation::Lookahead, pays) ? loads : std::vector<OpId>{};
+    if (loads.empty())
+      return refuse(loop,
+                    waitsAnyway ? "the kernel may write what it loads" : "its addresses depend on the trip's work");
+    if (!fits) return refuse(loop, "its tiles need too many registers");
+    return schedule_.chooses(Transformation::Lookahead, pays) ? loads : std::vector<OpId>{};
   }
 
   Values startLoads(OpId loop, const std::vector<OpId>& loads, Known known, Value runs) {

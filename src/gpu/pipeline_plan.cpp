@@ -198,6 +198,8 @@ class Planner {
         schedule_.remark(op.location, "load not pipelined: it depends on a product, a reduction or written memory");
       } else {
         loads.push_back(id);
+        if (!feedsProduct(id) && !isInProductLoop(id))
+          schedule_.remark(op.location, "the epilogue's input arrives during the last products");
       }
     }
     // Indices that the producer loads for its own use stay ordinary loads.

@@ -90,6 +90,7 @@ class SplitTrips : public opt::Rewriter {
       return found;
     const std::vector<OpId>& ops = fn[fn[loop].regions[0]].ops;
     const auto isOwnProduct = [&](OpId id) { return fn[id].code == Opcode::Dot && nesting_.parentOf(id) == loop; };
+    OpId masking;
     for (const OpId id : ops) {
       const Op& op = fn[id];
       if (analysis::isLoop(op)) return {};
@@ -99,8 +100,14 @@ class SplitTrips : public opt::Rewriter {
       if (op.code != Opcode::Select) continue;
       // A mask may also arrive as a bias of zeros and infinities.
       const auto meetsProduct = [&](OpId user) { return nesting_.dependsOn(fn[user].operands, isOwnProduct); };
-      if (std::ranges::any_of(nesting_.usersOf(op.result()), meetsProduct))
-        findComparisons(loop, op.operands[0], found);
+      if (std::ranges::none_of(nesting_.usersOf(op.result()), meetsProduct)) continue;
+      findComparisons(loop, op.operands[0], found);
+      if (nesting_.isDefinedIn(loop, op.operands[0]) && !nesting_.dependsOn({op.operands[0]}, isOwnProduct))
+        masking = id;
+    }
+    if (masking && found.empty()) {
+      schedule_.remark(fn[masking].location,
+                       "every trip is masked: the mask is no comparison of indices that holds until some trip");
     }
     return found;
   }

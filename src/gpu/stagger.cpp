@@ -73,6 +73,17 @@ class Stagger : public opt::Rewriter {
     return std::stable_partition(ops.begin(), ops.end(), [&](OpId id) { return leads.get(id); }) - ops.begin();
   }
 
+  /// Whether `frontLoad` has moved a product ahead of other work on tiles, after the trip's first product.
+  bool overtakesTiles(const std::vector<OpId>& before, const std::vector<OpId>& after, size_t leadSize) const {
+    const auto leads = [&](OpId id) {
+      return std::count(after.begin(), after.begin() + static_cast<int>(leadSize), id) > 0;
+    };
+    const auto work = std::find_if(
+        std::ranges::find_if(before, [&](OpId id) { return isAsync(id); }), before.end(),
+        [&](OpId id) { return !leads(id) && !fn[id].results.empty() && fn.type(fn[id].results[0]).isTile(); });
+    return std::any_of(work, before.end(), [&](OpId id) { return isAsync(id) && leads(id); });
+  }
+
   /// The last product, with the ops that prepare its accumulator and guard its slots.
   std::optional<Table<OpId, bool>> findTail(const Region& body, OpId last, Value accumulator) const {
     Table<OpId, bool> inTail;
@@ -243,12 +254,16 @@ class Stagger : public opt::Rewriter {
       if (!parts && loop.attr(0) != kShortLoop)
         schedule_.remark(loop.location,
                          "trips not staggered: the last product must only continue its sum, with registers to spare");
-      if (schedule_.options.allows(Transformation::FrontLoad)) fn[loop.regions[0]].ops = ops;
+      if (!schedule_.options.allows(Transformation::FrontLoad)) return copy(id);
+      if (overtakesTiles(fn[loop.regions[0]].ops, ops, leadSize))
+        schedule_.remark(loop.location, "products that need nothing from their own trip start first");
+      fn[loop.regions[0]].ops = ops;
       return copy(id);
     }
     schedule_.takesTurns =
         schedule_.roles[0].team.warps > schedule_.chip.warpsPerGroup && schedule_.chooses(Transformation::Turns, true);
     schedule_.remark(loop.location, "the last product of each trip overlaps the next trip");
+    if (schedule_.takesTurns) schedule_.remark(loop.location, "warp groups take turns at the tensor cores");
     bind(loop.results,
          b.ifElse(
              b.compare(Predicate::Lt, operands[0], operands[1]), [&] { return staggered(loop, *parts, operands); },

@@ -107,8 +107,10 @@ class Waits : public opt::Rewriter {
     retire(neededBy(id));
     if (op.code == Opcode::For) {
       if (const std::vector<OpId> trailing = trailingProducts(op);
-          !trailing.empty() && schedule_.chooses(Transformation::Overlap, isWorthOverlapping(trailing)))
+          !trailing.empty() && schedule_.chooses(Transformation::Overlap, isWorthOverlapping(trailing))) {
+        schedule_.remark(op.location, "a trip's last products stay in flight into the next trip");
         return overlapTrips(op, trailing);
+      }
     }
     std::deque<InFlight> outside = std::exchange(inFlight_, {});  // A combiner's region must not wait for them.
     copy(id);

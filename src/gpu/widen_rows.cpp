@@ -71,7 +71,7 @@ class Planner {
     Plan plan;
     for (const OpId id : nesting_.ops()) {
       const Op& op = fn_[id];
-      if (analysis::synchronises(op)) return {};
+      if (analysis::synchronises(op)) return refuse("the kernel has a barrier, a volatile load or an ordered atomic");
       if (!analysis::accessedPointer(op) || !fn_.type(op.operands[0]).isTile()) continue;
       const auto row = rowOf(op, team);
       const Type& type = fn_.type(op.operands[2]);
@@ -86,14 +86,32 @@ class Planner {
         plan.tile = type;
         plan.accesses[id] = *row;
       } else if (isOwn) {
-        return {};
+        return refuse(row ? "the kernel's rows differ in size or alignment"
+                          : "each tile must be an unaligned row with only an upper bound, and no input be written");
       }
     }
-    return !plan.accesses.empty() && (plan.misalignment().isZero() || mayRotate(plan)) ? std::optional(plan)
-                                                                                       : std::nullopt;
+    if (plan.accesses.empty()) return {};
+    if (plan.misalignment().isZero() || mayRotate(plan)) return plan;
+    return refuse("its tiles cannot be rotated, as for a scan, a change of shape or a start that is loaded");
+  }
+
+  /// After a refusal, tells the first access that would have gained.
+  void explain(Schedule& schedule) {
+    if (obstacle_ == nullptr) return;
+    const auto wouldGain = [&](OpId id) {
+      const Op& op = fn_[id];
+      return (op.code == Opcode::Load || op.code == Opcode::Store) && rowOf(op, schedule.roles[0].team);
+    };
+    if (const auto first = std::ranges::find_if(nesting_.ops(), wouldGain); first != nesting_.ops().end())
+      schedule.remark(fn_[*first].location, strf("the row is not realigned: {}", obstacle_));
   }
 
  private:
+  std::nullopt_t refuse(const char* obstacle) {
+    obstacle_ = obstacle;
+    return std::nullopt;
+  }
+
   std::optional<Row> rowOf(const Op& op, const Team& team) {
     const Type& type = fn_.type(op.operands[2]);
     const int bytes = bytesOf(type.element);
@@ -127,6 +145,7 @@ class Planner {
   analysis::Alignments alignments_;
   analysis::Aliases aliases_;
   analysis::Views views_;
+  const char* obstacle_ = nullptr;
 };
 
 class Widen : public opt::Rewriter {
@@ -226,7 +245,12 @@ class Widen : public opt::Rewriter {
 
 void widenUnalignedRows(Schedule& schedule) {
   if (schedule.consumerRegisters > 0) return;
-  const auto makePlan = [&] { return Planner(schedule.fn).plan(schedule.roles[0].team); };
+  const auto makePlan = [&] {
+    Planner planner(schedule.fn);
+    auto made = planner.plan(schedule.roles[0].team);
+    if (schedule.options.allows(Transformation::Realign)) planner.explain(schedule);
+    return made;
+  };
   auto plan = makePlan();
   if (!plan || !schedule.chooses(Transformation::Realign, true)) return;
   const bool isInLoop = static_cast<bool>(analysis::Nesting(schedule.fn).parentOf(plan->accesses.begin()->first));
