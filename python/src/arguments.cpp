@@ -11,6 +11,7 @@
 #include "runtime/targets.h"
 #include "support/error.h"
 #include "support/tensor_map.h"
+#include "text.h"
 #include "type_table.h"
 
 namespace tilework::python {
@@ -57,7 +58,7 @@ Integer integerOf(nb::handle value) {
   const unsigned long long large = PyLong_AsUnsignedLongLong(value.ptr());
   if (!PyErr_Occurred()) return {large, false};
   PyErr_Clear();
-  userError("bad-argument", "{} does not fit 64 bits", nb::str(value).c_str());
+  userError("bad-argument", "{} does not fit 64 bits", textOf(value));
 }
 
 InlineVector<int64_t, kMaxTensorMapRank> integersOf(nb::handle descriptor, nb::handle field) {
@@ -124,7 +125,7 @@ void ArgumentReader::readInteger(nb::handle value, frontend::Signature* describe
   if (const std::optional<DType>& annotated = current_->annotation.dtype) {
     type = *annotated;
     if (type.isFloat()) return readFloat(PyLong_AsDouble(value.ptr()), described);
-    if (!integer.fits(type)) userError("bad-argument", "{} does not fit {}", nb::str(value).c_str(), type.name());
+    if (!integer.fits(type)) userError("bad-argument", "{} does not fit {}", textOf(value), type.name());
   } else if (PyBool_Check(value.ptr())) {
     type = DType::Int1;
   } else if (!integer.fits(DType::Int32)) {

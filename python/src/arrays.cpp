@@ -7,6 +7,7 @@
 #include "arrays_torch.h"
 #include "observers.h"
 #include "support/error.h"
+#include "text.h"
 #include "type_table.h"
 
 namespace tilework::python {
@@ -111,7 +112,7 @@ struct NumPyArray {
 void readNumPy(nb::handle object, Array& array) {
   auto* view = reinterpret_cast<NumPyArray*>(object.ptr());
   const std::optional<DType> element = view->element();
-  if (!element || view->descriptor->byteOrder == '>') refuseElement(nb::str(nb::getattr(object, "dtype")).c_str());
+  if (!element || view->descriptor->byteOrder == '>') refuseElement(textOf(nb::getattr(object, "dtype")));
   setElement(array, *element);
   array.memory.bits = reinterpret_cast<uint64_t>(view->data);
   array.memory.writable = view->flags & NumPyArray::kWritable;
@@ -212,7 +213,7 @@ void readThroughPython(nb::handle object, Array& array) {
   if (!describe) describe = helper("describe").release();
   const nb::object answer = describe(object);
   if (PyCapsule_CheckExact(answer.ptr())) return readCapsule(answer, array);
-  if (nb::isinstance<nb::str>(answer)) userError("bad-argument", "{}", nb::cast<std::string>(answer));
+  if (nb::isinstance<nb::str>(answer)) userError("bad-argument", "{}", textOf(answer));
   const auto name = nb::cast<std::string>(answer[1]);
   const std::optional<DType> element = elementNamed(name);
   if (!element) refuseElement(name);

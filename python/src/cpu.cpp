@@ -5,6 +5,7 @@
 #include "llvm/provider.h"
 #include "support/error.h"
 #include "support/warning.h"
+#include "text.h"
 
 namespace tilework::python {
 namespace {
@@ -16,7 +17,7 @@ std::string compileWithLlvmlite(const std::string& text, const std::string& trip
         nb::cast<nb::bytes>(nb::module_::import_("tilework.runtime.llvm").attr("compile_object")(text, triple));
     return {object.c_str(), object.size()};
   } catch (const nb::python_error& error) {
-    const std::string message = nb::str(error.value()).c_str();
+    const std::string message = textOf(error.value());
     if (error.matches(PyExc_ImportError)) fail(ErrorKind::Environment, "no-llvm", "{}", message);
     if (error.matches(PyExc_RuntimeError)) internalError("LLVM rejected the generated code: {}", message);
     throw;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "frontend/builtins.h"
+#include "frontend/formats.h"
 #include "frontend/host.h"
 #include "host_objects.h"
 #include "host_source.h"
@@ -65,6 +66,7 @@ void checkGrowth(Operator op, nb::handle left, nb::handle right) {
   const auto isInteger = [](nb::handle value) { return PyLong_Check(value.ptr()) != 0; };
   const auto bitsOf = [](nb::handle value) { return nb::cast<double>(value.attr("bit_length")()); };
   const auto countOf = [](nb::handle value) { return static_cast<double>(PyNumber_AsSsize_t(value.ptr(), nullptr)); };
+  if (op == Operator::Mod && PyUnicode_Check(left.ptr())) frontend::checkPercentFormat(textOf(left));
   if (op == Operator::Mul && isInteger(left)) std::swap(left, right);
   if (!isInteger(right)) return;
   if (op == Operator::Mul && PyUnicode_Check(left.ptr())) {

@@ -185,13 +185,6 @@ nb::handle languageAttribute(const char* name) {
   return nb::getattr(nb::module_::import_("tilework.language"), name).release();
 }
 
-std::string textOf(nb::handle value) {
-  const nb::object text = PyUnicode_Check(value.ptr()) ? nb::borrow(value) : nb::str(value);
-  const auto bytes = nb::steal<nb::bytes>(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "replace"));
-  if (!bytes.is_valid()) nb::raise_python_error();
-  return {bytes.c_str(), bytes.size()};
-}
-
 Object fromPython(nb::handle value) { return convert(value, 0); }
 
 nb::object toPython(const Object& object) {
@@ -233,7 +226,7 @@ frontend::Argument constantArgument(nb::handle value) { return frontend::Argumen
 std::optional<DType> dtypeOf(nb::handle value) {
   if (!isA(value, classes().dtype)) return std::nullopt;
   static const nb::handle kSpelling = PyUnicode_InternFromString("short_name");
-  const std::optional<DType> dtype = DType::parse(nb::borrow<nb::str>(nb::getattr(value, kSpelling)).c_str());
+  const std::optional<DType> dtype = DType::parse(textOf(nb::getattr(value, kSpelling)));
   return dtype && dtype->isPointer() && value.attr("const").is(Py_True) ? dtype->asConst() : dtype;
 }
 

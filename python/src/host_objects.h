@@ -8,6 +8,7 @@
 
 #include "frontend/ast.h"
 #include "frontend/object.h"
+#include "text.h"
 
 namespace tilework::python {
 
@@ -24,7 +25,6 @@ nb::object functionOf(const frontend::Definition& definition);
 
 /// `tilework.language.<name>`.
 nb::handle languageAttribute(const char* name);
-std::string textOf(nb::handle value);
 /// Its name in Python's `operator` module.
 const char* functionFor(frontend::ast::Operator op);
 

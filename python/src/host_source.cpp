@@ -16,6 +16,17 @@ std::string normalized(std::string_view name) {
   return textOf(nb::module_::import_("unicodedata").attr("normalize")("NFKC", nb::str(name.data(), name.size())));
 }
 
+/// Python numbers a function from its first decorator's expression, which brackets may put on a line after the `@`.
+int lineOfFirstDecorator(const nb::list& lines, int firstLine) {
+  for (int line = firstLine - 1; line >= 1 && std::cmp_less_equal(line, lines.size()); --line) {
+    std::string code = textOf(lines[line - 1]);
+    code.resize(std::min(code.find('#'), code.size()));
+    std::erase_if(code, [](char c) { return std::string_view(" \t\f\r\n(\\").find(c) != std::string_view::npos; });
+    if (!code.empty()) return code == "@" ? line : firstLine;
+  }
+  return firstLine;
+}
+
 }  // namespace
 
 Source::Source(nb::handle function) {
@@ -31,6 +42,7 @@ Source::Source(nb::handle function) {
   // From Python 3.13 on, this has what was typed at the prompt or given with `-c`.
   const nb::object interactive = nb::getattr(cache, "_getlines_from_code", nb::none());
   if (lines_.empty() && !interactive.is_none()) lines_ = nb::list(interactive(code));
+  firstLine_ = lineOfFirstDecorator(lines_, firstLine_);
 }
 
 Source::Source(nb::handle function, const nb::str& text)

@@ -32,7 +32,7 @@ nb::object call(nb::handle callee, const nb::args& positional, const nb::kwargs&
   frontend::Arguments arguments;
   for (const nb::handle argument : positional) arguments.positional.push_back(fromPython(argument));
   for (const auto [name, argument] : keywords) {
-    arguments.keywords.emplace_back(nb::borrow<nb::str>(name).c_str(), fromPython(argument));
+    arguments.keywords.emplace_back(utf8Of(name), fromPython(argument));
   }
   return toPython(evaluator.call(fromPython(callee), std::move(arguments)));
 }

@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "support/error.h"
+#include "text.h"
 
 namespace tilework::python {
 namespace {
@@ -40,7 +41,7 @@ int readExtent(nb::handle extent) {
     userError("bad-grid", "a grid holds integers, not {}", kindOf(extent));
   }
   if (value < 0 || value > INT_MAX) {
-    userError("bad-grid", "a grid's extents are from 0 to 2^31 - 1, not {}", nb::str(extent).c_str());
+    userError("bad-grid", "a grid's extents are from 0 to 2^31 - 1, not {}", textOf(extent));
   }
   return static_cast<int>(value);
 }
@@ -106,7 +107,7 @@ void Call::set(nb::handle name, nb::handle value, IfSet ifSet) {
   const int option = optionIndex(name);
   if (parameter < 0 && option < 0) {
     userError("unknown-argument", "{} has no parameter {}, and no launch option has that name", parameters.kernelName,
-              nb::repr(name).c_str());
+              textOf(nb::repr(name)));
   }
   if (parameter >= 0) fill(parameter, name, value, ifSet);
   if (static_cast<size_t>(option) >= kOptionCount) return;
@@ -117,7 +118,7 @@ void Call::set(nb::handle name, nb::handle value, IfSet ifSet) {
 void Call::fill(size_t slot, nb::handle name, nb::handle value, IfSet ifSet) {
   if (slots_[slot] && ifSet == IfSet::Refuse) {
     userError("duplicate-argument", "{} gets '{}' twice, from the call or from an autotuning config",
-              parameters.kernelName, nb::str(name).c_str());
+              parameters.kernelName, textOf(name));
   }
   Py_XDECREF(std::exchange(slots_[slot], Py_NewRef(value.ptr())));
 }

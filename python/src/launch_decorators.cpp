@@ -11,6 +11,7 @@
 #include "runtime/autotune.h"
 #include "runtime/targets.h"
 #include "support/stopwatch.h"
+#include "text.h"
 
 namespace tilework::python {
 namespace {
@@ -66,7 +67,7 @@ void applyConfig(nb::handle config, Call& call) {
     call.set(nameOf(option), value, keywords.contains(nameOf(option)) ? Call::IfSet::Replace : Call::IfSet::Refuse);
   }
   if (const nb::object schedule = nb::getattr(config, kSchedule, nb::none()); !schedule.is_none()) {
-    call.overrides = gpu::Overrides::parse(nb::str(schedule).c_str());
+    call.overrides = gpu::Overrides::parse(utf8Of(nb::str(schedule)));
   }
   if (const nb::object hook = nb::getattr(config, kPreHook); !hook.is_none()) hook(call.named());
 }
@@ -128,7 +129,7 @@ class AutotuneStage final : public Decorator {
     const nb::object keys = self.attr("keys");
     for (const nb::handle name : keys) {
       // As in Triton, a name that is no parameter is passed over; published kernels have such keys.
-      const int index = parameters().indexOf(nb::steal(intern(nb::str(name).c_str())));
+      const int index = parameters().indexOf(nb::steal(intern(textOf(name).c_str())));
       if (index >= 0) keyed_.push_back(index);
     }
   }
@@ -231,8 +232,8 @@ class AutotuneStage final : public Decorator {
     // A stored winner would keep the other configs from being checked.
     if (Inspector::isChecking) problem.identity.clear();
     for (const nb::handle config : configs) {
-      problem.configs.push_back({nb::cast<std::string>(self.attr("_describe")(config)),
-                                 nb::cast<bool>(self.attr("_may_reschedule")(config))});
+      problem.configs.push_back(
+          {textOf(self.attr("_describe")(config)), nb::cast<bool>(self.attr("_may_reschedule")(config))});
     }
     const runtime::TuningResult result = [&] {
       const runtime::Settings settings = runtime::Settings::fromEnvironment();

@@ -12,6 +12,7 @@
 #include "runtime/translation.h"
 #include "support/error.h"
 #include "support/stopwatch.h"
+#include "text.h"
 
 namespace tilework::python {
 namespace {
@@ -40,7 +41,7 @@ void readOption(const Call& call, Option option, int& result) {
   const nb::handle value = call[option];
   if (!value || nb::try_cast(value, result)) return;
   userError("bad-option", "{} must be a small integer, not {}", nb::str(nameOf(option)).c_str(),
-            nb::repr(value).c_str());
+            textOf(nb::repr(value)));
 }
 
 void readOption(const Call& call, Option option, bool& result) {
@@ -52,7 +53,7 @@ std::string_view textOption(const Call& call, Option option) {
   if (!PyUnicode_Check(value.ptr())) {
     userError("bad-option", "{} must be a string, not {}", nb::str(nameOf(option)).c_str(), kindOf(value));
   }
-  return nb::borrow<nb::str>(value).c_str();
+  return utf8Of(value);
 }
 
 bool isGpu(const runtime::Backend& backend) { return backend.residentWarps > 0; }
@@ -69,7 +70,7 @@ void checkLibraries(nb::handle libraries) {
     if (name.equal(nb::str("libdevice"))) continue;
     userError("bad-option",
               "extern_libs names {}, but Tilework links no LLVM bitcode; it has libdevice's functions built in",
-              nb::repr(name).c_str());
+              textOf(nb::repr(name)));
   }
 }
 
@@ -103,7 +104,7 @@ runtime::Settings currentSettings(const LaunchOptions& options) {
 }
 
 ParameterList readParameters(nb::handle self) {
-  ParameterList list{.kernelName = nb::cast<std::string>(self.attr("__name__"))};
+  ParameterList list{.kernelName = textOf(self.attr("__name__"))};
   if (nb::cast<bool>(self.attr("_is_variadic"))) {
     userError("bad-kernel", "{} cannot be launched, since it takes *args or **kwargs", list.kernelName);
   }
@@ -111,7 +112,7 @@ ParameterList readParameters(nb::handle self) {
   const nb::object params = self.attr("params");
   for (const nb::handle param : params) {
     const auto says = [&](const char* flag) { return nb::cast<bool>(param.attr(flag)); };
-    Parameter parameter{.name = nb::steal(intern(nb::str(nb::getattr(param, "name")).c_str()))};
+    Parameter parameter{.name = nb::steal(intern(textOf(nb::getattr(param, "name")).c_str()))};
     if (says("has_default")) parameter.defaultValue = param.attr("default");
     if (const nb::object note = param.attr("annotation"); !note.is_none()) parameter.annotation = parseAnnotation(note);
     if (says("do_not_specialize_on_alignment")) parameter.specialization = runtime::Specialization::NoAlignment;

@@ -10,6 +10,7 @@
 #include "runtime/targets.h"
 #include "support/error.h"
 #include "support/stopwatch.h"
+#include "text.h"
 
 namespace tilework::python {
 namespace {
@@ -141,7 +142,7 @@ PyObject* translateOnly(PyObject* self, PyObject* const* arguments, Py_ssize_t c
     Stage& stage = stageOf(self);
     Call call(stage.parameters(), Py_None, arguments + 1, count - 1, keywordNames);
     call.isWarmup = true;
-    call.target = &runtime::hostBackendNamed(nb::str(nb::handle(arguments[0])).c_str());
+    call.target = &runtime::hostBackendNamed(textOf(arguments[0]));
     Prepared prepared;
     stage.prepare(self, call, prepared);
     return prepared.instance->translation();
@@ -155,7 +156,7 @@ PyObject* compile(PyObject* self, PyObject* const* arguments, Py_ssize_t count, 
     Stage& stage = stageOf(self);
     Call call(stage.parameters(), arguments[0], arguments + 2, count - 2, keywordNames);
     call.isWarmup = true;
-    if (arguments[1] != Py_None) call.target = &runtime::hostBackendNamed(nb::str(nb::handle(arguments[1])).c_str());
+    if (arguments[1] != Py_None) call.target = &runtime::hostBackendNamed(textOf(arguments[1]));
     return run(self, stage, call);
   });
 }
@@ -166,7 +167,7 @@ PyObject* prepareOnly(PyObject* self, PyObject* const* arguments, Py_ssize_t cou
     TW_CHECK(count >= 2);
     Stage& stage = stageOf(self);
     Call call(stage.parameters(), arguments[0], arguments + 2, count - 2, keywordNames);
-    call.target = &runtime::hostBackendNamed(nb::str(nb::handle(arguments[1])).c_str());
+    call.target = &runtime::hostBackendNamed(textOf(arguments[1]));
     Prepared prepared;
     prepared.launch.poll = pollSignals;
     stage.prepare(self, call, prepared);
@@ -183,12 +184,14 @@ PyMethodDef methods[] = {fastMethod<launch>("_launch"),           fastMethod<lau
                          fastMethod<translateOnly>("_translate"), fastMethod<compile>("_compile"),
                          fastMethod<prepareOnly>("_prepare"),     {}};
 
-/// What `kernel[grid]` gives. A bound method would take two allocations, and move the arguments.
+/// What `kernel[grid]` gives, which passes for a function. A bound method would take two allocations, and move the
+/// arguments.
 struct WithGrid {
   PyObject head;
   vectorcallfunc call;
   PyObject* kernel;
   PyObject* grid;
+  PyObject* weakReferences;
 
   static inline PyTypeObject* type = nullptr;
   static WithGrid& of(PyObject* object) { return *reinterpret_cast<WithGrid*>(object); }
@@ -206,18 +209,33 @@ struct WithGrid {
 
   static void destroy(PyObject* self) {
     PyObject_GC_UnTrack(self);
+    if (of(self).weakReferences) PyObject_ClearWeakRefs(self);
     Py_DECREF(of(self).kernel);
     Py_DECREF(of(self).grid);
     PyObject_GC_Del(self);
     Py_DECREF(type);
   }
 
+  static PyObject* name(PyObject* self, void*) { return PyObject_GetAttrString(of(self).kernel, "__name__"); }
+  static PyObject* copy(PyObject* self, PyObject*) { return Py_NewRef(self); }
+
+  static PyObject* signature(PyObject* self, void*) {
+    return reportingErrors(
+        [&] { return nb::module_::import_("inspect").attr("signature")(nb::handle(self).attr("__call__")); });
+  }
+
   static void makeType() {
-    static PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, offsetof(WithGrid, call), READONLY}, {}};
+    static PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, offsetof(WithGrid, call), READONLY},
+                                    {"__weaklistoffset__", T_PYSSIZET, offsetof(WithGrid, weakReferences), READONLY},
+                                    {}};
+    static PyGetSetDef properties[] = {{"__name__", name}, {"__qualname__", name}, {"__signature__", signature}, {}};
+    static PyMethodDef copying[] = {{"__copy__", copy, METH_NOARGS}, {"__deepcopy__", copy, METH_O}, {}};
     static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
                                   {Py_tp_traverse, reinterpret_cast<void*>(traverse)},
                                   {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
                                   {Py_tp_members, members},
+                                  {Py_tp_getset, properties},
+                                  {Py_tp_methods, copying},
                                   {}};
     static PyType_Spec spec{"tilework._core.KernelWithGrid", sizeof(WithGrid), 0,
                             Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL |
@@ -234,6 +252,7 @@ PyObject* subscript(PyObject* self, PyObject* grid) {
   result->call = WithGrid::start;
   result->kernel = Py_NewRef(self);
   result->grid = Py_NewRef(grid);
+  result->weakReferences = nullptr;
   PyObject_GC_Track(result);
   return &result->head;
 }

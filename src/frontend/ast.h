@@ -64,7 +64,8 @@ struct Expression {
     Number,         ///< `number`
     String,         ///< `string`
     Formatted,      ///< An f-string, whose parts are the operands; each but the Strings is a Field.
-    Field,          ///< (value), with a label in `name`, and any "!conversion:format" in `string`
+    Field,          ///< (value), with a label in `name`, and any "!conversion:format" in `string`; if that
+                    ///< has fields of its own, it is also a second operand
     Name,           ///< `name`, `slot`
     Attribute,      ///< (object), `name`
     Subscript,      ///< (object, index)

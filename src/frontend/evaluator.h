@@ -73,6 +73,7 @@ class Evaluator final : public Context {
   bool evaluateProbe(const ast::Expression& expression, const Object& callee);
   Object evaluateComprehension(const ast::Expression& expression);
   Object evaluateField(const ast::Expression& expression);
+  std::string evaluateFormat(const ast::Expression& field);
   void appendItems(const ast::Expression& expression, Objects& items);
   Object inlineCall(const Definition& function, Arguments arguments, const Object& callee);
   Object run(const Definition& function, Objects arguments, Object captured = {});

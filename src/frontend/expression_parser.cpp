@@ -412,12 +412,15 @@ const ast::Expression* ExpressionParser::comprehension(const Token& first, const
 const ast::Expression* ExpressionParser::strings() {
   const Token& first = peek();
   std::vector<const Node*> parts;
-  while (sees(Token::Kind::String)) addFormattedParts(next(), parts);
+  while (sees(Token::Kind::String)) {
+    const Token& token = next();
+    addFormattedParts(token, StringToken(token.text).body, parts);
+  }
   const bool isPlain = parts.size() == 1 && parts.front()->kind == Kind::String;
   return isPlain ? parts.front() : make(Kind::Formatted, first, std::move(parts));
 }
 
-void ExpressionParser::addFormattedParts(const Token& token, std::vector<const Node*>& parts) {
+void ExpressionParser::addFormattedParts(const Token& token, std::string_view rest, std::vector<const Node*>& parts) {
   const StringToken string(token.text);
   if (string.namesCharacter()) return parts.push_back(unsupported("'\\N' in a string", token));
   const auto addText = [&](std::string_view text) {
@@ -425,7 +428,6 @@ void ExpressionParser::addFormattedParts(const Token& token, std::vector<const N
     node->string = string.decode(text);
     parts.push_back(node);
   };
-  std::string_view rest = string.body;
   while (string.isFormatted && rest.find_first_of("{}") != std::string_view::npos) {
     const size_t brace = rest.find_first_of("{}");
     const bool isDoubled = brace + 1 < rest.size() && rest[brace + 1] == rest[brace];
@@ -449,6 +451,11 @@ const ast::Expression* ExpressionParser::field(const Token& token, std::string_v
   Node* node = make(Kind::Field, token, {value});
   if (inner.sees("=")) node->name = code;
   node->string = text.substr(code.size());
+  if (node->string.find('{') == std::string::npos) return node;
+  const Nesting nesting(*this);
+  std::vector<const Node*> parts;
+  addFormattedParts(token, text.substr(code.size()), parts);
+  node->operands.push_back(make(Kind::Formatted, token, std::move(parts)));
   return node;
 }
 

@@ -94,7 +94,7 @@ class ExpressionParser {
   const Node* comprehension(const Token& first, const Node* item);
   const Node* described(Node::Kind kind, std::string_view what, const Token& first, std::vector<const Node*> operands);
   const Node* strings();
-  void addFormattedParts(const Token& token, std::vector<const Node*>& parts);
+  void addFormattedParts(const Token& token, std::string_view rest, std::vector<const Node*>& parts);
   const Node* field(const Token& token, std::string_view text);
 
   NameTable& names_;

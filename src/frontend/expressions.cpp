@@ -6,6 +6,7 @@
 #include "frontend/attributes.h"
 #include "frontend/builtins.h"
 #include "frontend/evaluator.h"
+#include "frontend/formats.h"
 #include "frontend/operators.h"
 #include "frontend/prelude.h"
 #include "lang/arithmetic.h"
@@ -221,10 +222,16 @@ Object Evaluator::evaluateComprehension(const ast::Expression& expression) {
   return result;
 }
 
+std::string Evaluator::evaluateFormat(const ast::Expression& field) {
+  const std::string format = field.operands.size() > 1 ? toString(evaluate(field[1])) : field.string;
+  checkFieldFormat(format);
+  return format;
+}
+
 Object Evaluator::evaluateField(const ast::Expression& expression) {
   Object value = evaluate(expression[0]);
   // A label asks for the `repr`.
-  const std::string& format = expression.string.empty() && !expression.name.empty() ? "!r" : expression.string;
+  const std::string format = expression.string.empty() && !expression.name.empty() ? "!r" : evaluateFormat(expression);
   if (!format.empty() && value.isConstant()) value = call(attribute(*this, "{" + format + "}", "format"), {{value}});
   return std::string(expression.name) + toString(value);
 }

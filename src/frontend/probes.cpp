@@ -80,7 +80,7 @@ bool Evaluator::evaluateProbe(const ast::Expression& expression, const Object& c
   const auto part = [&](const ast::Expression* piece) {
     if (piece->kind != Kind::Field) return strf(R"([{}, ""])", probe.item(evaluate(*piece)));
     return strf(R"([{}, ""], [{}, {}])", jsonString(piece->name), probe.item(evaluate((*piece)[0])),
-                jsonString(piece->string));
+                jsonString(evaluateFormat(*piece)));
   };
   std::vector<std::string> keywords;
   for (const ast::Expression* argument : std::span(expression.operands).subspan(1)) {

@@ -76,7 +76,10 @@ Object Interpreter::evaluateHere(const ast::Expression& expression, const Site& 
     case Kind::Formatted:
       return join(expression.operands, "",
                   [&](const ast::Expression* part) { return toString(evaluate(*part, site)); });
-    case Kind::Field: return std::string(expression.name) + formatted(operand(0), expression.string);
+    case Kind::Field: {
+      const std::string format = expression.operands.size() > 1 ? toString(operand(1)) : expression.string;
+      return std::string(expression.name) + formatted(operand(0), format);
+    }
     case Kind::Name: return evaluateName(expression.name, site.scope);
     case Kind::Attribute: return frontend::attribute(*context, operand(0), expression.name);
     case Kind::Subscript: {

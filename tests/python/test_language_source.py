@@ -70,6 +70,18 @@ def test_any_quotes_and_lines_inside_an_f_string():
     assert compute(function) == function.fn() == 6
 
 
+def test_formats_with_fields_of_their_own():
+    text = "f'{1:>{2}}|{2.5:{fill}<{width}.{width - 3}f}|{fill!r:^{width}}' + '%%2000000000 %3d' % 1"
+    check = f"return ({text}) == \" 1|2.50*| '*' %2000000000   1\""
+    function = define(f"@jit\ndef f(fill='*', width=5):\n    {check}")["f"]
+    assert compute(function) == function.fn() == 1
+
+
+@pytest.mark.parametrize("decorator", ["@(\n  jit\n)", "@ (  # why\n\n(\n jit))", "@\\\njit", "# @\n@jit"])
+def test_a_decorator_over_several_lines(decorator):
+    assert compute(define(f"{decorator}\ndef f(x):\n    return x + 1")["f"], np.int32(4)) == 5
+
+
 def test_unusual_layouts_of_source():
     scope = define(
         "class Holder:\r\n"

@@ -1,6 +1,9 @@
 """Binding, grids, variants and the errors of a launch."""
 
 import copy
+import inspect
+import weakref
+import copy
 import gc
 import linecache
 import os
@@ -242,3 +245,40 @@ def test_import_is_light_and_the_environment_picks_the_target():
 def test_helpers():
     assert [tilework.cdiv(n, 4) for n in (0, 1, 4, 5)] == [0, 1, 1, 2]
     assert [tilework.next_power_of_2(n) for n in (0, 1, 2, 3, 1024, 1025)] == [0, 1, 2, 4, 1024, 2048]
+
+
+def test_a_kernel_with_its_grid_passes_for_a_function():
+    launcher, out, died = put[(1,)], np.zeros(1, np.int32), []
+    assert (launcher.__name__, str(inspect.signature(launcher))) == ("put", "(*args, **kwargs)")
+    assert copy.copy(launcher) is copy.deepcopy(launcher) is launcher
+    reference = weakref.ref(launcher, died.append)
+    reference()(out, 3)
+    del launcher
+    assert (out[0], reference(), died) == (3, None, [reference])
+
+
+class NotUnicode:
+    def __repr__(self):
+        return "\udce9"
+
+
+@pytest.mark.parametrize(
+    ("code", "options"),
+    [
+        ("unknown-argument", {"\udce9": 1}),
+        ("bad-option", {"num_warps": NotUnicode()}),
+        ("bad-option", {"arch": "\udce9"}),
+        ("bad-option", {"ptx_options": "\udce9"}),
+        ("bad-option", {"extern_libs": {NotUnicode(): ""}}),
+        ("unknown-target", {"target": "\udce9"}),
+    ],
+)
+def test_a_lone_surrogate_in_an_option_is_an_error(code, options):
+    with fails(code, kind=tilework.Error):
+        put.warmup(tl.int32, 1, **{"target": "sm_90a"} | options)
+
+
+def test_a_lone_surrogate_in_a_tuning_key_names_no_parameter():
+    out = np.zeros(1, np.int32)
+    tilework.autotune([tilework.Config({"value": 4})], ["\udce9"])(put)[(1,)](out)
+    assert out[0] == 4
