@@ -1,8 +1,8 @@
 """A transformation says that it applied, or why not, and keeps silent about kernels that lack its pattern."""
 
 import pytest
-from gpu_support import overriding, says
 from check_support import kernel_of
+from gpu_support import overriding, says
 
 import tilework.language as tl
 

@@ -1,10 +1,8 @@
 """Binding, grids, variants and the errors of a launch."""
 
 import copy
-import inspect
-import weakref
-import copy
 import gc
+import inspect
 import linecache
 import os
 import pickle
