@@ -37,6 +37,14 @@ ADVICE = {
     "each product is split": "Use smaller tiles, above all along the depth of the product.",
     "pinned to its threads, for a print": "Remove the print, and make inline PTX pure.",
     "the row is not kept in shared memory": "Read the row twice with the same bounds and masks, from aligned memory.",
+    "the kernel has a barrier, a volatile load or an ordered atomic": 'Use sem="relaxed", or pad rows to 16 bytes.',
+    "its tiles cannot be rotated": _ALIGN,
+    "the row is not realigned": _ALIGN,
+    "the row sum is finished in every trip": "Only rescale and add to the total in the loop, and use it afterwards.",
+    "every trip is masked": "Mask by comparing the loop's indices with an upper bound, or give masked trips their own loop.",
+    "the loop's loads do not start early": (
+        "Step by a constant through memory that the kernel does not write, or launch more programs."
+    ),
 }
 """These mark what makes a kernel slower than it could be."""
 
