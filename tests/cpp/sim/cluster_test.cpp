@@ -35,7 +35,7 @@ Fragment multicastRing(int arrivals = 2, const std::string& free = kFreeHere + k
       consume:)" + waitFor("%smem+1024", "%r1") +
                    R"(
       ld.shared.b32 %r3, [%slot+-128]; ld.shared.b32 %r4, [%slot]; add.u32 %r5, %r5, %r3; add.u32 %r5, %r5, %r4;
-      bar.warp.sync -1; elect.sync _|%p1, -1; mapa.shared::cluster.u32 %r9, %smem, %r30;)" +
+      fence.proxy.async; bar.warp.sync -1; elect.sync _|%p1, -1; mapa.shared::cluster.u32 %r9, %smem, %r30;)" +
                    free + R"(add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, 4; @%p0 bra consume;
       mov.u32 %r6, %ctaid.x; mad.wide.u32 %d0, %r6, 128, %mine; st.global.b32 [%d0+1920], %r5;
       end:)" + kPart,
