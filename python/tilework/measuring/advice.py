@@ -41,7 +41,7 @@ ADVICE = {
     "its tiles cannot be rotated": _ALIGN,
     "the row is not realigned": _ALIGN,
     "the row sum is finished in every trip": "Only rescale and add to the total in the loop, and use it afterwards.",
-    "every trip is masked": "Mask by comparing the loop's indices with an upper bound, or give masked trips their own loop.",
+    "every trip is masked": "Compare the loop's indices with an upper bound, or mask in a loop of its own.",
     "the loop's loads do not start early": (
         "Step by a constant through memory that the kernel does not write, or launch more programs."
     ),
