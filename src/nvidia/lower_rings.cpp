@@ -42,7 +42,9 @@ void PtxLowering::startKernel() {
 }
 
 bool PtxLowering::awaitsEarlierLaunch() const {
-  return ptx_.architecture.hasWarpGroups() && !schedule.options.isCooperative &&
+  // Too few of the smallest blocks fit a multiprocessor to hide the wait, which costs them 1% of their bandwidth.
+  const bool isLarge = schedule.threads() > 2 * schedule.chip.lanes;
+  return ptx_.architecture.hasWarpGroups() && isLarge && !schedule.options.isCooperative &&
          schedule.options.allows(Transformation::EarlyStart);
 }
 

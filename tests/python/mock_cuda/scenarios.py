@@ -92,11 +92,11 @@ def test_no_vector_is_read_past_the_end_of_an_allocation(driver, allocated, read
     assert any("allocation" in remark for remark in compiled.remarks) != reads_vectors
 
 
-@pytest.mark.parametrize("disabled", ["", "early-start"])
-def test_only_a_kernel_that_waits_by_itself_starts_early(driver, monkeypatch, disabled):
+@pytest.mark.parametrize("disabled, warps, is_early", [("", 4, True), ("", 2, False), ("early-start", 4, False)])
+def test_only_a_kernel_that_waits_by_itself_starts_early(driver, monkeypatch, disabled, warps, is_early):
     monkeypatch.setenv("TILEWORK_DISABLE", disabled)
-    waits = "griddepcontrol.wait" in fresh(put)[(1,)](counter(), 0).asm["ptx"]
-    assert waits == ctypes.c_int.in_dll(driver.library, "mock_started_early").value == (not disabled)
+    waits = "griddepcontrol.wait" in fresh(put)[(1,)](counter(), 0, num_warps=warps).asm["ptx"]
+    assert waits == ctypes.c_int.in_dll(driver.library, "mock_started_early").value == is_early
 
 
 def test_the_callers_own_context_is_used(driver):
