@@ -25,6 +25,16 @@ install_llvm() {
   [ -z "$package" ] || install_system "$package"
 }
 
+# Code for AMD's GPUs is linked by ld.lld. The tests read it with LLVM's tools, or skip that where apt has none from 19 on.
+install_amd_tools() {
+  local pattern='(19|2[0-9])' package
+  command -v ld.lld >/dev/null || install_system lld
+  if compgen -c llvm-objdump- | grep -E "$pattern" >/dev/null || ! command -v apt-get >/dev/null; then return; fi
+  install_system # Only fetches the lists.
+  package=$(apt-cache search --names-only "^llvm-$pattern\$" | cut -d' ' -f1 | sort | sed -n 1p)
+  [ -z "$package" ] || install_system "$package"
+}
+
 find_python() {
   local candidate
   for candidate in ${PYTHON:-python3 python3.14 python3.13 python3.12 python3.11}; do
@@ -78,6 +88,7 @@ case "${1:-}" in
   test)
     echo '#include <gtest/gtest.h>' | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1 || install_system libgtest-dev
     install_llvm
+    install_amd_tools
     install_listed dependency-groups.test
     ;;
   sanitize)

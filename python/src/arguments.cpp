@@ -261,8 +261,8 @@ void ArgumentReader::notePlace(nb::handle object, const Array& array) {
     if (!isEmpty) onHost_.push_back({current_, array.memory.bits});
   } else if (array.device != kAnyDevice && array.device != gpu_) {
     if (firstOnGpu_) {
-      userError("mixed-devices", "'{}' is on cuda:{} and '{}' is on cuda:{}; a launch uses one device",
-                firstOnGpu_->text(), gpu_, current_->text(), array.device);
+      userError("mixed-devices", "'{}' is on {} and '{}' is on {}; a launch uses one device", firstOnGpu_->text(),
+                runtime::nameOfGpu(gpu_), current_->text(), runtime::nameOfGpu(array.device));
     }
     gpu_ = array.device;
     firstOnGpu_ = current_;
@@ -280,11 +280,11 @@ const runtime::Backend& ArgumentReader::place(OtherStreams& others) {
     if (gpu_ == kHostDevice) return runtime::hostBackend();
     gpuArray_ = nb::none();
   }
-  const runtime::Backend& backend = runtime::cudaBackend(gpu_);
+  const runtime::Backend& backend = runtime::gpuBackend(gpu_);
   for (const Resident& resident : onHost_) {
     if (backend.reachesHostAddress(resident.address)) continue;
-    userError("mixed-devices", "'{}' is on cuda:{} and '{}' is in host memory that is not pinned", firstOnGpu_->text(),
-              gpu_, resident.parameter->text());
+    userError("mixed-devices", "'{}' is on {} and '{}' is in host memory that is not pinned", firstOnGpu_->text(),
+              backend.name(), resident.parameter->text());
   }
   const std::optional<void*> stream = currentStream(gpuArray_, gpu_);
   launch_.stream = stream.value_or(nullptr);

@@ -6,6 +6,7 @@
 
 #include "arrays_torch.h"
 #include "observers.h"
+#include "runtime/targets.h"
 #include "support/error.h"
 #include "text.h"
 #include "type_table.h"
@@ -141,9 +142,11 @@ std::optional<DType> elementOf(nb::dlpack::dtype type) {
 int deviceOf(nb::dlpack::device device) {
   switch (device.device_type) {
     case nb::device::cpu::value:
+    case nb::device::rocm_host::value:
     case nb::device::cuda_host::value: return kHostDevice;
     case nb::device::cuda::value:
     case nb::device::cuda_managed::value: return device.device_id;
+    case nb::device::rocm::value: return runtime::kFirstHipDevice + device.device_id;
     default: userError("bad-argument", "kernels cannot run on DLPack's device type {}", device.device_type);
   }
 }

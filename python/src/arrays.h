@@ -13,7 +13,7 @@ namespace tilework::python {
 
 namespace nb = nanobind;
 
-/// Devices below 0; the others are CUDA ordinals.
+/// Devices below 0; the others are GPUs, as runtime::gpuBackend numbers them.
 inline constexpr int kHostDevice = -1;
 inline constexpr int kAnyDevice = -2;
 
@@ -31,7 +31,7 @@ using Geometry = InlineVector<int64_t, 12>;
 /// Takes what `readArray` has found. Throws "bad-argument".
 Geometry geometryOf(nb::handle object, const Array& array);
 
-/// The stream on which the array's library now queues work for a CUDA device; nothing if it does not tell.
+/// The stream on which the array's library now queues work for a GPU; nothing if it does not tell.
 std::optional<void*> currentStream(nb::handle array, int device);
 /// Whether two arrays are sure to be of one library.
 bool sharesStreams(nb::handle array, nb::handle other);

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <string>
 
+#include "runtime/targets.h"
+
 namespace tilework::python {
 
 /// DLPackExchangeAPI, major version 1.
@@ -78,9 +80,11 @@ bool TorchInterface::read(nb::handle object, Axes& axes) const {
   return rank_(handle, &axes.rank) == 0 && shape_(handle, &axes.shape) == 0 && strides_(handle, &axes.strides) == 0;
 }
 
-void* TorchInterface::currentStream(int cudaDevice) const {
+void* TorchInterface::currentStream(int device) const {
+  const bool isAmd = device >= runtime::kFirstHipDevice;
+  const int32_t type = isAmd ? nb::device::rocm::value : nb::device::cuda::value;
   void* stream = nullptr;
-  if (exchange_->currentStream(nb::device::cuda::value, cudaDevice, &stream) != 0) throw nb::python_error();
+  if (exchange_->currentStream(type, device % runtime::kFirstHipDevice, &stream) != 0) throw nb::python_error();
   return stream;
 }
 

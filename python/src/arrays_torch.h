@@ -36,7 +36,7 @@ class TorchInterface {
   };
   bool read(nb::handle object, Axes& axes) const;
 
-  void* currentStream(int cudaDevice) const;
+  void* currentStream(int device) const;
 
  private:
   struct ExchangeTable;

@@ -12,11 +12,24 @@ namespace {
 
 /// The options in their order, and then those of Triton's that have no bearing on our code.
 const auto& optionNames() {
-  static const std::array names{intern("num_warps"),         intern("num_stages"), intern("maxnreg"),
-                                intern("enable_fp_fusion"),  intern("debug"),      intern("launch_cooperative_grid"),
-                                intern("ptx_options"),       intern("arch"),       intern("extern_libs"),
-                                intern("num_ctas"),          intern("launch_pdl"), intern("sanitize_overflow"),
-                                intern("enable_reflect_ftz")};
+  static const std::array names{intern("num_warps"),
+                                intern("num_stages"),
+                                intern("maxnreg"),
+                                intern("enable_fp_fusion"),
+                                intern("debug"),
+                                intern("launch_cooperative_grid"),
+                                intern("ptx_options"),
+                                intern("arch"),
+                                intern("extern_libs"),
+                                intern("num_ctas"),
+                                intern("launch_pdl"),
+                                intern("sanitize_overflow"),
+                                intern("enable_reflect_ftz"),
+                                intern("waves_per_eu"),
+                                intern("matrix_instr_nonkdim"),
+                                intern("kpack"),
+                                intern("allow_flush_denorm"),
+                                intern("schedule_hint")};
   return names;
 }
 

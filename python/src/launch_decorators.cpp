@@ -176,7 +176,7 @@ class AutotuneStage final : public Decorator {
     for (size_t i = 0; i < parameters().items.size(); ++i) {
       if (call[i] && !parameters().items[i].annotation.isConstexpr) addArrays(call[i], key, device);
     }
-    backend = &Inspector::tunedOn(device < 0 ? runtime::hostBackend() : runtime::cudaBackend(device));
+    backend = &Inspector::tunedOn(device < 0 ? runtime::hostBackend() : runtime::gpuBackend(device));
     key.push_back(nameOfBackend(*backend));
     auto tuple = nb::steal<nb::tuple>(PyTuple_New(std::ssize(key)));
     if (!tuple.is_valid()) throw nb::python_error();

@@ -60,8 +60,9 @@ bool isGpu(const runtime::Backend& backend) { return backend.residentWarps > 0; 
 
 void checkArchitecture(std::string_view name, const std::string& architecture) {
   const std::string number = std::to_string(std::atoi(architecture.c_str() + 3));
-  if (name == architecture || name == "sm" + number || name == "sm_" + number) return;
-  userError("bad-option", "arch is '{}', and this launch compiles for 'sm{}' only", name, number);
+  const std::string usual = architecture.starts_with("sm_") ? "sm" + number : architecture;
+  if (name == architecture || name == usual || (usual != architecture && name == "sm_" + number)) return;
+  userError("bad-option", "arch is '{}', and this launch compiles for '{}' only", name, usual);
 }
 
 void checkLibraries(nb::handle libraries) {

@@ -1,4 +1,4 @@
-// Keeps a launch in order with the work of array libraries that use other CUDA streams than its own.
+// Keeps a launch in order with the work of array libraries that use other streams than its own.
 #pragma once
 
 #include <optional>

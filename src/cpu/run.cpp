@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "cpu/conversions.h"
+#include "llvm/conversions.h"
 #include "support/error.h"
 
 namespace tilework::cpu {
@@ -288,7 +288,7 @@ int Run::weight() const {
     const bool isExpanded = isGather || node.type == Scalar::Ptr || node.code == Opcode::FRem ||
                             (node.code >= Opcode::DivS && node.code <= Opcode::RemU) ||
                             (node.code >= Opcode::Sqrt && node.code <= Opcode::Erf);
-    total += isExpanded ? 20 : isNarrowFloat(node.type) && node.code != Opcode::Load ? 8 : 1;
+    total += isExpanded ? 20 : llvm::isNarrowFloat(node.type) && node.code != Opcode::Load ? 8 : 1;
   }
   return total;
 }

@@ -25,6 +25,11 @@ void VectorBuilder::define(llvm::Module& module, const Isa& isa, const std::stri
   module.define(fn, exported);
 }
 
+Value VectorBuilder::simplify(Opcode code, const Type& type, const Values& operands, const Attributes& attrs) {
+  const Value simpler = Simplifier::simplify(code, type, operands, attrs);
+  return simpler ? simpler : legalizer_.expand(code, type, operands, attrs);
+}
+
 Values VectorBuilder::call(const std::string& name, const Values& arguments, const std::vector<Type>& results,
                            const Body& body) {
   if (!module_.defines(name)) define(module_, isa, name, typesOf(arguments), false, body);

@@ -8,6 +8,7 @@
 
 #include "cpu/isa.h"
 #include "ir/expression.h"
+#include "llvm/legalizer.h"
 #include "llvm/module.h"
 #include "opt/simplifier.h"
 
@@ -77,20 +78,16 @@ class VectorBuilder : public opt::Simplifier {
 
  private:
   VectorBuilder(ir::Function& function, llvm::Module& module, const Isa& chosen)
-      : Simplifier(function), isa(chosen), module_(module) {}
+      : Simplifier(function),
+        isa(chosen),
+        module_(module),
+        legalizer_(*this, {chosen.hasFma(), chosen.convertsF16()}) {}
 
-  ir::Value legalizeInteger(ir::Opcode code, const ir::Values& operands);
-  ir::Value legalizeFloat(ir::Opcode code, const ir::Type& type, const ir::Values& operands,
-                          const ir::Attributes& attrs);
-  ir::Value divide(ir::Opcode code, ir::Expression a, ir::Expression b);
-  ir::Value toInteger(ir::Opcode code, const ir::Type& type, ir::Expression x);
-  /// Emits an op as it is, for operands that have been made safe for it.
-  ir::Expression unguarded(ir::Opcode code, const ir::Type& type, const ir::Values& operands);
   ir::Values access(ir::Opcode code, const ir::Values& operands, const ir::Attributes& attrs);
   ir::Value addByExchanging(const ir::Op& op, ir::Value pointer, ir::Value addend);
 
   llvm::Module& module_;
-  bool splitsFma_ = false;
+  llvm::Legalizer legalizer_;
 };
 
 }  // namespace tilework::cpu

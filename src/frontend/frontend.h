@@ -53,8 +53,10 @@ struct Options {
   bool debug = false;
   /// For a `dot` of fp32 tiles that names no precision.
   ir::DotPrecision dotPrecision = ir::DotPrecision::Tf32;
-  /// A GPU's compute capability, such as 90, and 0 for any other target.
+  /// An NVIDIA GPU's compute capability, such as 90, and 0 for any other target.
   int gpuCapability = 0;
+  /// Such as "gfx942", and empty for any other target.
+  std::string amdArchitecture;
   int numWarps = 4;
   /// Leaves the marks of lang/marks.h on assumptions and on loads with no `other`.
   bool marksForChecker = false;

@@ -187,7 +187,7 @@ def _merged(keys, run, alternates):
     return keys
 
 def _partners(keys, distance):
-    if not tl.is_cuda():
+    if not (tl.is_cuda() or tl.is_hip()):
         return tl.gather(keys, tl.arange(0, keys.numel) ^ distance, 0)
     # A reduction stays in registers, or within a warp, where it can.
     pairs = tl.reshape(keys, keys.numel // (2 * distance), 2, distance)

@@ -155,7 +155,26 @@ class LayoutAssignment {
       tried.push_back(layout);
       if (const int cost = costOf(layout); cost < bar) std::tie(best, bar) = std::pair(layout, cost);
     }
-    return best;
+    return forStaging(best, heaviest);
+  }
+
+  /// Without matrix loads, a tile that is staged along another axis than it has in memory is transposed in registers.
+  /// So each thread takes its vectors from neighbouring rows.
+  Layout forStaging(const Layout& layout, OpId load) {
+    const std::vector<OpId>& members = members_[find(nodeOf(load))];
+    const auto store = std::ranges::find(members, Opcode::SharedStore, [&](OpId id) { return fn_[id].code; });
+    if (schedule_.chip.hasMatrixLoads || store == members.end()) return layout;
+    const Panels& panels = schedule_.buffers[fn_[*store].attr(0)].panels;
+    const AccessPattern pattern(fn_, alignments_, fn_[load]);
+    if (panels.shape != workShape(load) || panels.innerAxis == pattern.axis()) return layout;
+    const Bits rows = axisBits(panels.shape, panels.innerAxis);
+    const int held = std::popcount(layout.registers & rows);
+    return layout.renamed([&](Bits bit) {
+      if ((bit & rows) == 0) return bit;
+      const bool isHeld = (bit & layout.registers) != 0;
+      const int rank = std::popcount((isHeld ? layout.registers : ~layout.registers) & rows & (bit - 1));
+      return (rows & -rows) << (isHeld ? rank : held + rank);
+    });
   }
 
   bool isFromIndices(Value value) const {

@@ -14,8 +14,12 @@ struct Chip {
   int sharedBytesReserved = 0;     ///< Taken from a multiprocessor for each block, beyond what the block asks for.
   int registersPerMultiprocessor = 0;
   int registersPerThread = 0;
+  int registersBesideSums = 40;       ///< What a loop of products needs for addresses, counters and operands.
+  int mostWarpsForSums = 8;           ///< Up to which warps are added, to make room for large accumulators.
+  bool warpsNeedRows = true;          ///< None is added that would have to share its rows with another.
   bool hasProducers = true;           ///< Warps that only load can give their registers to those that compute.
   bool hasAsynchronousCopies = true;  ///< From global to shared memory.
+  bool hasMatrixLoads = true;         ///< From shared memory, eight rows at a time and transposed if need be.
   bool hasMatrixStores = true;
 };
 

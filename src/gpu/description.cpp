@@ -117,11 +117,12 @@ class Describer {
       case Opcode::SharedStore:
       case Opcode::SharedLoad:
       case Opcode::Recall: {
-        const Panels& panels = schedule_.buffers[op.attr(0)].panels;
+        const Buffer& buffer = schedule_.buffers[op.attr(0)];
         return add("shared", id,
                    {{"direction", op.code == Opcode::SharedStore ? "write" : "read"},
-                    {"bytes", panels.bytes()},
-                    {"conflicts", conflictsOf(schedule_.opLayouts.get(id), panels.layout())}});
+                    {"bytes", buffer.panels.bytes()},
+                    {"conflicts",
+                     conflictsOf(schedule_.opLayouts.get(id), buffer.layout(), 0, schedule_.chip.hasMatrixLoads)}});
       }
       case Opcode::Mma: return describeProduct(id, schedule_.products[op.attr(0)]);
       case Opcode::RingWait:
@@ -152,8 +153,8 @@ class Describer {
 
   void describeExchange(OpId id, const Scratch& scratch) {
     const Exchange& plan = scratch.exchange;
-    const int conflicts = std::max(conflictsOf(scratch.from, plan.shared, plan.rounds),
-                                   conflictsOf(scratch.to, plan.shared, plan.rounds));
+    const int conflicts = std::max(conflictsOf(scratch.from, plan.shared, plan.rounds, schedule_.chip.hasMatrixLoads),
+                                   conflictsOf(scratch.to, plan.shared, plan.rounds, schedule_.chip.hasMatrixLoads));
     add("exchange", id,
         {{"op", std::string(infoOf(fn_[id].code).name)},
          {"within", plan.withinWarps ? "warp" : "block"},
@@ -163,6 +164,14 @@ class Describer {
   }
 
   void describeProduct(OpId id, const Product& product) {
+    for (const Product::Operand* operand : {&product.a, &product.b}) {
+      if (product.unit != Product::Warp || operand->buffer < 0) continue;
+      const SharedLayout shared = schedule_.buffers[operand->buffer].layout();
+      add("shared", id,
+          {{"direction", "read"},
+           {"bytes", operand->panels.bytes()},
+           {"conflicts", conflictsOf(operand->layout, shared, 0, schedule_.chip.hasMatrixLoads)}});
+    }
     const char* unit = product.unit == Product::Scalar ? "scalar"
                        : product.unit == Product::Warp ? "warp"
                                                        : "warp_group";

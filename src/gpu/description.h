@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -12,6 +14,9 @@
 namespace tilework::gpu {
 
 struct Schedule;
+
+/// Is shown the IR after each stage.
+using StageObserver = std::function<void(std::string_view stage, const ir::Function&)>;
 
 struct Fact {
   std::string kind;

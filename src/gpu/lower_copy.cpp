@@ -117,6 +117,10 @@ void Lowering::lowerRealign(const Op& op) {
   spareWarps == 0 ? inOwningWarps() : b.ifThen(b.noneOf(warp, spareWarps), inOwningWarps);
 }
 
+void Lowering::copyToShared(Value /*address*/, const GlobalAccess& /*from*/, int /*bytes*/) {
+  internalError("this chip has no asynchronous copies");
+}
+
 bool Lowering::copyPiece(const Op& op, const Layout& layout, const SharedTile& tile) {
   std::vector<Bits> vector = AccessPattern(tiles, alignments_, op).vectorIn(layout);
   const int elementBytes = tile.layout.elementBytes;

@@ -6,6 +6,7 @@
 #include "gpu/access_layout.h"
 #include "gpu/lowering.h"
 #include "gpu/scratch.h"
+#include "ir/expression.h"
 
 namespace tilework::gpu {
 
@@ -84,7 +85,7 @@ std::vector<Bits> Lowering::fragmentOrderOf(Value tile) const {
 
 void Lowering::readShared(const SharedTile& tile, const Layout& layout, Scalar element, Values& registers, Bits rounds,
                           Bits round, const std::vector<Bits>& preferred) {
-  const Transfer transfer = planTransfer(layout, tile.layout, rounds, true, preferred);
+  const Transfer transfer = planTransfer(layout, tile.layout, rounds, schedule.chip.hasMatrixLoads, preferred);
   const int count = 1 << transfer.elements.size();
   const Scalar word = ThreadBuilder::wordType(element, count);
   forEachSubset(layout.registers & ~rounds & ~unionOf(transfer.elements), [&](Bits first) {
@@ -199,6 +200,21 @@ void Lowering::lowerStore(const Op& op, const Layout& layout) {
       for (size_t i = 0; i < numbers.size(); ++i) store(numbers[i], {elements[i]}, masks[numbers[i]]);
     });
   });
+}
+
+/// The first guess at the old value is zero.
+Value Lowering::addBySwapping(const Op& add, const GlobalAccess& access, Value addend) {
+  const Op swap{.code = Opcode::AtomicCas, .attrs = {add.attrs[1], add.attrs[2]}};
+  const Values initial{b.constant(Scalar::I16, 0), access.predicate};
+  const RegionId test = b.makeRegion(b.typesOf(initial), [](const Values& carried) { return Values{carried[1]}; });
+  const RegionId retry = b.makeRegion(b.typesOf(initial), [&](const Values& carried) {
+    const Expression sum = Expression(b, carried[0]).as(b.fn.element(addend)) + addend;
+    const Value found = atomic(swap, {access.address, b.boolean(true)}, {carried[0], sum.bits()});
+    return Values{found, b.compare(Predicate::Ne, found, carried[0])};
+  });
+  Op& loop = b.fn[b.create(Opcode::While, initial, b.typesOf(initial))];
+  loop.regions = {test, retry};
+  return b.cast(Opcode::Bitcast, loop.results[0], b.fn.element(addend));
 }
 
 void Lowering::lowerAtomic(OpId id, const Layout& layout) {

@@ -49,26 +49,27 @@ class Lowering {
   virtual ir::Value atomic(const ir::Op& op, const GlobalAccess& access, const ir::Values& operands) = 0;
   virtual ir::Values loadShared(Transfer::Kind kind, ir::Value address, ir::Scalar word, int count) = 0;
   virtual void storeShared(Transfer::Kind kind, ir::Value address, const ir::Values& words, ir::Value predicate) = 0;
-  /// Starts a copy of 4, 8 or 16 bytes to shared memory; of zeros where the predicate is false.
-  virtual void copyToShared(ir::Value address, const GlobalAccess& from, int bytes) = 0;
+  /// Starts a copy of 4, 8 or 16 bytes to shared memory; of zeros where the predicate is false. Only a chip that has
+  /// asynchronous copies is asked.
+  virtual void copyToShared(ir::Value address, const GlobalAccess& from, int bytes);
   /// The i32 of the lane whose number differs from this one's in `laneBits`.
   virtual ir::Value shuffleWord(ir::Value word, uint32_t laneBits) = 0;
   /// Scales an f32 accumulator in place, behind a branch.
   virtual ir::Values multiplyUnless(ir::Value skips, const ir::Values& sums, const ir::Values& factors) = 0;
   /// Shows this thread's stores to shared memory to the tensor cores and the copy engine.
-  virtual void publishShared() = 0;
+  virtual void publishShared() {}
   virtual void syncWarp() = 0;
   virtual void syncRole() = 0;
-  virtual void startKernel() = 0;
+  virtual void startKernel() {}
 
   /// Surrounds the code of the current role.
-  virtual void runRole(const std::function<void()>& code) = 0;
+  virtual void runRole(const std::function<void()>& code) { code(); }
   /// Lowers the ops of rings, the copy engine and the tensor cores, and those on shared buffers.
   virtual void lowerForTarget(const ir::Op& op, const Layout& layout) = 0;
 
   // These surround a role's code, and each op that a trace shows.
-  virtual void traceRole(bool isEnd) = 0;
-  virtual void traceOp(ir::OpId id, bool isEnd) = 0;
+  virtual void traceRole(bool /*isEnd*/) {}
+  virtual void traceOp(ir::OpId /*id*/, bool /*isEnd*/) {}
   /// Ends a run of straight-line code, for a target that keeps marks in registers until then.
   virtual void saveMarks() {}
   /// False in the blocks that a trace leaves out.
@@ -93,6 +94,8 @@ class Lowering {
                    Bits rounds = 0, Bits round = 0);
   void readShared(const SharedTile& tile, const Layout& layout, ir::Scalar element, ir::Values& registers,
                   Bits rounds = 0, Bits round = 0, const std::vector<Bits>& preferred = {});
+  /// An atomic sum of 16-bit floats, as a loop of exchanges.
+  ir::Value addBySwapping(const ir::Op& add, const GlobalAccess& access, ir::Value addend);
   /// If a warp's product reads the tile, its register bits in the order in which one instruction wants them side by
   /// side.
   std::vector<Bits> fragmentOrderOf(ir::Value tile) const;

@@ -56,6 +56,9 @@ void placeWaits(Schedule& schedule);
 /// Gives every tile a layout, recomputing index arithmetic in each layout that needs it and converting the rest.
 void assignLayouts(Schedule& schedule);
 
+/// Throws "tile-too-large" if a thread would hold too many elements.
+void checkTileSizes(const Schedule& schedule);
+
 /// Places buffers and scratch in shared memory, sizes the rings and shares out registers. False if they do not fit.
 bool allocateResources(Schedule& schedule);
 

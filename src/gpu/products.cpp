@@ -155,7 +155,6 @@ void swapOperands(Schedule& schedule, const ProductChooser& choose) {
 }
 
 void chooseWarps(Schedule& schedule) {
-  constexpr int kOtherRegisters = 40;  // Addresses, counters and temporaries.
   constexpr int kRowsPerWarp = 16;
   const Chip& chip = schedule.chip;
   const analysis::Nesting nesting(schedule.fn);
@@ -167,10 +166,10 @@ void chooseWarps(Schedule& schedule) {
       const Op& op = schedule.fn[id];
       if (op.code == Opcode::Dot) fewestRows = std::min(fewestRows, schedule.fn.shape(op.result())[0]);
     }
-    const auto registers = [&] { return static_cast<int>(words / team.threads()) + kOtherRegisters; };
+    const auto registers = [&] { return static_cast<int>(words / team.threads()) + chip.registersBesideSums; };
     const auto starves = [&] { return registers() * team.threads() > chip.registersPerMultiprocessor * 15 / 16; };
-    while (registers() > chip.registersPerThread && team.warps * kRowsPerWarp < fewestRows &&
-           team.warps < 2 * chip.warpsPerGroup) {
+    while (registers() > chip.registersPerThread && (!chip.warpsNeedRows || team.warps * kRowsPerWarp < fewestRows) &&
+           team.warps < chip.mostWarpsForSums) {
       team.warps *= 2;
     }
     // The producer needs room in the block, and registers.

@@ -118,7 +118,8 @@ class Allocator {
       const Product& product = schedule_.products[fn_[id].attr(0)];
       if (product.a.buffer != index && product.b.buffer != index) continue;
       // The wait for an asynchronous product comes next.
-      last = std::max(last, nesting_.end(nesting_.ancestorIn(nesting_.regionOf(store), id)) + 1);
+      const int wait = product.unit == Product::Warp ? 0 : 1;
+      last = std::max(last, nesting_.end(nesting_.ancestorIn(nesting_.regionOf(store), id)) + wait);
     }
     Buffer& buffer = schedule_.buffers[index];
     leases_.push_back({&buffer.offset, buffer.slotBytes(), kSwizzlePeriod, nesting_.position(store), last});
@@ -257,6 +258,23 @@ class Allocator {
 };
 
 }  // namespace
+
+void checkTileSizes(const Schedule& schedule) {
+  // Beyond this the assembler would run for minutes, on code that spills nearly everything.
+  constexpr int64_t kMostElementsPerThread = 4096;
+  const Function& fn = schedule.fn;
+  walk(fn, Function::bodyId(), [&](OpId id) {
+    for (const Value result : fn[id].results) {
+      const int count = schedule.layouts.get(result).registerCount();
+      if (count <= kMostElementsPerThread) continue;
+      throw Error(ErrorKind::Limit, "tile-too-large",
+                  strf("each thread would hold {} elements of this {} tile, and the limit is {}; use a smaller tile or "
+                       "more warps",
+                       count, toString(fn.type(result)), kMostElementsPerThread),
+                  fn[fn[id].location]);
+    }
+  });
+}
 
 bool allocateResources(Schedule& schedule) { return Allocator(schedule).run(); }
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -41,7 +42,10 @@ struct Buffer {
   int keptTiles = 0;  ///< Its slots, if it holds a row that is read twice.
   int stages = 0;     ///< Its slots, if the consumer fills it ahead of its own loop.
   int offset = 0;
+  /// Replaces the panels' arrangement, where only threads write and read the buffer.
+  std::optional<SharedLayout> arrangement;
 
+  SharedLayout layout() const { return arrangement ? *arrangement : panels.layout(); }
   int slotBytes() const;
 };
 
@@ -62,6 +66,7 @@ struct Product {
   int m = 0, n = 0, k = 0;
   Operand a, b;
   Layout layout;                 ///< Of the accumulator.
+  int instruction = 0;           ///< In the target's table, if it has one.
   int instructionRegisters = 0;  ///< What a thread must have to issue one instruction.
 
   /// Whether it can keep the tensor cores busy. A smaller one waits for memory.
@@ -137,7 +142,9 @@ struct Schedule {
   bool takesTurns = false;
   bool savesRegisters = false;     ///< No left operand stays in flight beside the next trip's products.
   bool readsWholeVectors = false;  ///< As in LaunchRecipe.
-  int consumerRegisters = 0;       ///< An estimate of what each thread needs.
+  /// Even what stays within warps goes through the block's scratch, which can share the memory of buffers.
+  bool poolsAllScratch = false;
+  int consumerRegisters = 0;  ///< An estimate of what each thread needs.
 
   ir::Table<ir::Value, Layout> layouts;
   ir::Table<ir::OpId, Layout> opLayouts;  ///< In which each op does its work.

@@ -58,10 +58,12 @@ std::optional<Scratch> scratchOf(const Schedule& schedule, OpId id, const Table<
     if ((unionOf(layout.warps) & axis) == 0) return {};
     std::tie(scratch.from, scratch.to) = gatherAcrossWarps(op, layout, axis);
   }
+  withinWarps &= !schedule.poolsAllScratch;
   int elementBytes = 1;
   for (const Value result : op.results) elementBytes = std::max(elementBytes, bytesOf(fn.element(result)));
   const int preferred = (schedule.rings.empty() ? kPreferredBytes : kPreferredBytesBesideRings) / scratch.tiles;
-  scratch.exchange = planExchange(scratch.from, scratch.to, elementBytes, withinWarps, preferred);
+  scratch.exchange =
+      planExchange(scratch.from, scratch.to, elementBytes, withinWarps, preferred, schedule.chip.hasMatrixLoads);
   return scratch;
 }
 

@@ -87,7 +87,8 @@ std::optional<Transfer> planMatrices(const Layout& layout, const std::vector<Bit
 }
 
 /// The ways to fill a 16-byte vector of scratch that suit `mine`, with the registers that `other` shares first.
-std::vector<std::vector<Bits>> candidateVectors(const Layout& mine, const Layout& other, int elementBytes) {
+std::vector<std::vector<Bits>> candidateVectors(const Layout& mine, const Layout& other, int elementBytes,
+                                                bool mayUseMatrices) {
   std::vector<Bits> registers = split(mine.registers & other.registers);
   for (const Bits bit : split(mine.registers & ~other.registers)) registers.push_back(bit);
   const auto firstRegisters = [&](int bytes) {
@@ -95,6 +96,7 @@ std::vector<std::vector<Bits>> candidateVectors(const Layout& mine, const Layout
                                                                                         std::ssize(registers)));
   };
   std::vector<std::vector<Bits>> candidates{firstRegisters(kVectorBytes)};
+  if (!mayUseMatrices) return candidates;
   if (elementBytes <= kBankBytes) {
     candidates.push_back(firstRegisters(kBankBytes));
     candidates.back().insert(candidates.back().end(), {mine.lanes[0], mine.lanes[1]});
@@ -104,7 +106,8 @@ std::vector<std::vector<Bits>> candidateVectors(const Layout& mine, const Layout
 }
 
 /// Lays `bits` out with `vector` lowest, and swizzled so that neither side's simultaneous lanes share a bank.
-SharedLayout arrange(std::vector<Bits> vector, Bits bits, const Layout& from, const Layout& to, int elementBytes) {
+SharedLayout arrange(std::vector<Bits> vector, Bits bits, const Layout& from, const Layout& to, int elementBytes,
+                     bool mayUseMatrices) {
   std::vector<Bits> order;
   const auto place = [&](const std::vector<Bits>& wanted, size_t limit) {
     for (const Bits bit : wanted) {
@@ -123,8 +126,8 @@ SharedLayout arrange(std::vector<Bits> vector, Bits bits, const Layout& from, co
   // Which instructions apply depends on the vector alone, so a provisional order tells which lanes go together.
   place(split(bits), SIZE_MAX);
   const SharedLayout provisional = inOrder();
-  const auto writers = simultaneousLanes(planTransfer(from, provisional, ~bits), elementBytes);
-  const auto readers = simultaneousLanes(planTransfer(to, provisional, ~bits), elementBytes);
+  const auto writers = simultaneousLanes(planTransfer(from, provisional, ~bits, mayUseMatrices), elementBytes);
+  const auto readers = simultaneousLanes(planTransfer(to, provisional, ~bits, mayUseMatrices), elementBytes);
   order = vector;
   for (const auto& wanted : {writers, readers, split(bits)}) place(wanted, vectorBits + kGroupBits);
   const std::vector<Bits> line = order;
@@ -176,16 +179,18 @@ Transfer planTransfer(const Layout& layout, const SharedLayout& shared, Bits fix
   return best;
 }
 
-int conflictsOf(const Layout& layout, const SharedLayout& shared, Bits fixed) {
-  return conflictsOf(planTransfer(layout, shared, fixed), shared);
+int conflictsOf(const Layout& layout, const SharedLayout& shared, Bits fixed, bool mayUseMatrices) {
+  return conflictsOf(planTransfer(layout, shared, fixed, mayUseMatrices), shared);
 }
 
-Exchange planExchange(const Layout& from, const Layout& to, int elementBytes, bool withinWarps, int preferredBytes) {
+Exchange planExchange(const Layout& from, const Layout& to, int elementBytes, bool withinWarps, int preferredBytes,
+                      bool mayUseMatrices) {
   const Bits all = from.registers | unionOf(withinWarps ? from.lanes : from.threads());
   if (withinWarps) preferredBytes >>= from.warps.size();
 
-  auto candidates = candidateVectors(from, to, elementBytes);
-  for (auto& candidate : candidateVectors(to, from, elementBytes)) candidates.push_back(std::move(candidate));
+  auto candidates = candidateVectors(from, to, elementBytes, mayUseMatrices);
+  for (auto& candidate : candidateVectors(to, from, elementBytes, mayUseMatrices))
+    candidates.push_back(std::move(candidate));
   Exchange best;
   int lowestCost = INT_MAX;
   for (const std::vector<Bits>& vector : candidates) {
@@ -196,9 +201,9 @@ Exchange planExchange(const Layout& from, const Layout& to, int elementBytes, bo
       spare &= ~exchange.rounds;
     }
     exchange.bytes = bytes();
-    exchange.shared = arrange(vector, all & ~exchange.rounds, from, to, elementBytes);
-    const int cost = planTransfer(from, exchange.shared, exchange.rounds).cost +
-                     planTransfer(to, exchange.shared, exchange.rounds).cost;
+    exchange.shared = arrange(vector, all & ~exchange.rounds, from, to, elementBytes, mayUseMatrices);
+    const int cost = planTransfer(from, exchange.shared, exchange.rounds, mayUseMatrices).cost +
+                     planTransfer(to, exchange.shared, exchange.rounds, mayUseMatrices).cost;
     if (cost < lowestCost) {
       lowestCost = cost;
       best = std::move(exchange);

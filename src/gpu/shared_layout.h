@@ -48,7 +48,7 @@ Transfer planTransfer(const Layout& layout, const SharedLayout& shared, Bits fix
                       const std::vector<Bits>& preferred = {});
 
 /// How many lanes of that transfer meet in one bank; 1 if none do.
-int conflictsOf(const Layout& layout, const SharedLayout& shared, Bits fixed = 0);
+int conflictsOf(const Layout& layout, const SharedLayout& shared, Bits fixed = 0, bool mayUseMatrices = true);
 
 /// A change of layout through scratch memory, a piece at a time. The two layouts may use any set of index bits.
 struct Exchange {
@@ -59,6 +59,7 @@ struct Exchange {
 };
 
 /// Keeps the scratch under `preferredBytes` for the whole team where the layouts allow.
-Exchange planExchange(const Layout& from, const Layout& to, int elementBytes, bool withinWarps, int preferredBytes);
+Exchange planExchange(const Layout& from, const Layout& to, int elementBytes, bool withinWarps, int preferredBytes,
+                      bool mayUseMatrices = true);
 
 }  // namespace tilework::gpu

@@ -27,7 +27,8 @@ class Slice {
   bool visit(OpId id) {
     const Op& op = fn_[id];
     if (ir::has(op.code, kControl)) return visitControl(op);
-    const bool matters = ir::has(op.code, kWrites) || op.code == Opcode::Assert ||
+    const bool isThreadStore = op.code == Opcode::Machine && op.results.empty();
+    const bool matters = ir::has(op.code, kWrites) || isThreadStore || op.code == Opcode::Assert ||
                          std::ranges::any_of(op.results, [&](Value result) { return has(result); });
     if (matters) forEachUse(fn_, id, [&](Value used) { need(used); });
     return matters;

@@ -80,13 +80,15 @@ struct Caller {
 
 class FunctionPrinter {
  public:
-  FunctionPrinter(Module& module, const Function& fn) : module_(module), fn_(fn), pieces_(fn) {}
+  FunctionPrinter(Module& module, const Function& fn, const KernelDialect* kernel = nullptr)
+      : module_(module), fn_(fn), kernel_(kernel), pieces_(fn) {}
 
   string print(bool exported) {
     const Region& body = fn_.body();
     const bool returns = !body.yields.empty();
-    append(out_, "define {}{} @{}({}) #0 {{\n", exported ? "" : "internal ", returns ? type(body.yields[0]) : "void",
-           fn_.name, join(body.args, ", ", [&](Value argument) { return typed(argument); }));
+    const string prefix = kernel_ != nullptr ? kernel_->convention + ' ' : exported ? "" : "internal ";
+    append(out_, "define {}{} @{}({}) #0 {{\n", prefix, returns ? type(body.yields[0]) : "void", fn_.name,
+           join(body.args, ", ", [&](Value argument) { return typed(argument); }));
     enter(label());
     region(Function::bodyId());
     line("ret {}", returns ? typed(body.yields[0]) : "void");
@@ -94,7 +96,11 @@ class FunctionPrinter {
   }
 
  private:
-  string type(Value value) const { return typeName(fn_.type(value)); }
+  string spell(const Type& type) const {
+    if (kernel_ != nullptr && type.element == Scalar::Ptr) return kernel_->pointer;
+    return kernel_ != nullptr && type.element == Scalar::F16 ? typeLike(type, "half") : typeName(type);
+  }
+  string type(Value value) const { return spell(fn_.type(value)); }
   string name(Value value) const {
     string text = aliases_.get(value);
     return text.empty() ? "%v" + std::to_string(value.index) : text;
@@ -124,6 +130,7 @@ class FunctionPrinter {
   }
 
   void region(RegionId id) {
+    if (kernel_ != nullptr) return instructions(fn_[id].ops);
     for (const Piece& piece : pieces_.of(id)) piece.isFunction ? callPiece(piece) : instructions(piece.ops);
   }
 
@@ -187,7 +194,11 @@ class FunctionPrinter {
       case Opcode::Store: return access(op);
       case Opcode::Atomic:
       case Opcode::AtomicCas: return atomic(op);
-      case Opcode::Assert: returnUnless(typed(in[0]), std::to_string(op.attrs[0])); return {};
+      case Opcode::Assert:
+        kernel_ != nullptr ? trapUnless(in[0]) : returnUnless(typed(in[0]), std::to_string(op.attrs[0]));
+        return {};
+      case Opcode::Pack: return pack(op);
+      case Opcode::Extract: return extract(op);
       case Opcode::Compute:
       case Opcode::Machine: return verbatim(op);
       default: internalError("vector IR has no {}", infoOf(op.code).name);
@@ -214,8 +225,30 @@ class FunctionPrinter {
     return let("icmp ne i{} {}, 0", lanes, let("bitcast <{0} x i1> {1} to i{0}", lanes, bits));
   }
 
+  string pack(const Op& op) {
+    const string vector = spell({fn_.element(op.operands[0]), {static_cast<int>(op.operands.size())}});
+    string packed = "poison";
+    for (size_t i = 0; i < op.operands.size(); ++i)
+      packed = let("insertelement {} {}, {}, i32 {}", vector, packed, typed(op.operands[i]), i);
+    return vector == type(op.result()) ? packed : let("bitcast {} {} to {}", vector, packed, type(op.result()));
+  }
+
+  string extract(const Op& op) {
+    const Value whole = op.operands[0];
+    const Scalar piece = fn_.element(op.result());
+    const auto count = static_cast<int>(fn_.type(whole).size() * bitsOf(fn_.element(whole)) / bitsOf(piece));
+    const string vector = spell({piece, {count}});
+    const string pieces = vector == type(whole) ? name(whole) : let("bitcast {} to {}", typed(whole), vector);
+    return let("extractelement {} {}, i32 {}", vector, pieces, op.attr(0));
+  }
+
   string repeated(Value value) {
-    if (const auto bits = fn_.constantBits(value)) return constantText(fn_.type(value), *bits);
+    if (const auto bits = fn_.constantBits(value)) {
+      if (kernel_ != nullptr && fn_.element(value) == Scalar::Ptr)
+        return strf("inttoptr (i64 {} to {})", *bits, type(value));
+      if (kernel_ != nullptr && fn_.element(value) == Scalar::F16) return strf("0xH{:04X}", *bits);
+      return constantText(fn_.type(value), *bits);
+    }
     const string first = let("insertelement {} poison, {}, i32 0", type(value), typed(fn_.definer(value)->operands[0]));
     return let("shufflevector {0} {1}, {0} poison, {2} zeroinitializer", type(value), first,
                typeLike(fn_.type(value), "i32"));
@@ -260,8 +293,13 @@ class FunctionPrinter {
       case Opcode::Bitcast: return bitcast(in[0], result);
       default: break;
     }
-    const std::string_view word = counterpart(op.code);
-    if (word.starts_with("llvm.")) return call(typeName(result), strf("{}.{}", word, typeSuffix(result)), operands(op));
+    std::string_view word = counterpart(op.code);
+    if (kernel_ != nullptr && (!kernel_->mayFuse || result.element == Scalar::F16))
+      word = word.substr(0, word.find(" contract"));
+    if (word.starts_with("llvm.")) {
+      return call(spell(result), strf("{}.{}", word, result.element == Scalar::F16 ? "f16" : typeSuffix(result)),
+                  operands(op));
+    }
     if (in.size() == 2) return let("{} {}, {}", word, typed(in[0]), name(in[1]));
     return let("{} {}{}", word, typed(in[0]), op.code == Opcode::FNeg ? "" : " to " + typeName(result));
   }
@@ -291,17 +329,17 @@ class FunctionPrinter {
       return let("fpext {} {} to {}", half, let("bitcast {} to {}", typed(value), half), typeName(to));
     }
     if (to.element == Scalar::F16) {
-      return let("bitcast {} {} to {}", half, let("fptrunc {} to {}", typed(value), half), typeName(to));
+      return let("bitcast {} {} to {}", half, let("fptrunc {} to {}", typed(value), half), spell(to));
     }
     return let("{} {} to {}", to.element == Scalar::F64 ? "fpext" : "fptrunc", typed(value), typeName(to));
   }
 
   string bitcast(Value value, const Type& to) {
-    if (type(value) == typeName(to)) return name(value);
+    if (type(value) == spell(to)) return name(value);
     const char* word = to.element == Scalar::Ptr           ? "inttoptr"
                        : fn_.element(value) == Scalar::Ptr ? "ptrtoint"
                                                            : "bitcast";
-    return let("{} {} to {}", word, typed(value), typeName(to));
+    return let("{} {} to {}", word, typed(value), spell(to));
   }
 
   string access(const Op& op) {
@@ -326,9 +364,10 @@ class FunctionPrinter {
     static constexpr std::array kKinds{"add", "and", "or", "xor", "min", "umin", "max", "umax", "xchg"};
     static constexpr std::array kOrders{"monotonic", "acquire", "release", "acq_rel"};
     const Values& in = op.operands;
+    const string scope = kernel_ != nullptr ? strf("syncscope(\"{}\") ", kernel_->scopes.at(op.attrs.back())) : "";
     if (op.code == Opcode::Atomic) {
       const char* kind = isFloat(fn_.element(in[2])) ? "fadd" : kKinds.at(op.attr(0));
-      return let("atomicrmw {} {}, {} {}", kind, typed(in[0]), typed(in[2]), kOrders.at(op.attr(1)));
+      return let("atomicrmw {} {}, {} {}{}", kind, typed(in[0]), typed(in[2]), scope, kOrders.at(op.attr(1)));
     }
     const Type& data = fn_.type(in[2]);
     const string word = strf("i{}", data.size() * bitsOf(data.element));
@@ -338,7 +377,7 @@ class FunctionPrinter {
     const string expected = asWord(in[2]);
     const string desired = asWord(in[3]);
     // A failed exchange stores nothing, so it has nothing to release.
-    const string pair = let("cmpxchg {0}, {1} {2}, {1} {3} {4} {5}", typed(in[0]), word, expected, desired,
+    const string pair = let("cmpxchg {0}, {1} {2}, {1} {3} {4}{5} {6}", typed(in[0]), word, expected, desired, scope,
                             kOrders.at(op.attr(0)), kOrders.at(op.attr(0) % 2));
     const string old = let("extractvalue {{{}, i1}} {}, 0", word, pair);
     return data.isTile() ? let("bitcast {} {} to {}", word, old, type(in[2])) : old;
@@ -354,6 +393,16 @@ class FunctionPrinter {
     } else {
       line("ret {} {}", pieceResults_, let("insertvalue {} poison, i32 {}, 0", pieceResults_, status));
     }
+    enter(passed);
+  }
+
+  void trapUnless(Value holds) {
+    const string passed = label();
+    const string failed = label();
+    line("br {}, label %{}, label %{}", typed(holds), passed, failed);
+    enter(failed);
+    call("void", "llvm.trap", {});
+    line("br label %{}", passed);
     enter(passed);
   }
 
@@ -477,6 +526,7 @@ class FunctionPrinter {
 
   Module& module_;
   const Function& fn_;
+  const KernelDialect* kernel_;
   Pieces pieces_;
   string printedPieces_;
   string pieceResults_;  ///< The type that the current function returns, if it is a piece.
@@ -491,6 +541,10 @@ class FunctionPrinter {
 void Module::define(const Function& fn, bool exported) {
   defined_.insert(fn.name);
   definitions_ += FunctionPrinter(*this, fn).print(exported);
+}
+
+void Module::defineKernel(const Function& fn, const KernelDialect& dialect) {
+  definitions_ += FunctionPrinter(*this, fn, &dialect).print(true);
 }
 
 string Module::text() const {

@@ -9,8 +9,10 @@
 //   - A failed `assert` returns its attribute from the function, and the body may yield one value to return.
 //   - The text of `compute` and `machine` is an instruction in which $0, $1... are the operands with their types,
 //     and #0, #1... the same without. Text that is just "@name" calls that function on the operands.
+//   - `pack` may give a vector, and `extract` may take one.
 #pragma once
 
+#include <array>
 #include <map>
 #include <set>
 #include <string>
@@ -18,6 +20,15 @@
 #include "ir/function.h"
 
 namespace tilework::llvm {
+
+/// How a GPU's kernel differs from a function. It is never cut into pieces, and a failed `assert` traps. Its f16 is
+/// LLVM's half, which can be added, multiplied and compared, and is never fused.
+struct KernelDialect {
+  std::string convention;
+  std::string pointer;                ///< The type of one to global memory.
+  std::array<std::string, 3> scopes;  ///< The `syncscope` of each ir::MemoryScope.
+  bool mayFuse = true;
+};
 
 class Module {
  public:
@@ -27,6 +38,7 @@ class Module {
 
   bool hasMaskRegisters() const { return hasMaskRegisters_; }
   void define(const ir::Function& fn, bool exported);
+  void defineKernel(const ir::Function& fn, const KernelDialect& dialect);
   bool defines(const std::string& name) const { return defined_.contains(name); }
   /// A function that is called but never defined is declared.
   void noteCall(const std::string& name, const std::string& declaration) { called_.emplace(name, declaration); }

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <array>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -14,6 +15,7 @@ namespace tilework::llvm {
 namespace {
 
 constexpr int kOldestVersion = 16;
+constexpr unsigned kOldestVersionForAmd = 19;
 constexpr int kNewestVersionTried = 30;
 
 /// The part of LLVM's C interface that we use. Every handle is an opaque pointer.
@@ -22,19 +24,24 @@ class Library {
   explicit Library(void* handle) : handle_(handle) {
     for (const char* part : {"TargetInfo", "Target", "TargetMC", "AsmPrinter"}) {
       call<void>(strf("LLVMInitializeX86{}", part).c_str());
+      const std::string forAmd = strf("LLVMInitializeAMDGPU{}", part);
+      if (dlsym(handle, forAmd.c_str()) != nullptr) call<void>(forAmd.c_str());
     }
   }
 
-  std::string compile(const std::string& text, const std::string& triple) const {
+  std::string compile(const std::string& text, const std::string& fullTriple) const {
     constexpr int kDefaultEffort = 2;
     constexpr int kPositionIndependent = 2;
     constexpr int kSmallCodeModel = 3;
     constexpr int kObjectFile = 1;
+    const std::string triple = fullTriple.substr(0, fullTriple.find("--"));
+    const std::string processor = triple == fullTriple ? "" : fullTriple.substr(triple.size() + 2);
+    if (!processor.empty()) requireAmdTarget();
     char* message = nullptr;
     void* target = nullptr;
     check(call<int>("LLVMGetTargetFromTriple", triple.c_str(), &target, &message), message);
-    const auto machine = own(call<void*>("LLVMCreateTargetMachine", target, triple.c_str(), "", "", kDefaultEffort,
-                                         kPositionIndependent, kSmallCodeModel),
+    const auto machine = own(call<void*>("LLVMCreateTargetMachine", target, triple.c_str(), processor.c_str(), "",
+                                         kDefaultEffort, kPositionIndependent, kSmallCodeModel),
                              "LLVMDisposeTargetMachine");
     // The parser takes over its input, and the context owns the module.
     const auto context = own(call<void*>("LLVMContextCreate"), "LLVMContextDispose");
@@ -51,6 +58,16 @@ class Library {
   }
 
  private:
+  /// An older LLVM would end the process over a processor or an instruction that it does not know.
+  void requireAmdTarget() const {
+    std::array<unsigned, 3> version{};
+    call<void>("LLVMGetVersion", version.data(), &version[1], &version[2]);
+    if (version[0] >= kOldestVersionForAmd && dlsym(handle_, "LLVMInitializeAMDGPUTarget") != nullptr) return;
+    fail(ErrorKind::Environment, "no-llvm",
+         "AMD's GPUs need LLVM {} or later with its AMDGPU target, and this is LLVM {}", kOldestVersionForAmd,
+         version[0]);
+  }
+
   template <typename Result, typename... Args>
   Result call(const char* name, Args... args) const {
     void* const function = dlsym(handle_, name);

@@ -6,8 +6,9 @@
 
 namespace tilework::llvm {
 
-/// Compiles a module for `triple`, position-independent and without running LLVM's optimiser. Throws the error
-/// "no-llvm", which says what was tried, if its LLVM is missing.
+/// Compiles a module for `triple`, position-independent and without running LLVM's optimiser. As in AMD's names, the
+/// triple may end in "--" and a processor. Throws the error "no-llvm", which says what was tried, if its LLVM is
+/// missing.
 using Provider = std::function<std::string(const std::string& text, const std::string& triple)>;
 
 /// Offers an LLVM that the host program has, under the name that selects it. Call it before anything compiles.

@@ -16,24 +16,6 @@ namespace {
 constexpr int kMostStages = 8;
 constexpr int kMostHalvings = 3;
 
-/// Beyond this the assembler would run for minutes, on code that spills nearly everything.
-constexpr int64_t kMostElementsPerThread = 4096;
-
-void checkTileSizes(const gpu::Schedule& schedule) {
-  const ir::Function& fn = schedule.fn;
-  ir::walk(fn, ir::Function::bodyId(), [&](ir::OpId id) {
-    for (const ir::Value result : fn[id].results) {
-      const int count = schedule.layouts.get(result).registerCount();
-      if (count <= kMostElementsPerThread) continue;
-      throw Error(ErrorKind::Limit, "tile-too-large",
-                  strf("each thread would hold {} elements of this {} tile, and the limit is {}; use a smaller tile or "
-                       "more warps",
-                       count, toString(fn.type(result)), kMostElementsPerThread),
-                  fn[fn[id].location]);
-    }
-  });
-}
-
 /// Assembly that may see its threads needs them as the user launched them, and a call cannot cross a product in flight.
 void pinIfNeeded(gpu::Schedule& schedule) {
   ir::walk(schedule.fn, ir::Function::bodyId(), [&](ir::OpId id) {
@@ -103,7 +85,7 @@ bool tryToSchedule(gpu::Schedule& schedule, const Architecture& architecture, in
   opt::removeDeadCode(schedule.fn);
   show("roles", schedule.fn);
   gpu::assignLayouts(schedule);
-  checkTileSizes(schedule);
+  gpu::checkTileSizes(schedule);
   if (!gpu::allocateResources(schedule)) return false;
   gpu::placeBarriers(schedule);  // After allocation, which decides what shares memory.
   show("scheduled", schedule.fn);

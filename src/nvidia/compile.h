@@ -22,8 +22,7 @@ struct Program {
   std::vector<std::string> alternatives;  ///< Schedules that may be faster, as gpu::Overrides::parse takes them.
 };
 
-/// Is shown the IR after each stage.
-using StageObserver = std::function<void(std::string_view stage, const ir::Function&)>;
+using gpu::StageObserver;
 
 /// `fn` comes from opt::specialize. `architecture` is as architectureNamed takes it.
 /// Safe to call from several threads.

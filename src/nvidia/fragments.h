@@ -5,12 +5,11 @@
 // each of its lanes 4 bytes of every 16 along the depth.
 #pragma once
 
-#include "gpu/schedule.h"
+#include "gpu/fragments.h"
 #include "nvidia/architectures.h"
 
 namespace tilework::nvidia {
 
-inline constexpr int kWarpRows = 16;
 inline constexpr int kWarpColumns = 8;
 inline constexpr int kGroupRows = 64;
 inline constexpr int kMostGroupColumns = 256;

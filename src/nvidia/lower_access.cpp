@@ -1,7 +1,6 @@
 // Loads, stores, atomics, shuffles and barriers.
 #include <array>
 
-#include "ir/expression.h"
 #include "nvidia/instructions.h"
 #include "nvidia/machine_op.h"
 #include "nvidia/printer.h"
@@ -96,21 +95,6 @@ Value PtxLowering::atomic(const Op& op, const GlobalAccess& access, const Values
          atomicSuffix(op, type), update.address(access.address));
   for (const Value operand : operands) text += ", " + update.operand(operand);
   return update.emit(text + ";")[0];
-}
-
-/// The first guess at the old value is zero.
-Value PtxLowering::addBySwapping(const Op& add, const GlobalAccess& access, Value addend) {
-  const Op swap{.code = Opcode::AtomicCas, .attrs = {add.attrs[1], add.attrs[2]}};
-  const Values initial{b.constant(Scalar::I16, 0), access.predicate};
-  const RegionId test = b.makeRegion(b.typesOf(initial), [](const Values& carried) { return Values{carried[1]}; });
-  const RegionId retry = b.makeRegion(b.typesOf(initial), [&](const Values& carried) {
-    const Expression sum = Expression(b, carried[0]).as(b.fn.element(addend)) + addend;
-    const Value found = atomic(swap, {access.address, b.boolean(true)}, {carried[0], sum.bits()});
-    return Values{found, b.compare(Predicate::Ne, found, carried[0])};
-  });
-  Op& loop = b.fn[b.create(Opcode::While, initial, b.typesOf(initial))];
-  loop.regions = {test, retry};
-  return b.cast(Opcode::Bitcast, loop.results[0], b.fn.element(addend));
 }
 
 Values PtxLowering::loadShared(Transfer::Kind kind, Value address, Scalar word, int count) {

@@ -24,14 +24,6 @@ const char* sumType(const Product& product) { return product.a.element == Scalar
 
 int depthOf(const Product& product) { return kDepthBytes / bytesOf(product.a.element); }
 
-/// The registers of a tile at `first`, varied in `bits` with the first bit fastest.
-Values fragment(const Values& registers, const Layout& layout, Bits first, const std::vector<Bits>& bits) {
-  Values values;
-  for (uint32_t i = 0; i < 1U << bits.size(); ++i)
-    values.push_back(registers[layout.registerOf(first | combine(bits, i))]);
-  return values;
-}
-
 /// The accumulator's bits that one instruction of `columns` columns holds in each thread.
 std::vector<Bits> accumulatorBits(const Product& product, int columns) {
   std::vector<Bits> bits{1, static_cast<Bits>(kWarpRows / 2 * product.n)};
@@ -43,10 +35,6 @@ Values leftFragment(ThreadBuilder& b, const Product& product, const Values& regi
   std::vector<Bits> bits = split(depthOf(product) / 8 - 1);
   bits.insert(bits.end(), {static_cast<Bits>(kWarpRows / 2 * product.k), static_cast<Bits>(depthOf(product) / 2)});
   return b.pack(fragment(registers, product.a.layout, output / product.n * product.k + term, bits));
-}
-
-void assign(Values& registers, const Layout& layout, Bits first, const std::vector<Bits>& bits, const Values& values) {
-  for (uint32_t i = 0; i < values.size(); ++i) registers[layout.registerOf(first | combine(bits, i))] = values[i];
 }
 
 }  // namespace

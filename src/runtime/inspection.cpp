@@ -3,6 +3,7 @@
 #include <mutex>
 #include <optional>
 
+#include "amd/device.h"
 #include "nvidia/driver.h"
 #include "support/error.h"
 
@@ -11,13 +12,30 @@ namespace {
 
 namespace cuda = nvidia::cuda;
 
+[[noreturn]] void refuseCapture() {
+  userError("capturing",
+            "a launch that is checked or interpreted runs on the host, and cannot be part of a CUDA graph");
+}
+
+check::RemoteMemory memoryOnAmd(int ordinal, void* stream) {
+  if (amd::isCapturing(ordinal, stream)) refuseCapture();
+  const auto copy = [=](uint64_t to, uint64_t from, uint64_t bytes) {
+    amd::copyAndWait(ordinal, to, from, bytes, stream);
+  };
+  const auto allocationAt = [](uint64_t address) -> std::optional<check::Range> {
+    void* start = nullptr;
+    size_t bytes = 0;
+    if (!amd::hip::succeeded(amd::hip::api().allocationAt(&start, &bytes, reinterpret_cast<void*>(address))))
+      return std::nullopt;
+    return check::Range{reinterpret_cast<uint64_t>(start), reinterpret_cast<uint64_t>(start) + bytes};
+  };
+  return {copy, allocationAt};
+}
+
 check::RemoteMemory memoryBehind(cuda::Stream stream) {
   int status = cuda::kNotCapturing;
   cuda::check(cuda::api().captureStatus(stream, &status), "describe the stream");
-  if (status != cuda::kNotCapturing) {
-    userError("capturing",
-              "a launch that is checked or interpreted runs on the host, and cannot be part of a CUDA graph");
-  }
+  if (status != cuda::kNotCapturing) refuseCapture();
   const auto copy = [stream](uint64_t to, uint64_t from, uint64_t bytes) {
     cuda::check(cuda::api().copy(to, from, bytes, stream), "copy an argument");
     cuda::check(cuda::api().waitForStream(stream), "copy an argument");
@@ -36,8 +54,8 @@ check::RemoteMemory memoryBehind(cuda::Stream stream) {
 
 class Inspected final : public Executable {
  public:
-  Inspected(ir::Function function, InspectionMode mode, const nvidia::Device* device)
-      : function_(std::move(function)), mode_(mode), device_(device) {}
+  Inspected(ir::Function function, InspectionMode mode, const nvidia::Device* device, int hipDevice)
+      : function_(std::move(function)), mode_(mode), device_(device), hipDevice_(hipDevice) {}
 
   bool launch(const Launch& launch) const override {
     TW_CHECK(launch.inspection != nullptr);
@@ -50,6 +68,7 @@ class Inspected final : public Executable {
       scope.emplace(*device_);
       options.remote = memoryBehind(launch.stream);
     }
+    if (hipDevice_ >= 0) options.remote = memoryOnAmd(hipDevice_, launch.stream);
     std::vector<check::Finding> findings;
     try {
       check::run(function_, launch.grid, argumentsOf(launch), options, findings);
@@ -76,7 +95,8 @@ class Inspected final : public Executable {
 
   ir::Function function_;
   InspectionMode mode_;
-  const nvidia::Device* device_;  ///< Null for the host.
+  const nvidia::Device* device_;  ///< Null unless the memory is on NVIDIA's GPU.
+  int hipDevice_;                 ///< -1 unless it is on AMD's.
 };
 
 /// The checker's speed says nothing of a config. All take equally long, and too long for a second round of trials.
@@ -103,10 +123,12 @@ class InspectingBackend final : public Backend {
       : Backend(mode == InspectionMode::Check ? "checker" : "interpreter"), place_(place), mode_(mode) {
     constexpr std::string_view kGpu = "cuda:";
     if (place.name().starts_with(kGpu)) device_.emplace(std::stoi(place.name().substr(kGpu.size())));
+    constexpr std::string_view kAmdGpu = "hip:";
+    if (place.name().starts_with(kAmdGpu)) hipDevice_ = std::stoi(place.name().substr(kAmdGpu.size()));
   }
 
   std::unique_ptr<Executable> compile(CompileJob job) const override {
-    return std::make_unique<Inspected>(std::move(job.function), mode_, device_ ? &*device_ : nullptr);
+    return std::make_unique<Inspected>(std::move(job.function), mode_, device_ ? &*device_ : nullptr, hipDevice_);
   }
 
   std::unique_ptr<Workbench> workbench(void* stream) const override {
@@ -118,6 +140,7 @@ class InspectingBackend final : public Backend {
   const Backend& place_;
   InspectionMode mode_;
   std::optional<nvidia::Device> device_;
+  int hipDevice_ = -1;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <map>
 
+#include "amd/compile.h"
 #include "ir/printer.h"
 #include "nvidia/compile.h"
 #include "opt/optimize.h"
@@ -62,7 +63,9 @@ Explanation explain(const Kernel& kernel, const Variant& variant) {
     explanation.stages.emplace_back(stage, ir::print(fn, {.locations = true}));
   };
   keep("tile", job.function);
-  if (const std::string architecture = kernel.backend().architecture(); !architecture.empty()) {
+  if (const std::string architecture = kernel.backend().architecture(); amd::isAmd(architecture)) {
+    amd::compile(std::move(job.function), amd::architectureNamed(architecture), job.options, keep, &explanation.facts);
+  } else if (!architecture.empty()) {
     nvidia::compile(std::move(job.function), architecture, job.options, keep, &explanation.facts);
   } else {
     opt::optimize(job.function);

@@ -62,7 +62,7 @@ nvidia::AssemblerPlaces findAssemblerPlaces() {
     }
   }
   places.toolFolders.emplace_back("/usr/local/cuda/bin");
-  for (std::string& folder : split(environmentVariable("PATH"), ':')) places.toolFolders.push_back(std::move(folder));
+  for (std::string& folder : searchPath()) places.toolFolders.push_back(std::move(folder));
   return places;
 }
 
@@ -72,6 +72,8 @@ std::string environmentVariable(const char* name) {
   const char* value = std::getenv(name);
   return value ? value : "";
 }
+
+std::vector<std::string> searchPath() { return split(environmentVariable("PATH"), ':'); }
 
 Settings Settings::fromEnvironment() {
   Settings settings{.cacheFolder = findCacheFolder(),

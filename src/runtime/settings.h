@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "gpu/transformations.h"
 #include "nvidia/assembler.h"
@@ -22,5 +23,7 @@ struct Settings {
 
 /// Empty if it is not set.
 std::string environmentVariable(const char* name);
+/// The folders of PATH.
+std::vector<std::string> searchPath();
 
 }  // namespace tilework::runtime

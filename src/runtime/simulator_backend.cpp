@@ -2,6 +2,7 @@
 
 #include "runtime/gpu_program.h"
 #include "runtime/launch_plan.h"
+#include "runtime/simulated_memory.h"
 #include "runtime/targets.h"
 #include "sim/simulator.h"
 #include "support/error.h"
@@ -46,7 +47,7 @@ class Simulated final : public Executable {
                           .parameters = blocks.parameters.data(),
                           .isCooperative = job_.options.isCooperative,
                           .poll = launch.poll};
-    if (launch.isBounded) simulated.memory = memoryOf(launch);
+    simulated.memory = simulatedMemory(launch, parameters_, program_.recipe);
     module().launch(program_.entry, simulated);
     return true;
   }
@@ -65,21 +66,6 @@ class Simulated final : public Executable {
     const std::lock_guard lock(mutex_);
     if (!module_) module_.emplace(program_.ptx);
     return *module_;
-  }
-
-  std::vector<sim::MemoryRange> memoryOf(const Launch& launch) const {
-    std::vector<sim::MemoryRange> memory;
-    for (size_t i = 0; i < parameters_.size(); ++i) {
-      const Argument& argument = launch.arguments[i];
-      if (argument.begin == argument.end) continue;
-      memory.push_back({parameters_[i].name, reinterpret_cast<const void*>(argument.begin),
-                        argument.end - argument.begin, argument.writable});
-      if (!program_.recipe.readsWholeVectors) continue;
-      for (const uint64_t edge : {argument.begin, argument.end - 1}) {
-        memory.push_back({parameters_[i].name, reinterpret_cast<const void*>(edge / 16 * 16), 16, false});
-      }
-    }
-    return memory;
   }
 
   CompileJob job_;

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "amd/architectures.h"
 #include "nvidia/architectures.h"
 #include "nvidia/driver_api.h"
 #include "support/error.h"
@@ -18,6 +19,8 @@ const auto& hostBackends() {
     auto* all = new std::vector{makeCpuBackend().release(), makeInterpreterBackend().release()};
     for (const nvidia::Architecture& gpu : nvidia::knownArchitectures())
       all->push_back(makeSimulatorBackend(std::string(gpu.name)).release());
+    for (const amd::Architecture& gpu : amd::knownArchitectures())
+      all->push_back(makeAmdSimulatorBackend(std::string(gpu.name)).release());
     return all;
   }();
   return backends;
@@ -61,13 +64,24 @@ int cudaDeviceCount() {
 }
 
 const Backend& cudaBackend(int ordinal) {
-  static std::array<std::atomic<const Backend*>, 256> backends;
+  if (ordinal >= kFirstHipDevice) userError("unknown-target", "there is no GPU {}", ordinal);
+  return gpuBackend(ordinal);
+}
+
+const Backend& gpuBackend(int device) {
+  static std::array<std::atomic<const Backend*>, size_t{2} * kFirstHipDevice> backends;
   static std::mutex mutex;
-  if (ordinal < 0 || ordinal >= std::ssize(backends)) userError("unknown-target", "there is no GPU {}", ordinal);
-  if (const Backend* backend = backends[ordinal]) return *backend;
+  if (device < 0 || device >= std::ssize(backends)) userError("unknown-target", "there is no GPU {}", device);
+  if (const Backend* backend = backends[device]) return *backend;
   const std::lock_guard lock(mutex);
-  if (!backends[ordinal]) backends[ordinal] = makeCudaBackend(ordinal).release();
-  return *backends[ordinal];
+  if (!backends[device])
+    backends[device] =
+        (device < kFirstHipDevice ? makeCudaBackend(device) : makeHipBackend(device - kFirstHipDevice)).release();
+  return *backends[device];
+}
+
+std::string nameOfGpu(int device) {
+  return device < kFirstHipDevice ? strf("cuda:{}", device) : strf("hip:{}", device - kFirstHipDevice);
 }
 
 }  // namespace tilework::runtime

@@ -23,9 +23,17 @@ void selectHostBackend(const Backend& backend);
 int cudaDeviceCount();
 const Backend& cudaBackend(int ordinal);
 
+/// A device's number is its CUDA ordinal, or this plus its HIP ordinal.
+inline constexpr int kFirstHipDevice = 256;
+const Backend& gpuBackend(int device);
+/// Such as "cuda:0" or "hip:1".
+std::string nameOfGpu(int device);
+
 std::unique_ptr<Backend> makeCpuBackend();
 std::unique_ptr<Backend> makeInterpreterBackend();
 std::unique_ptr<Backend> makeSimulatorBackend(std::string architecture);
+std::unique_ptr<Backend> makeAmdSimulatorBackend(std::string architecture);
 std::unique_ptr<Backend> makeCudaBackend(int ordinal);
+std::unique_ptr<Backend> makeHipBackend(int ordinal);
 
 }  // namespace tilework::runtime

@@ -1,5 +1,6 @@
 #include "runtime/translation.h"
 
+#include "amd/architectures.h"
 #include "nvidia/architectures.h"
 #include "nvidia/nvrtc.h"
 #include "runtime/disk_cache.h"
@@ -30,15 +31,18 @@ std::string compileCuda(const Settings& settings, const std::string& source, int
 }  // namespace
 
 frontend::Options frontendOptions(const Backend& backend, int numWarps, bool debug, const Settings& settings) {
-  const int capability =
-      backend.architecture().empty() ? 0 : nvidia::architectureNamed(backend.architecture()).capability;
+  const std::string architecture = backend.architecture();
+  const bool isAmd = amd::isAmd(architecture);
+  const int capability = architecture.empty() || isAmd ? 0 : nvidia::architectureNamed(architecture).capability;
   frontend::Options options{
       .debug = debug || environmentVariable("TRITON_DEBUG") == "1",
       .gpuCapability = capability,
+      .amdArchitecture = isAmd ? architecture : "",
       .numWarps = numWarps,
       .compileCuda = [=](const std::string& source) { return compileCuda(settings, source, capability); }};
   const std::string precision = environmentVariable("TRITON_F32_DEFAULT");
-  if (precision == "ieee") {
+  // As in Triton, AMD's GPUs drop no bits unless they are asked to.
+  if (precision == "ieee" || (isAmd && precision.empty())) {
     options.dotPrecision = ir::DotPrecision::Ieee;
   } else if (precision == "tf32x3") {
     options.dotPrecision = ir::DotPrecision::Tf32x3;

@@ -45,7 +45,7 @@ Member extraMember(Interpreter& in, std::string_view name) {
 }
 
 Member targetMember(Interpreter&, std::string_view name) {
-  return name.starts_with("is_hip") ? answering(name, Object::boolean(false)) : frontend::languageMember(name);
+  return name == "is_hip_cdna4" ? answering(name, Object::boolean(false)) : frontend::languageMember(name);
 }
 
 /// What the modules above import to define their functions with.

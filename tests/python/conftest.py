@@ -2,8 +2,8 @@
 
 A test that takes `target` launches kernels on NumPy arrays as usual and runs once for each target. On "cuda", the
 real GPU, each launch copies the arrays' storages to the device and back. `-k interpreter` picks one target, and
-`@pytest.mark.targets("interpreter", "sm_90a")` limits a test to some, where "sm_90a" stands for any simulated GPU.
-TILEWORK_TEST_TARGETS replaces the list, as in "sm_75,sm_80".
+`@pytest.mark.targets("interpreter", "sm_90a")` limits a test to some, where "sm_90a" stands for any simulated GPU
+of NVIDIA's, and "gfx942" for any of AMD's. TILEWORK_TEST_TARGETS replaces the list, as in "sm_75,sm_80".
 """
 
 import importlib.util
@@ -29,10 +29,14 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "targets(*names): the only targets on which a test runs")
 
 
+def family_of(target):
+    return "sm_90a" if target.startswith("sm_") else "gfx942" if target.startswith("gfx") else target
+
+
 def pytest_generate_tests(metafunc):
     if "target" in metafunc.fixturenames:
         limit = metafunc.definition.get_closest_marker("targets")
-        names = [name for name in TARGETS if not limit or ("sm_90a" if name.startswith("sm_") else name) in limit.args]
+        names = [name for name in TARGETS if not limit or family_of(name) in limit.args]
         metafunc.parametrize("target", names, indirect=True)
 
 

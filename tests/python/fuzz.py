@@ -24,14 +24,16 @@ MOST_DISCARDED = 0.05
 
 def parse():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("targets", help='"all", or some of cpu, sm_90a, checker and cuda (the real GPU), with commas')
+    parser.add_argument(
+        "targets", help='"all", or some of cpu, sm_90a, gfx942, checker and cuda (the real GPU), with commas'
+    )
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("end", type=int, nargs="?", help="the seed after the last (default: only the first is run)")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="processes (default: all cores)")
     parser.add_argument("--seconds", type=float, help="start no seed after this long")
     parser.add_argument("--whole", action="store_true", help="print failing kernels without shrinking them")
     parser.add_argument("--brief", action="store_true", help="print one line for each failure")
-    parser.add_argument("--assemble", action="store_true", help="also pass a simulated GPU's PTX through ptxas")
+    parser.add_argument("--assemble", action="store_true", help="also make machine code for a simulated GPU")
     parser.add_argument("--short", action="store_true", help="write kernels of one statement, loads and stores apart")
     parser.add_argument("--family", choices=FAMILIES.values(), help="write only kernels of this family")
     parser.add_argument("--quick", action="store_true", help="for cpu, have LLVM generate code without optimising")
@@ -40,8 +42,10 @@ def parse():
 
 def targets_present():
     # In a child, since a process that has started the driver cannot fork workers that use it.
-    has_gpu = alone(lambda _: [_core.cuda_device_count() > 0], None) is True and importlib.util.find_spec("torch")
-    return ["cpu", "sm_90a", "checker"] + ["cuda"] * bool(has_gpu)
+    has_gpu = alone(
+        lambda _: [_core.cuda_device_count() + _core.hip_device_count() > 0], None
+    ) is True and importlib.util.find_spec("torch")
+    return ["cpu", "sm_90a", "gfx942", "checker"] + ["cuda"] * bool(has_gpu)
 
 
 def stop_llvm_optimising():

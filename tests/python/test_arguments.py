@@ -19,8 +19,8 @@ ELEMENTS = {
     "float8_e4m3fn": tl.float8e4nv,
     "float8_e5m2": tl.float8e5,
 }
-OUT_OF_BOUNDS = {"interpreter": "out-of-bounds", "sm_90a": "sim-out-of-range"}
-checks_bounds = pytest.mark.targets(*OUT_OF_BOUNDS)
+OUT_OF_BOUNDS = {"interpreter": "out-of-bounds"}
+checks_bounds = pytest.mark.targets("interpreter", "sm_90a", "gfx942")
 
 
 @tilework.jit
@@ -146,7 +146,7 @@ def test_a_kernel_may_reach_its_views_storage_and_no_further(target):
     for at in (-7, 4):
         copy_at[(1,)](view, out, at)
         assert out[0] == 7 + at
-    with fails(OUT_OF_BOUNDS[target]):
+    with fails(OUT_OF_BOUNDS.get(target, "sim-out-of-range")):
         copy_at[(1,)](view, out, 5)
 
 
@@ -188,7 +188,7 @@ def test_a_misaligned_array():
         put[(1,)](np.zeros(9, np.uint8)[1:].view(np.int32), 0)
 
 
-@pytest.mark.targets("interpreter", "cpu", "sm_90a")
+@pytest.mark.targets("interpreter", "cpu", "sm_90a", "gfx942")
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 def test_only_a_cpu_reads_a_misaligned_array(target, dtype):
     """Such as the weights that are mapped from GPT-2's file."""
@@ -201,7 +201,7 @@ def test_only_a_cpu_reads_a_misaligned_array(target, dtype):
 
     values, out = (np.arange(1024) % 5).astype(dtype).reshape(32, 32), np.zeros((32, 32))
     x = np.frombuffer(b"..." + values.tobytes(), dtype, offset=3)
-    if target == "sm_90a":
+    if target not in ("interpreter", "cpu"):
         with fails("misaligned-pointer", "'x'"):
             use[(1,)](x, out, 1000)
     else:
@@ -259,7 +259,7 @@ class TestPyTorch:
         for at in (-7, 4):
             copy_at[(1,)](view, out, at)
             assert out[0] == 7 + at
-        with fails(OUT_OF_BOUNDS[target]):
+        with fails(OUT_OF_BOUNDS.get(target, "sim-out-of-range")):
             copy_at[(1,)](view, out, -8)
 
     def test_tensors_and_parameters_are_read_without_python(self):

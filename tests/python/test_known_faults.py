@@ -219,7 +219,7 @@ def test_a_negative_step_may_be_known_only_at_run_time():
     assert out[0] == 540
 
 
-@pytest.mark.targets("interpreter", "cpu", "sm_90a")
+@pytest.mark.targets("interpreter", "cpu", "sm_90a", "gfx942")
 def test_a_step_of_zero_is_an_error():
     with pytest.raises(tilework.KernelError, match="step is zero"):
         strided_sum[(1,)](np.ones(4, int32), np.zeros(1, int32), 0, 4, 0)
@@ -458,7 +458,8 @@ def test_an_edited_constexpr_global_never_meets_the_old_code_from_disk(target, t
         scope["SCALE"], out = tl.constexpr(scale), np.zeros(1, int32)
         # A new jit function has only the disk to remember by, as in a new process.
         results.append((tilework.jit(scope["kernel"])[(1,)](out).from_disk_cache, out[0]))
-    assert results == [(False, 6), (False, 8), (target != "interpreter", 6)]
+    is_stored = not target.startswith(("interpreter", "gfx"))  # These run the IR itself.
+    assert results == [(False, 6), (False, 8), (is_stored, 6)]
 
 
 def test_a_kernel_compiled_ahead_of_its_launch_gets_floats_in_their_type(target):

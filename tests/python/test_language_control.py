@@ -296,7 +296,7 @@ def test_calls_bind_as_in_python():
     assert compute(f, np.int32(1)) == (123, 421, 15673, 1024)
 
 
-@pytest.mark.targets("interpreter", "cpu", "sm_90a")
+@pytest.mark.targets("interpreter", "cpu", "sm_90a", "gfx942")
 def test_assertions_exist_only_in_debug_mode():
     @tilework.jit
     def f(x):

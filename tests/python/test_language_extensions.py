@@ -88,10 +88,10 @@ def test_ptx_that_is_not_pure_keeps_its_place_among_accesses():
     assert source.tolist() == list(range(-9, 119))
 
 
-def test_only_a_gpu_has_threads(target):
+def test_only_nvidias_gpus_show_their_threads(target):
     ids = "tl.inline_asm_elementwise('mov.u32 $0, %tid.x;', '=r,r', [x], tl.int32, True, 1)"
     expression = f"tl.max({ids}) + 1 - tl.extra.cuda.num_threads()"
-    is_gpu = target not in ("cpu", "interpreter")
+    is_gpu = target.startswith(("sm_", "cuda"))
     assert compute("tl.target_info.cuda_capability_geq(8, 9)") == (is_gpu and target not in ("sm_75", "sm_80", "sm_86"))
     if is_gpu:
         assert compute(expression, np.zeros(256, int32), num_warps=8) == 0
@@ -120,7 +120,7 @@ def test_a_mapped_function_branches_and_loops():
     assert_same(compute(scope["f"], x), np.stack([np.where(a == b, 0, a), np.where(a == b, 1, b + 1)], -1).ravel())
 
 
-@pytest.mark.targets("cpu", "interpreter", "sm_90a")
+@pytest.mark.targets("cpu", "interpreter", "sm_90a", "gfx942")
 def test_printing(target, capfd):
     @tilework.jit
     def kernel(x):

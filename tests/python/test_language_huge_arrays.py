@@ -11,7 +11,7 @@ import tilework.language as tl
 from tilework.tools.tensor_descriptor import TensorDescriptor
 
 # A GPU would be given a copy, where the host backs only the pages that are touched.
-pytestmark = [pytest.mark.usefixtures("target"), pytest.mark.targets("cpu", "interpreter", "sm_90a")]
+pytestmark = [pytest.mark.usefixtures("target"), pytest.mark.targets("cpu", "interpreter", "sm_90a", "gfx942")]
 
 ROWS, PITCH = 64, 2**26 + 2**22
 CORNER = whole_numbers((ROWS, 32), np.int8, limit=50)

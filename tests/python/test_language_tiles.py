@@ -184,7 +184,7 @@ def test_batched_dot(batch):
     assert_same(compute("tl.dot(x, y, z)", x, y, z), x.astype(float32) @ y + z)
 
 
-@pytest.mark.targets("cpu", "sm_90a", "cuda")
+@pytest.mark.targets("cpu", "sm_90a", "gfx942", "cuda")
 @pytest.mark.parametrize("length", [65536, 50_001, 4099])
 def test_a_long_sum_keeps_its_small_terms(target, length):
     @tilework.jit

@@ -26,7 +26,7 @@ def running_totals(x, out, n, rows, TRIPS: tl.constexpr):
             target += n
 
 
-@pytest.mark.targets("cpu", "sm_90a", "cuda")
+@pytest.mark.targets("cpu", "sm_90a", "gfx942", "cuda")
 def test_values_and_assertions_cross_the_cuts(target):
     x = whole_numbers((24, 50), np.int32)
     out = np.zeros_like(x)
@@ -41,7 +41,7 @@ def test_values_and_assertions_cross_the_cuts(target):
             running_totals[(1,)](x, out, 50, 2, len(x), debug=True)
 
 
-@pytest.mark.targets("cpu", "sm_90a", "cuda")
+@pytest.mark.targets("cpu", "sm_90a", "gfx942", "cuda")
 def test_one_long_chain_of_vectors(target):
     @tilework.jit
     def kernel(x, out):

@@ -1,4 +1,4 @@
-"""The two kinds of device, as Triton describes them."""
+"""The kinds of device, as Triton describes them."""
 
 import os
 import time
@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from tilework import _core
-from tilework.runtime.arrays import default_device, pytorch_stream
+from tilework.runtime.arrays import FIRST_HIP_DEVICE, default_device, pytorch_stream, pytorch_uses_hip
 
 # The driver's numbers for them.
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
@@ -20,12 +20,13 @@ _PROPERTIES = {
     "mem_clock_rate": 36,
     "mem_bus_width": 37,
 }
+_HIP_PROPERTIES = dict(zip(_PROPERTIES, (74, 71, 63, 87, 5, 60, 59), strict=True))
 
 
 @dataclass(frozen=True)
 class GPUTarget:
     backend: str
-    """Either "cuda" or "cpu"."""
+    """One of "cuda", "hip" and "cpu"."""
     arch: int | str
     warp_size: int
 
@@ -64,10 +65,10 @@ class CudaDriver(DriverBase):
 
     @staticmethod
     def is_active() -> bool:
-        return _core.cuda_device_count() > 0
+        return not pytorch_uses_hip() and _core.cuda_device_count() > 0
 
     def get_current_device(self) -> int:
-        return max(default_device(), 0)
+        return max(default_device(), 0) % FIRST_HIP_DEVICE
 
     def get_current_stream(self, device: int | None = None) -> int:
         return pytorch_stream(self.get_current_device() if device is None else device)
@@ -97,6 +98,28 @@ class CudaDriver(DriverBase):
         cache.zero_()
 
 
+class HIPDriver(CudaDriver):
+    """PyTorch calls AMD's GPUs "cuda" too."""
+
+    @staticmethod
+    def is_active() -> bool:
+        return pytorch_uses_hip() and _core.hip_device_count() > 0
+
+    def get_device_capability(self, device: int) -> tuple[int, int]:
+        name = _core.hip_architecture(device)
+        return int(name[3:-2]), int(name[-2], 16)
+
+    def get_current_target(self) -> GPUTarget:
+        device = self.get_current_device()
+        return GPUTarget(
+            "hip", _core.hip_architecture(device), _core.hip_attribute(device, _HIP_PROPERTIES["warpSize"])
+        )
+
+    def get_device_properties(self, device: int) -> dict[str, Any]:
+        numbers = {name: _core.hip_attribute(device, number) for name, number in _HIP_PROPERTIES.items()}
+        return {**numbers, "arch": _core.hip_architecture(device)}
+
+
 class _HostEvent:
     """Like a CUDA event, for launches that have finished when they return."""
 
@@ -116,7 +139,7 @@ class CPUDriver(DriverBase):
     @staticmethod
     def is_active() -> bool:
         """Only without a GPU, since some projects insist on exactly one active driver."""
-        return not CudaDriver.is_active()
+        return not CudaDriver.is_active() and not HIPDriver.is_active()
 
     def get_current_stream(self, device: int | None = None) -> int:
         return 0
@@ -138,4 +161,8 @@ class CPUDriver(DriverBase):
         pass
 
 
-backends = {"nvidia": SimpleNamespace(driver=CudaDriver), "cpu": SimpleNamespace(driver=CPUDriver)}
+backends = {
+    "nvidia": SimpleNamespace(driver=CudaDriver),
+    "amd": SimpleNamespace(driver=HIPDriver),
+    "cpu": SimpleNamespace(driver=CPUDriver),
+}

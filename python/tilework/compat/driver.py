@@ -3,12 +3,12 @@
 import sys
 from typing import Any
 
-from tilework.compat.backends import CPUDriver, CudaDriver, DriverBase
+from tilework.compat.backends import CPUDriver, CudaDriver, DriverBase, HIPDriver
 
 driver = sys.modules[__name__]
 """Triton has both a module and an object of this name."""
 
-_CUDA, _CPU = CudaDriver(), CPUDriver()
+_CUDA, _HIP, _CPU = CudaDriver(), HIPDriver(), CPUDriver()
 _chosen: DriverBase | None = None
 
 
@@ -18,7 +18,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"the driver has no attribute {name!r}")
     if name == "active" and _chosen is not None:
         return _chosen
-    return _CUDA if CudaDriver.is_active() else _CPU
+    return _CUDA if CudaDriver.is_active() else _HIP if HIPDriver.is_active() else _CPU
 
 
 def set_active(chosen: DriverBase | None) -> None:

@@ -26,8 +26,15 @@ def cuda_capability_geq(major: int, minor: int = 0) -> bool:
 
 
 def is_hip() -> bool:
-    """Whether it is an AMD GPU, which it never is."""
+    """Whether it is an AMD GPU."""
+    return bool(_core.call_in_kernel(is_hip)) if _core.is_compiling() else current_target().backend == "hip"
+
+
+def is_hip_cdna3() -> bool:
+    """Whether it is a gfx942."""
+    return bool(_core.call_in_kernel(is_hip_cdna3)) if _core.is_compiling() else current_target().arch == "gfx942"
+
+
+def is_hip_cdna4() -> bool:
+    """Whether it is a gfx950, for which there is no target."""
     return False
-
-
-is_hip_cdna3 = is_hip_cdna4 = is_hip

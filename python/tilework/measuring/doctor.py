@@ -56,8 +56,9 @@ def _llvm() -> str:
 
 
 def _gpus() -> str:
-    found = []
-    for index in range(max(1, _core.cuda_device_count())):
+    found = [f"hip:{index} is {_core.hip_architecture(index)}" for index in range(_core.hip_device_count())]
+    # With no GPU at all, asking about the first says why.
+    for index in range(max(0 if found else 1, _core.cuda_device_count())):
         major, minor = (_core.cuda_attribute(index, which) for which in _COMPUTE_CAPABILITY)
         found.append(
             f"cuda:{index} is sm_{major}{minor} with {_core.cuda_attribute(index, _MULTIPROCESSORS)} multiprocessors"
@@ -94,7 +95,7 @@ _CHECKS: dict[str, tuple[Callable[[], str], str]] = {
     "llvm": (_llvm, "Run `pip install llvmlite`, or install libLLVM 16 or later. Check any TILEWORK_LLVM."),
     "gpu": (
         _gpus,
-        "Install NVIDIA's driver for CUDA 12 or later; in a container, pass the GPU through. The CPU needs none.",
+        "Install NVIDIA's driver for CUDA 12 or later, or ROCm; pass the GPU into any container. The CPU needs none.",
     ),
     "assembler": (
         _assembler,

@@ -66,7 +66,7 @@ def _shared(fact: Note) -> Note:
     return _note(fact, "layout", f"{what}, with {f'{ways}-way' if ways > 1 else 'no'} bank conflicts", advice)
 
 
-def _product(fact: Note, instructions: dict[tuple[str, int], str], is_turing: bool) -> Note:
+def _product(fact: Note, instructions: dict[tuple[str, int], str], architecture: str) -> Note:
     what = f"{fact['m']} x {fact['n']} x {fact['k']} product of {fact['element']}"
     if fact["unit"] != "scalar":
         return _note(
@@ -74,11 +74,14 @@ def _product(fact: Note, instructions: dict[tuple[str, int], str], is_turing: bo
             "product",
             f"{what} on the tensor cores: {instructions.get((fact['file'], fact['line']), fact['unit'])}",
         )
-    if fact["element"] == "f64":
+    if architecture.startswith("gfx"):
+        cause = "this GPU has no matrix instruction for its type and size"
+        advice = "Use 16-bit or int8 operands, with at least 16 rows, 16 columns and a depth of 32 bytes."
+    elif fact["element"] == "f64":
         cause, advice = "it is in fp64", "Use fp32 or narrower operands, if their precision is enough."
     elif fact["m"] < 16 or fact["n"] < 8 or fact["k"] * fact["element_bytes"] < 32:
         cause, advice = "it is smaller than one instruction", "Use at least 16 rows, 8 columns and a depth of 32 bytes."
-    elif is_turing:
+    elif architecture == "sm_75":
         cause, advice = "this GPU has none for its type", "Use fp16 or int8 operands."
     else:
         cause, advice = "it asks for full fp32 precision", 'Use input_precision="tf32", or 16-bit operands.'
@@ -136,7 +139,7 @@ def _notes(compiled: CompiledKernel, facts: list[Note], resources: dict[str, Any
         elif fact["kind"] in ("shared", "exchange"):
             yield _shared(fact)
         elif fact["kind"] == "product":
-            yield _product(fact, instructions, compiled._report["architecture"] == "sm_75")
+            yield _product(fact, instructions, compiled._report["architecture"])
         elif fact["kind"] == "role":
             doing = "compute" if fact["role"] == "consumer" else f"load ahead, on {fact['threads']} of their threads"
             yield _note(

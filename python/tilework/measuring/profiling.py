@@ -44,7 +44,7 @@ class _Session:
             tally = None
         self.pauses.append((start, (time.time_ns() - start) / 1e9, False))
         kind, _, index = compiled.target.partition(":")
-        return tally, launch.is_tuned, int(index) if kind == "cuda" else None
+        return tally, launch.is_tuned, int(index) if kind in ("cuda", "hip") else None
 
     def receive(self, launch: Launch) -> None:
         native = launch.native

@@ -5,8 +5,9 @@ from typing import Any
 
 HOST = -1
 ANY_DEVICE = -2
-_LEGACY_STREAM = 1
-_ON_GPU = (2, 13)  # DLPack's kDLCUDA and kDLCUDAManaged
+FIRST_HIP_DEVICE = 256
+"""A device's number is its CUDA ordinal, or this plus its HIP ordinal."""
+_DEFAULT_STREAMS = {2: 1, 13: 1, 10: 0}  # How DLPack spells them for kDLCUDA, kDLCUDAManaged and kDLROCM.
 
 
 class Placeholder:
@@ -51,7 +52,7 @@ def describe(array: Any) -> Any:
     kind = getattr(device, "type", None)
     if kind not in ("cpu", "cuda", None):
         return f"kernels cannot run on the device '{device}'"
-    place = ANY_DEVICE if device is None or kind is None else HOST if kind == "cpu" else device.index
+    place = ANY_DEVICE if device is None or kind is None else HOST if kind == "cpu" else _number_of(device.index)
     try:
         storage = owner.untyped_storage() if hasattr(owner, "untyped_storage") else None
         extent = None if storage is None else (storage.data_ptr(), storage.nbytes())
@@ -71,10 +72,19 @@ def geometry(array: Any) -> Any:
     return "this kernel needs an array with a shape and strides, not only an address"
 
 
+def pytorch_uses_hip() -> bool:
+    """Whether PyTorch is imported and built for ROCm, where its "cuda" devices are AMD's."""
+    return bool(getattr(getattr(sys.modules.get("torch"), "version", None), "hip", None))
+
+
+def _number_of(ordinal: int) -> int:
+    return ordinal + FIRST_HIP_DEVICE if pytorch_uses_hip() else ordinal
+
+
 def _export(array: Any) -> Any:
     kind, device = array.__dlpack_device__()
     # The library makes this stream wait until the array is ready.
-    stream = (current_stream(array, device) or _LEGACY_STREAM) if kind in _ON_GPU else None
+    stream = (current_stream(array, device) or _DEFAULT_STREAMS[kind]) if kind in _DEFAULT_STREAMS else None
     try:
         try:
             return array.__dlpack__(stream=stream, max_version=(1, 0), copy=False)
@@ -92,6 +102,7 @@ def pytorch_stream(device: int) -> int:
 
 def current_stream(array: Any, device: int) -> int | None:
     """The stream on which the array's library queues its work; None if it does not tell, as JAX does not."""
+    device %= FIRST_HIP_DEVICE
     if array is None or hasattr(array, "data_ptr"):
         return pytorch_stream(device)
     if any(base.__module__.partition(".")[0] == "cupy" for base in type(array).__mro__):
@@ -102,7 +113,7 @@ def current_stream(array: Any, device: int) -> int | None:
 def default_device() -> int:
     """For a launch whose arguments do not say: PyTorch's current GPU if it has used one, else the host."""
     torch = sys.modules.get("torch")
-    return int(torch.cuda.current_device()) if torch is not None and torch.cuda.is_initialized() else HOST
+    return _number_of(torch.cuda.current_device()) if torch is not None and torch.cuda.is_initialized() else HOST
 
 
 def fill_with_zeros(array: Any) -> None:

@@ -11,13 +11,14 @@ from tilework.errors import kernel_error
 
 _Call = tuple[Callable[[], Any], dict[str, Any]]
 """A weak reference to a kernel, and arguments and options by name."""
+_BINARIES = {"ptx": "cubin", "llir": "hsaco"}
 
 
 class CompiledKernel:
     """One variant of a kernel.
 
-    For a simulated GPU, ptxas runs when one of the assembler's results is first read. Targets other than GPUs have
-    zeros and empty text there.
+    For a simulated GPU, ptxas or LLVM runs when one of the assembler's results is first read. Targets other than GPUs
+    have zeros and empty text there.
     """
 
     _first_call: _Call = (lambda: None, {})
@@ -120,7 +121,7 @@ class CompiledKernel:
 
     @property
     def asm(self) -> Mapping[str, Any]:
-        """The code by stage: "tile" everywhere, and "ptx" and "cubin" for a GPU."""
+        """The code by stage: "tile" everywhere, "ptx" and "cubin" for NVIDIA's GPUs, "llir" and "hsaco" for AMD's."""
         return _Stages(self)
 
     @property
@@ -164,12 +165,12 @@ class _Stages(Mapping[str, Any]):
     def __init__(self, kernel: CompiledKernel) -> None:
         self._kernel = kernel
         self._listings = dict(kernel._report["listings"])
-        self._names = ["tile", *self._listings, *(["cubin"] if "ptx" in self._listings else [])]
+        self._names = ["tile", *self._listings, *(_BINARIES[name] for name in self._listings if name in _BINARIES)]
 
     def __getitem__(self, stage: str) -> Any:
         if stage == "tile":
             return self._kernel._variant.tile_ir()
-        if stage == "cubin" and stage in self:
+        if stage in _BINARIES.values() and stage in self:
             return self._kernel._assembly["cubin"]
         return self._listings[stage]
 

@@ -1,4 +1,6 @@
-"""LLVM through llvmlite. The CPU target imports this when a kernel first misses the disk cache."""
+"""LLVM through llvmlite. The CPU and AMD targets import this when a kernel first misses the disk cache."""
+
+from functools import cache
 
 try:
     from llvmlite import binding  # type: ignore[import-untyped]
@@ -12,8 +14,21 @@ binding.initialize_native_target()
 binding.initialize_native_asmprinter()
 
 
+@cache
+def _start_amd_target() -> None:
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    try:
+        binding.Target.from_triple("amdgcn-amd-amdhsa")
+    except RuntimeError as error:
+        raise ImportError("its LLVM was built without the AMDGPU target") from error
+
+
 def compile_object(text: str, triple: str) -> bytes:
-    machine = binding.Target.from_triple(triple).create_target_machine(opt=2, reloc="pic", codemodel="small")
+    triple, _, processor = triple.partition("--")
+    if processor:
+        _start_amd_target()
+    machine = binding.Target.from_triple(triple).create_target_machine(processor, opt=2, reloc="pic", codemodel="small")
     # A module must go before its context does.
     with machine, binding.create_context() as context, binding.parse_assembly(text, context) as module:
         module.verify()

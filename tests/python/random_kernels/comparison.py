@@ -104,7 +104,7 @@ def launch(function, kernel, target):
 def run(function, kernel, target, assemble=False):
     storages, compiled = launch(function, kernel, target)
     if assemble and compiled and target != "cpu":
-        assert compiled.asm["cubin"]
+        assert compiled.asm["hsaco" if target.startswith("gfx") else "cubin"]
     return storages
 
 

@@ -1,8 +1,8 @@
-#include "cpu/conversions.h"
+#include "llvm/conversions.h"
 
 #include "opt/narrow_floats.h"
 
-namespace tilework::cpu {
+namespace tilework::llvm {
 namespace {
 
 using namespace ir;
@@ -19,18 +19,18 @@ X widenThroughHalf(X x) {
   return withNan.as(Scalar::F16).cast(Opcode::FCast, Scalar::F32) * 256;
 }
 
-Value floatCast(VectorBuilder& b, X x, const Type& type, Rounding rounding) {
+Value floatCast(Builder& b, bool convertsF16, X x, const Type& type, Rounding rounding) {
   const Scalar from = x.element();
   const Scalar to = type.element;
   const bool nearest = rounding == Rounding::NearestEven;
   if (from == to && !isFloat8(to)) return x;
   if (from == Scalar::F32) {
-    if (to == Scalar::F64 || (to == Scalar::F16 && nearest && b.isa.convertsF16())) return {};
+    if (to == Scalar::F64 || (to == Scalar::F16 && nearest && convertsF16)) return {};
     return narrowByHand(x, to, rounding);
   }
   if (to == Scalar::F32) {
     if (from == Scalar::F64) return nearest ? Value{} : truncateToSingle(x, false);
-    if (from == Scalar::BF16 || !b.isa.convertsF16()) return widenByHand(x);
+    if (from == Scalar::BF16 || !convertsF16) return widenByHand(x);
     return from == Scalar::F16 ? Value{} : widenThroughHalf(x);
   }
   const X single = from == Scalar::F64 ? truncateToSingle(x, true) : x.cast(Opcode::FCast, Scalar::F32);
@@ -48,12 +48,12 @@ X sumRoundedToOdd(X product, X addend) {
 
 }  // namespace
 
-Value throughWiderFloats(VectorBuilder& b, Opcode code, const Type& type, const Values& operands,
+Value throughWiderFloats(Builder& b, bool convertsF16, Opcode code, const Type& type, const Values& operands,
                          const Attributes& attrs) {
-  const X x = b(operands[0]);
+  const X x(b, operands[0]);
   const uint64_t sign = uint64_t{1} << (bitsOf(x.element()) - 1);
   switch (code) {
-    case Opcode::FCast: return floatCast(b, x, type, static_cast<Rounding>(attrs[0]));
+    case Opcode::FCast: return floatCast(b, convertsF16, x, type, static_cast<Rounding>(attrs[0]));
     case Opcode::FNeg: return (x.bits() ^ sign).as(type.element);
     case Opcode::FAbs: return (x.bits() & ~sign).as(type.element);
     case Opcode::SToF:
@@ -64,10 +64,10 @@ Value throughWiderFloats(VectorBuilder& b, Opcode code, const Type& type, const 
   Values widened;
   for (const Value operand : operands) widened.push_back(b.cast(Opcode::FCast, operand, wide));
   if (code == Opcode::Fma && type.element == Scalar::BF16) {
-    return sumRoundedToOdd(b(widened[0]) * widened[1], b(widened[2])).cast(Opcode::FCast, type.element);
+    return sumRoundedToOdd(X(b, widened[0]) * widened[1], X(b, widened[2])).cast(Opcode::FCast, type.element);
   }
   if (!isFloat(type.element)) return b.emit(code, type, widened, attrs);
   return b.cast(Opcode::FCast, b.emit(code, type.with(wide), widened, attrs), type.element);
 }
 
-}  // namespace tilework::cpu
+}  // namespace tilework::llvm

@@ -1,13 +1,13 @@
-// The part of VectorBuilder that expands elementwise ops.
+#include "llvm/legalizer.h"
+
 #include <cmath>
 #include <utility>
 
-#include "cpu/conversions.h"
-#include "cpu/vector_builder.h"
 #include "ir/scalar.h"
+#include "llvm/conversions.h"
 #include "opt/math.h"
 
-namespace tilework::cpu {
+namespace tilework::llvm {
 
 using namespace ir;
 using X = Expression;
@@ -41,40 +41,39 @@ Value legalizeBoolean(Builder& b, Opcode code, const Type& type, const Values& o
 
 }  // namespace
 
-X VectorBuilder::unguarded(Opcode code, const Type& type, const Values& operands) {
-  return (*this)(fn[create(code, operands, {type})].result());
+X Legalizer::unguarded(Opcode code, const Type& type, const Values& operands) {
+  return {b_, b_.fn[b_.create(code, operands, {type})].result()};
 }
 
-Value VectorBuilder::simplify(Opcode code, const Type& type, const Values& operands, const Attributes& attrs) {
-  if (const Value simpler = Simplifier::simplify(code, type, operands, attrs)) return simpler;
+Value Legalizer::expand(Opcode code, const Type& type, const Values& operands, const Attributes& attrs) {
   if (!has(code, kElementwise) || code == Opcode::Select || code == Opcode::Bitcast) return {};
-  const Scalar from = fn.element(operands[0]);
-  if (from == Scalar::I1) return legalizeBoolean(*this, code, type, operands, attrs);
-  if (!isFloat(from) && !isFloat(type.element)) return legalizeInteger(code, operands);
+  const Scalar from = b_.fn.element(operands[0]);
+  if (from == Scalar::I1) return legalizeBoolean(b_, code, type, operands, attrs);
+  if (!isFloat(from) && !isFloat(type.element)) return expandInteger(code, operands);
   if (isNarrowFloat(from) || isNarrowFloat(type.element) || code == Opcode::FCast) {
-    return throughWiderFloats(*this, code, type, operands, attrs);
+    return throughWiderFloats(b_, processor_.convertsF16, code, type, operands, attrs);
   }
-  return legalizeFloat(code, type, operands, attrs);
+  return expandFloat(code, type, operands, attrs);
 }
 
-Value VectorBuilder::legalizeInteger(Opcode code, const Values& operands) {
-  const X a(*this, operands.front());
-  const X b(*this, operands.back());
+Value Legalizer::expandInteger(Opcode code, const Values& operands) {
+  const X a(b_, operands.front());
+  const X b(b_, operands.back());
   if (code >= Opcode::DivS && code <= Opcode::RemU) return divide(code, a, b);
   if (code < Opcode::Shl || code > Opcode::ShrU) return {};
   const int width = bitsOf(a.element());
-  if (ranges[b].nonNegative() && ranges[b].high < width) return {};
-  if (code == Opcode::ShrS) return unguarded(code, fn.type(a), {a, b.apply(Opcode::MinU, width - 1)});
+  if (b_.ranges[b].nonNegative() && b_.ranges[b].high < width) return {};
+  if (code == Opcode::ShrS) return unguarded(code, b_.fn.type(a), {a, b.apply(Opcode::MinU, width - 1)});
   const X inRange = b.compare(Predicate::LeU, width - 1);
-  return unguarded(code, fn.type(a), operands).where(inRange, 0);
+  return unguarded(code, b_.fn.type(a), operands).where(inRange, 0);
 }
 
-Value VectorBuilder::divide(Opcode code, X a, X b) {
-  const Type& type = fn.type(a);
+Value Legalizer::divide(Opcode code, X a, X b) {
+  const Type& type = b_.fn.type(a);
   const bool isSigned = code == Opcode::DivS || code == Opcode::RemS;
   const bool isQuotient = code == Opcode::DivS || code == Opcode::DivU;
 
-  const auto known = fn.constantInt(b);
+  const auto known = b_.fn.constantInt(b);
   if (known && *known != 0 && *known != -1) return {};
 
   // Dividing by 1 apart also keeps every other quotient below the sign bit.
@@ -92,7 +91,7 @@ Value VectorBuilder::divide(Opcode code, X a, X b) {
   return result.unless(isTrivial, isQuotient ? a * b : a.like(0));
 }
 
-Value VectorBuilder::toInteger(Opcode code, const Type& type, X x) {
+Value Legalizer::toInteger(Opcode code, const Type& type, X x) {
   const bool isSigned = code == Opcode::FToS;
   const double limit = std::ldexp(1.0, bitsOf(type.element) - (isSigned ? 1 : 0));
   const uint64_t largest = truncateTo(type.element, ~uint64_t{0}) >> (isSigned ? 1 : 0);
@@ -107,23 +106,23 @@ Value VectorBuilder::toInteger(Opcode code, const Type& type, X x) {
   return bounded.where(x.equals(x), 0);
 }
 
-Value VectorBuilder::legalizeFloat(Opcode code, const Type& type, const Values& operands, const Attributes& attrs) {
-  const X x(*this, operands[0]);
+Value Legalizer::expandFloat(Opcode code, const Type& type, const Values& operands, const Attributes& attrs) {
+  const X x(b_, operands[0]);
   if (opt::canExpandMath(code)) {
-    const bool outer = std::exchange(splitsFma_, !isa.hasFma());
-    const Value result = opt::expandMath(*this, code, operands);
+    const bool outer = std::exchange(splitsFma_, !processor_.hasFma);
+    const Value result = opt::expandMath(b_, code, operands, processor_.hasFastExp2);
     splitsFma_ = outer;
     return result;
   }
   switch (code) {
     case Opcode::Fma: return splitsFma_ ? x * operands[1] + operands[2] : Value{};
-    case Opcode::Rsqrt: return x.like(1).apply(Opcode::FDiv, apply(Opcode::Sqrt, {x}, {1}), {1});
+    case Opcode::Rsqrt: return x.like(1).apply(Opcode::FDiv, b_.apply(Opcode::Sqrt, {x}, {1}), {1});
     case Opcode::FMin:
-    case Opcode::FMax: return extreme(fn, code == Opcode::FMax, attrs[0] != 0, x, (*this)(operands[1]));
+    case Opcode::FMax: return extreme(b_.fn, code == Opcode::FMax, attrs[0] != 0, x, X(b_, operands[1]));
     case Opcode::FToS:
     case Opcode::FToU: return toInteger(code, type, x);
     default: return {};
   }
 }
 
-}  // namespace tilework::cpu
+}  // namespace tilework::llvm
