@@ -22,6 +22,10 @@ def choose(gpu, cpu, otherwise):
     return gpu if ON_GPU else cpu if NAME == "cpu" else otherwise
 
 
+def multiprocessors():
+    return torch.cuda.get_device_properties("cuda").multi_processor_count if ON_GPU else 3
+
+
 def random(*shape, dtype=np.float32):
     if ON_GPU:
         return torch.randn(shape, device="cuda", dtype=getattr(torch, np.dtype(dtype).name))

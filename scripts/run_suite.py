@@ -28,6 +28,15 @@ def triton(checkout: Path, has_gpu: bool) -> Suite:
     return Suite(checkout / "python/test", ["unit/language"], options)
 
 
+def gluon(checkout: Path, has_gpu: bool) -> Suite:
+    """The tutorials for Ampere and Hopper."""
+    folder = checkout / "python/tutorials/gluon"
+    files = sorted(file.name for file in folder.glob("0[1-578]-*.py"))
+    if not has_gpu:
+        os.environ["TILEWORK_TARGET"] = "sm_90a"
+    return Suite(folder, files, [])
+
+
 def liger(checkout: Path, has_gpu: bool) -> Suite:
     """An operator is a module under `ops` that has a file of tests with its name."""
     operators = checkout / "src/liger_kernel/ops"
@@ -52,7 +61,7 @@ def cutile(checkout: Path, has_gpu: bool) -> Suite:
     return Suite(checkout / "test", files, options)
 
 
-SUITES = {suite.__name__: suite for suite in (triton, liger, fla, cutile)}
+SUITES = {suite.__name__: suite for suite in (triton, gluon, liger, fla, cutile)}
 
 
 def cases_that_failed(verdicts: Path) -> list[str]:

@@ -25,13 +25,14 @@ enum class Tag : uint8_t { Value, Tuple, Descriptor, None, Bool, Int, Float, DTy
 uint64_t word(Tag tag, uint64_t payload = 0) { return payload << 8 | static_cast<uint64_t>(tag); }
 uint64_t word(Tag tag, DType type) { return word(tag, static_cast<uint64_t>(type.pointerDepth() << 8 | type.code())); }
 
-enum class Wrapper : uint8_t { None, Constexpr, Descriptor, NumPyScalar };
+enum class Wrapper : uint8_t { None, Constexpr, Descriptor, DescriptorWithLayout, NumPyScalar };
 
 Wrapper wrapperOf(nb::handle value) {
   static TypeTable<Wrapper> wrappers;
   return wrappers.get(Py_TYPE(value.ptr()), [&] {
     if (std::string_view(Py_TYPE(value.ptr())->tp_name).ends_with("constexpr")) return Wrapper::Constexpr;
-    if (isInstanceNamed(value, "TensorDescriptor")) return Wrapper::Descriptor;
+    if (isInstanceNamed(value, "TensorDescriptor"))
+      return nb::hasattr(value.type(), "_in_kernel") ? Wrapper::DescriptorWithLayout : Wrapper::Descriptor;
     return isInstanceNamed(value, "numpy.generic") ? Wrapper::NumPyScalar : Wrapper::None;
   });
 }
@@ -107,6 +108,14 @@ void ArgumentReader::readValue(nb::handle value, frontend::Signature* described)
   if (PyFloat_Check(value.ptr())) return readFloat(PyFloat_AS_DOUBLE(value.ptr()), described);
   const Wrapper wrapper = wrapperOf(value);
   if (wrapper == Wrapper::Descriptor) return readDescriptor(value, described);
+  if (wrapper == Wrapper::DescriptorWithLayout) {
+    static const nb::handle kLayout = intern("layout");
+    encodeObject(nb::getattr(value, kLayout));
+    readDescriptor(value, described);
+    if (described)
+      described->back().object = constantArgument(value.attr("_in_kernel")(toPython(described->back().dtype))).object;
+    return;
+  }
   if (wrapper == Wrapper::NumPyScalar) {
     const nb::object plain = value.attr("item")();
     if (wrapperOf(plain) == Wrapper::None) return readValue(plain, described);

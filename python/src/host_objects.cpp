@@ -141,7 +141,7 @@ Object convert(nb::handle value, int depth) {
   if (PyModule_Check(raw)) return opaque(value);
   if (std::optional<Object> native = fromCallable(value)) return std::move(*native);
   if (const std::optional<DType> dtype = dtypeOf(value)) return *dtype;
-  if (isA(value, classes().block)) return fromBlockType(value);
+  if (isA(value, classes().block)) return nb::hasattr(value, "layout") ? opaque(value) : fromBlockType(value);
   if (isA(value, classes().pointer) && isA(value.attr("element_ty"), classes().block)) {
     return fromBlockType(value.attr("element_ty"), true);
   }

@@ -34,7 +34,12 @@ nb::object call(nb::handle callee, const nb::args& positional, const nb::kwargs&
   for (const auto [name, argument] : keywords) {
     arguments.keywords.emplace_back(utf8Of(name), fromPython(argument));
   }
-  return toPython(evaluator.call(fromPython(callee), std::move(arguments)));
+  try {
+    return toPython(evaluator.call(fromPython(callee), std::move(arguments)));
+  } catch (const Error& error) {
+    Tracing::current().lastError = error;
+    throw;
+  }
 }
 
 nb::object attribute(nb::handle self, const char* name) {

@@ -25,6 +25,8 @@ class Tracing {
 
   frontend::Host& host;
   const uint64_t serial;
+  /// Of a call from Python. Its place and its notes would not survive the way back through Python's exception.
+  mutable std::optional<Error> lastError;
 
  private:
   const Tracing* outer_;

@@ -78,13 +78,14 @@ void probe(std::string_view json, const std::vector<check::Shown>& values, const
 
 }  // namespace
 
-Inspector::Inspector() {
+Inspector::Inspector(bool isExplicit) : isExplicit_(isExplicit) {
   const std::string interpret = runtime::environmentVariable("TRITON_INTERPRET");
-  interprets_ = interpret == "1" || interpret == "true" || interpret == "True" || interpret == "on";
+  interprets_ = !isExplicit && (interpret == "1" || interpret == "true" || interpret == "True" || interpret == "on");
   if (!isChecking && !runtime::environmentVariable("TILEWORK_CHECK_LOG").empty()) helper("session", "join_command")();
 }
 
-const runtime::Backend& Inspector::inspect(const runtime::Backend& place, const Call& call, runtime::Launch& launch) {
+const runtime::Backend& Inspector::inspect(const runtime::Backend& place, const Call& call,
+                                           runtime::Launch& launch) const {
   runtime::Inspection inspection{.findsNans = findsNans, .probe = probe};
   if (isChecking) inspection.report = report;
   const nb::list layouts(helper("layouts", "layouts_of")(call.named()));
@@ -92,14 +93,17 @@ const runtime::Backend& Inspector::inspect(const runtime::Backend& place, const 
     inspection.layouts[nb::cast<std::string>(item[0])] = {nb::cast<check::Index>(item[1]),
                                                           nb::cast<check::Index>(item[2]), nb::cast<int>(item[3])};
   }
-  const InspectionMode mode = inspection.report ? InspectionMode::Check : InspectionMode::Interpret;
+  const InspectionMode mode = isExplicit_  ? InspectionMode::Simulate
+                              : isChecking ? InspectionMode::Check
+                                           : InspectionMode::Interpret;
   launch.inspection = std::make_shared<const runtime::Inspection>(std::move(inspection));
   return runtime::inspectingBackend(place, mode);
 }
 
-frontend::Options Inspector::adapt(frontend::Options options, const runtime::Launch& launch) {
+frontend::Options Inspector::adapt(frontend::Options options, const runtime::Launch& launch) const {
   if (!launch.inspection) return options;
   options.debug = true;
+  if (isExplicit_) return options;
   options.marksForChecker = launch.inspection->report != nullptr;
   options.hasProbes = !options.marksForChecker;
   return options;

@@ -9,8 +9,8 @@ namespace tilework::python {
 /// Needs the GIL.
 class Inspector {
  public:
-  /// Reads the environment.
-  Inspector();
+  /// Reads the environment. An explicit kernel is checked on the simulator, and never interpreted.
+  explicit Inspector(bool isExplicit = false);
 
   /// The back end for a launch whose arrays are on `place`.
   const runtime::Backend& route(const runtime::Backend& place, const Call& call, runtime::Launch& launch) const {
@@ -19,7 +19,7 @@ class Inspector {
   }
 
   /// Adds what the front end must leave for the launch's inspection, if it has one.
-  static frontend::Options adapt(frontend::Options options, const runtime::Launch& launch);
+  frontend::Options adapt(frontend::Options options, const runtime::Launch& launch) const;
   /// The back end whose name keys a result of tuning, so that none from the checker serves real launches.
   static const runtime::Backend& tunedOn(const runtime::Backend& place);
 
@@ -28,8 +28,9 @@ class Inspector {
   static inline bool findsNans = false;
 
  private:
-  static const runtime::Backend& inspect(const runtime::Backend& place, const Call& call, runtime::Launch& launch);
+  const runtime::Backend& inspect(const runtime::Backend& place, const Call& call, runtime::Launch& launch) const;
 
+  bool isExplicit_;
   bool interprets_;
 };
 

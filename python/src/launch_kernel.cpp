@@ -9,6 +9,7 @@
 #include "gpu/warp_count.h"
 #include "inspection.h"
 #include "launchable.h"
+#include "runtime/targets.h"
 #include "runtime/translation.h"
 #include "support/error.h"
 #include "support/stopwatch.h"
@@ -135,7 +136,10 @@ int warpsFor(nb::handle self, const Call& call, const runtime::Backend& backend,
 
 class KernelStage final : public Stage {
  public:
-  explicit KernelStage(nb::handle self) : parameters_(readParameters(self)) {}
+  explicit KernelStage(nb::handle self)
+      : parameters_(readParameters(self)),
+        isExplicit_(nb::cast<bool>(self.attr("_is_explicit"))),
+        inspector_(isExplicit_) {}
 
   const ParameterList& parameters() const override { return parameters_; }
 
@@ -143,8 +147,9 @@ class KernelStage final : public Stage {
     SignatureKey key;
     ArgumentReader reader(constants_, prepared.launch, key);
     reader.read(call);
-    const runtime::Backend& backend =
-        call.target ? *call.target : inspector_.route(reader.place(prepared.streams), call, prepared.launch);
+    const runtime::Backend& usual = call.target ? *call.target : reader.place(prepared.streams);
+    const runtime::Backend& place = isExplicit_ ? runtime::explicitBackend(usual) : usual;
+    const runtime::Backend& backend = call.target ? place : inspector_.route(place, call, prepared.launch);
     const LaunchOptions options = readOptions(call, backend);
     options.addTo(key);
     key.add(reinterpret_cast<uintptr_t>(&backend));
@@ -179,7 +184,7 @@ class KernelStage final : public Stage {
 
   void forgetInstances() override {
     latest_ = nullptr;
-    inspector_ = {};
+    inspector_ = Inspector(isExplicit_);
     std::exchange(instances_, {});
   }
 
@@ -198,7 +203,7 @@ class KernelStage final : public Stage {
     runtime::Settings settings = currentSettings(options);
     const bool debug = options.debug || nb::bool_(nb::getattr(self, "debug"));
     const frontend::Options frontendOptions = runtime::frontendOptions(backend, options.numWarps, debug, settings);
-    Translation translation = translate(self, description.signature, Inspector::adapt(frontendOptions, launch));
+    Translation translation = translate(self, description.signature, inspector_.adapt(frontendOptions, launch));
     if (nb::cast<bool>(self.attr("_has_repr"))) {
       const nb::object nameFor = nb::module_::import_("tilework.compat.signatures").attr("name_for");
       translation.function.name = nb::cast<std::string>(nameFor(self, call.named()));
@@ -209,7 +214,8 @@ class KernelStage final : public Stage {
                                   .maxRegisters = options.maxRegisters,
                                   .fuseMultiplyAdd = options.fuseMultiplyAdd.value_or(usuallyFuses),
                                   .overrides = options.overrides,
-                                  .isCooperative = options.isCooperative};
+                                  .isCooperative = options.isCooperative,
+                                  .isExplicit = isExplicit_};
     auto kernel = std::make_shared<runtime::Kernel>(std::move(translation.function), backend, gpuOptions,
                                                     std::move(settings), description.allowed);
     auto made =
@@ -223,6 +229,7 @@ class KernelStage final : public Stage {
   };
 
   ParameterList parameters_;
+  bool isExplicit_;
   Inspector inspector_;
   nb::dict constants_;
   std::unordered_map<std::string, std::shared_ptr<Instance>, Hash, std::equal_to<>> instances_;

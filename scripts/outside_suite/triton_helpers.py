@@ -10,10 +10,10 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import pytest
-import torch
 
 from outside_suite.verdicts import COMPILER_TEXT, CPU_PRINTING, Excluded
 from tilework.compat import knobs
+from tilework.compat.libtriton import CublasLt
 
 _FILES = {"triton._internal_testing": "_internal_testing.py", "triton.tools.mxfp": "tools/mxfp.py"}
 
@@ -36,23 +36,6 @@ def run_filecheck(*_: Any) -> None:
     raise Excluded(COMPILER_TEXT)
 
 
-class CublasLt:
-    """The reference for some products."""
-
-    def __init__(self, workspace: Any = None) -> None:
-        pass
-
-    def matmul(self, left: torch.Tensor, right: torch.Tensor, out: torch.Tensor) -> None:
-        if left.is_cuda and left.itemsize == 1:
-            # Tests that round to fp8 need the tensor cores' own sums, which are what Triton asks of cuBLAS.
-            one = torch.ones((), device=left.device)
-            product = torch._scaled_mm(left, right.T, one, one, out_dtype=torch.float32, use_fast_accum=True)
-        else:
-            product = left.float() @ right.float().T
-        largest = torch.finfo(out.dtype).max
-        out.copy_(product.clamp(-largest, largest))
-
-
 def prepare(item: pytest.Function, monkeypatch: pytest.MonkeyPatch) -> None:
     if getattr(item.module, "cublas", True) is None:
         monkeypatch.setattr(item.module, "cublas", CublasLt())
@@ -73,8 +56,6 @@ def _prepare_child_processes(item: pytest.Item, monkeypatch: pytest.MonkeyPatch)
 def install(package: Path) -> None:
     # The helpers ask this only to learn whether descriptors work, which they do on every target.
     vars(knobs.nvidia).setdefault("ptxas", SimpleNamespace(version="12.8"))
-    vars(importlib.import_module("triton._C").libtriton)["nvidia"] = SimpleNamespace(cublas=sys.modules[__name__])
-    sys.modules["triton._C.libtriton"] = importlib.import_module("triton._C").libtriton
     for name, file in _FILES.items():
         spec = importlib.util.spec_from_file_location(name, package / file)
         assert spec and spec.loader

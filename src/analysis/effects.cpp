@@ -47,7 +47,9 @@ Aliases::Aliases(const Function& fn) : fn_(fn) {
   while (propagate(Function::bodyId())) {
   }
   walk(fn, Function::bodyId(), [&](OpId id) {
-    if (has(fn[id].code, kWrites) && accessedPointer(fn[id])) written_ |= classes_.get(accessedPointer(fn[id]));
+    const Op& op = fn[id];
+    if (op.code == Opcode::BulkStore || (has(op.code, kWrites) && accessedPointer(op)))
+      written_ |= classes_.get(op.operands[0]);
   });
 }
 

@@ -73,6 +73,7 @@ Range rangeAfter(Opcode code, Scalar type, Range a, Range b) {
     case Opcode::SExt: return a.low == 0 && a.high <= 1 ? Range{-1, 1} : a;  // A true i1 extends to -1.
     case Opcode::Trunc:
     case Opcode::Hint:
+    case Opcode::Convert:
     case Opcode::Splat:
     case Opcode::Broadcast:
     case Opcode::Reshape:

@@ -72,7 +72,7 @@ class Demands {
   bool uniform(Value value) const { return !fn_.type(value).isTile() || uniform_.get(value); }
 
   void access(const Op& op) {
-    const Value data = op.operands.back();
+    const Value data = op.operands[op.code == Opcode::AtomicCas ? 3 : 2];
     const bool vectors = fn_.type(data).size() > 1;
     const int roles = (has(op.code, kReads) ? kRead : 0) | (has(op.code, kWrites) ? kWritten : 0);
     ask(op.operands[0], {roles | kInAddress, vectors ? kVectorBytes : 1});

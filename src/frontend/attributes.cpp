@@ -23,14 +23,6 @@ constexpr std::string_view kTileMethods =
     "split "
     "sqrt sqrt_rn squeeze store sum topk trans unsqueeze view xor_sum ";
 
-Object tupleOf(const ir::Shape& shape) {
-  Objects extents;
-  for (const int extent : shape) extents.push_back(Object::integer(extent));
-  return Object::tuple(std::move(extents));
-}
-
-Object tupleOf(const std::vector<Tile>& tiles) { return Object::tuple({tiles.begin(), tiles.end()}); }
-
 Found methodOf(const Object& self, Found function) {
   return function ? Found(Method{std::move(*function), self}) : std::nullopt;
 }
@@ -83,6 +75,7 @@ Found ofBlockType(const BlockType& type, std::string_view name) {
   if (name == "element_ty" || name == "scalar") return type.element;
   if (name == "shape") return tupleOf(type.shape);
   if (name == "numel") return Object::integer(ir::elementCount(type.shape));
+  if (name == "nbytes") return Object::integer(ir::elementCount(type.shape) * type.element.bytes());
   return std::nullopt;
 }
 
@@ -107,6 +100,14 @@ Found ofTuple(const Tuple& tuple, std::string_view name) {
 
 }  // namespace
 
+Object tupleOf(const ir::Shape& shape) {
+  Objects extents;
+  for (const int extent : shape) extents.push_back(Object::integer(extent));
+  return Object::tuple(std::move(extents));
+}
+
+Object tupleOf(const std::vector<Tile>& tiles) { return Object::tuple({tiles.begin(), tiles.end()}); }
+
 Found nativeAttribute(ir::Builder& b, const Object& object, std::string_view name) {
   if (const auto* tile = object.as<Tile>()) return ofTile(b, *tile, name);
   if (const auto* dtype = object.as<DType>()) return ofDType(*dtype, name);
@@ -118,6 +119,10 @@ Found nativeAttribute(ir::Builder& b, const Object& object, std::string_view nam
 }
 
 Found findAttribute(Context& context, const Object& object, std::string_view name) {
+  if (const Tile* tile = object.as<Tile>(); tile != nullptr && name == "type") {
+    if (const Object layout = context.layouts.of(context, tile->id); !layout.is<None>())
+      return context.call(attribute(context, layout, "_type_of"), {{tile->dtype, tupleOf(tile->shape)}});
+  }
   if (Found found = nativeAttribute(context.b, object, name)) return found;
   const Tuple* tuple = object.as<Tuple>();
   if (name == "type" || (tuple != nullptr && !tuple->type.is<None>())) return context.host.attribute(object, name);

@@ -14,4 +14,7 @@ std::optional<Object> findAttribute(Context& context, const Object& object, std:
 /// Throws if there is none.
 Object attribute(Context& context, const Object& object, std::string_view name);
 
+Object tupleOf(const ir::Shape& shape);
+Object tupleOf(const std::vector<lang::Tile>& tiles);
+
 }  // namespace tilework::frontend

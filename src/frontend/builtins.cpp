@@ -44,7 +44,8 @@ Builtin::Builtin(std::string_view name, std::string_view signature, Handler hand
 }
 
 std::optional<Object> languageMember(std::string_view name) {
-  static const Registry kLanguage("tl.", {tileBuiltins(), mathBuiltins(), memoryBuiltins(), compileTimeBuiltins()});
+  static const Registry kLanguage(
+      "tl.", {tileBuiltins(), mathBuiltins(), memoryBuiltins(), compileTimeBuiltins(), explicitBuiltins()});
   if (std::optional<Object> builtin = kLanguage.find(name)) return builtin;
   if (const std::optional<lang::DType> dtype = lang::DType::parse(name)) return Object(*dtype);
   return preludeFunction(name);

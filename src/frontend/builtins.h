@@ -34,6 +34,7 @@ Builtins tileBuiltins();
 Builtins mathBuiltins();
 Builtins memoryBuiltins();
 Builtins compileTimeBuiltins();
+Builtins explicitBuiltins();
 Builtins pythonBuiltins();
 Builtins descriptorMethods();
 

@@ -196,7 +196,7 @@ Builtins compileTimeBuiltins() {
       {"is_hip_cdna3", "",
        [](const Call& call) { return Object::boolean(call.context.options.amdArchitecture == "gfx942"); }},
       {"cuda_capability_geq", "major minor?", hasCapability},
-      {"num_warps", "", [](const Call& call) { return Object::integer(call.context.options.numWarps); }},
+      {"num_warps", "", [](const Call& call) { return Object::integer(call.context.numWarps); }},
       {"tensor", "*arguments", onlyAType},
       {"tensor_descriptor", "*arguments", onlyAType},
   };

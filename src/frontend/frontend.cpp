@@ -1,5 +1,6 @@
 #include "frontend/frontend.h"
 
+#include "frontend/attributes.h"
 #include "frontend/evaluator.h"
 #include "ir/verifier.h"
 #include "lang/odd_shapes.h"
@@ -15,7 +16,7 @@ lang::Tile addParameter(ir::Function& fn, std::string name, DType dtype) {
   return {fn.addParameter({std::move(name)}, dtype.scalar()), dtype};
 }
 
-lang::Window addDescriptor(ir::Builder& b, const std::string& name, const Argument& argument) {
+Object addDescriptor(ir::Builder& b, const std::string& name, const Argument& argument) {
   lang::Window parts{.base = addParameter(b.fn, name, argument.dtype.pointer()),
                      .block = lang::checkedShape({argument.blockShape.begin(), argument.blockShape.end()}),
                      .padsWithNan = argument.padsWithNan};
@@ -25,7 +26,12 @@ lang::Window addDescriptor(ir::Builder& b, const std::string& name, const Argume
   for (size_t axis = 0; axis < parts.block.size(); ++axis) {
     parts.strides.push_back(addParameter(b.fn, strf("{}.stride{}", name, axis), DType::Int64));
   }
-  return lang::makeDescriptor(b, std::move(parts));
+  const lang::Window window = lang::makeDescriptor(b, std::move(parts));
+  if (!argument.object) return window;
+  const Tuple& aggregate = *argument.object->as<Tuple>();
+  Objects fields{window.base, tupleOf(window.extents), tupleOf(window.strides)};
+  fields.insert(fields.end(), aggregate.items.begin() + std::ssize(fields), aggregate.items.end());
+  return Object::tuple(std::move(fields), aggregate);
 }
 
 Object addArray(ir::Builder& b, const std::string& name, const Argument& argument) {

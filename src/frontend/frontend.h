@@ -21,12 +21,13 @@ struct Argument {
   enum class Kind : uint8_t { Value, Descriptor, Constant, Tuple, Array };
 
   Kind kind = Kind::Value;
-  lang::DType dtype;                     ///< Of a value, or of a descriptor's or an array's elements.
-  ir::Shape blockShape;                  ///< Of a descriptor.
-  bool padsWithNan = false;              ///< Of a descriptor.
-  std::shared_ptr<const Object> object;  ///< Of a constant.
-  std::vector<Argument> items;           ///< Of a tuple, or the extents and then the strides of an array.
-  std::vector<std::string> fields;       ///< Of a named tuple.
+  lang::DType dtype;         ///< Of a value, or of a descriptor's or an array's elements.
+  ir::Shape blockShape;      ///< Of a descriptor.
+  bool padsWithNan = false;  ///< Of a descriptor.
+  /// Of a constant. A descriptor may have an aggregate here, whose first three fields get its base, shape and strides.
+  std::shared_ptr<const Object> object;
+  std::vector<Argument> items;      ///< Of a tuple, or the extents and then the strides of an array.
+  std::vector<std::string> fields;  ///< Of a named tuple.
 
   /// A run-time scalar or pointer.
   static Argument value(lang::DType dtype) { return {.dtype = dtype}; }

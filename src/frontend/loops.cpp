@@ -85,9 +85,11 @@ ir::RegionId Evaluator::makeLoopBody(const ast::Statement& loop, Carried& carrie
   while (true) {
     countSteps(std::ssize(flow.variables));
     std::vector<ir::Type> types = trip.counterTypes;
-    for (const ir::Value value : carried.initialValues()) types.push_back(b.fn.type(value));
+    const ir::Values initial = carried.initialValues();
+    for (const ir::Value value : initial) types.push_back(b.fn.type(value));
     Objects beforeTrip;
     const ir::RegionId body = b.makeRegion(types, [&](const ir::Values& args) {
+      for (size_t i = 0; i < initial.size(); ++i) layouts.carry(args[trip.counterTypes.size() + i], initial[i]);
       flow.variables = beforeTrip = carried.holding(std::span(args).subspan(trip.counterTypes.size()));
       if (trip.begin) trip.begin(args);
       execute(loop.body);

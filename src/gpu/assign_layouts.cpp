@@ -1,6 +1,7 @@
 // Values that must share a layout (the operands and result of an elementwise op, what a loop carries) form a group.
-// Products choose their groups' layouts first, then the remaining groups from the largest down, each by its
-// accesses; every choice spreads through transposes, broadcasts and reductions to the groups that have none yet.
+// Products and the kernel's pins choose their groups' layouts first, then the remaining groups from the largest down,
+// each by its accesses; every choice spreads through transposes, broadcasts and reductions to the groups that have none
+// yet.
 //
 // A tile built from indices, scalars and broadcasts belongs to no group. It is *recomputed* in each layout that uses
 // it, which leaves at most its small inputs to convert.
@@ -70,8 +71,18 @@ class LayoutAssignment {
     return op.operands.empty() ? Shape{} : fn_.shape(op.operands[0]);
   }
 
+  std::optional<Layout> pinOf(const Op& op) const {
+    if ((op.code != Opcode::Convert && op.code != Opcode::CopyAsync) || op.attrs.empty()) return std::nullopt;
+    return layoutOfThreads(fn_.shape(op.operands[0]), op.attrs, team_.lanes);
+  }
+
   void group(OpId id) {
-    const Op& op = fn_[id];
+    Op& op = fn_[id];
+    // A producer that repeats a pinned part of an address may have other warps than the pin is for.
+    if (op.code == Opcode::Convert && std::ssize(op.attrs) != log2Of(team_.threads())) {
+      op.code = Opcode::Reshape;
+      op.attrs.clear();
+    }
     if (has(op.code, kControl) || op.code == Opcode::MmaWait) {
       for (size_t i = 0; i < op.results.size(); ++i) {
         const Values passed = op.code == Opcode::MmaWait ? Values{op.operands[i]} : analysis::carriedValues(fn_, op, i);
@@ -92,7 +103,7 @@ class LayoutAssignment {
     }
     if (op.code == Opcode::Mma) return unite(nodeOf(id), op.operands[2]);
     if (op.code == Opcode::Gather) return unite(nodeOf(id), op.operands[1]);
-    if (movesElements(op.code) && op.code != Opcode::Reshape) return;
+    if (op.code == Opcode::Convert || (movesElements(op.code) && op.code != Opcode::Reshape)) return;
     for (const Value operand : op.operands) unite(nodeOf(id), operand);
   }
 
@@ -105,6 +116,10 @@ class LayoutAssignment {
         if (layouts_.try_emplace(find(nodeOf(id)), productOf(fn_[id]).layout).second)
           seeded.push_back(find(nodeOf(id)));
       }
+    }
+    for (const OpId id : ops_) {
+      const std::optional<Layout> pin = pinOf(fn_[id]);
+      if (pin && layouts_.try_emplace(find(nodeOf(id)), *pin).second) seeded.push_back(find(nodeOf(id)));
     }
     for (const size_t root : seeded) spread(root);
 
@@ -130,6 +145,7 @@ class LayoutAssignment {
   Layout ownChoice(OpId id) {
     const Op& op = fn_[id];
     if (op.code == Opcode::CopyIn) return copyLayout(op);
+    if (op.code == Opcode::CopyAsync) return AccessPattern(fn_, alignments_, op).coalesced(team_);
     if (analysis::accessedPointer(op)) return layoutForAccesses(id);
     return defaultLayout(workShape(id));
   }
@@ -241,6 +257,7 @@ class LayoutAssignment {
   Layout workLayout(OpId id) {
     const Op& op = fn_[id];
     const Shape shape = workShape(id);
+    if (const std::optional<Layout> pin = pinOf(op)) return *pin;
     if (op.code == Opcode::Mma) return productOf(op).layout;
     if (op.code == Opcode::CopyIn) return copyLayout(op);
     if (op.code == Opcode::Recall) {  // Each thread reads what it copied.
@@ -249,7 +266,8 @@ class LayoutAssignment {
     }
     if (op.code == Opcode::Split && !isTile(op.result())) return blockedLayout(shape, 0, 2, team_);
     Layout layout = groupLayout(nodeOf(id), shape);
-    if (analysis::accessedPointer(op)) return AccessPattern(fn_, alignments_, op).bestFrom(layout);
+    if (analysis::accessedPointer(op) && !schedule_.options.isExplicit)
+      return AccessPattern(fn_, alignments_, op).bestFrom(layout);
     if (op.code == Opcode::Scan && !suitsScan(layout, axisBits(shape, op.attr(0)))) return defaultLayout(shape);
     if (op.code == Opcode::TensorStore) return chooseStoreBox(schedule_.tensorMaps[op.attr(0)], layout);
     return layout;
@@ -296,7 +314,7 @@ class LayoutAssignment {
 
   void settleOperands(OpId id) {
     Op& op = fn_[id];
-    if (isRecomputed(id)) return;
+    if (isRecomputed(id) || (op.code == Opcode::Convert && !recomputed_.get(op.operands[0]))) return;
     if (!workShape(id).empty()) {
       const Layout work = schedule_.opLayouts[id];
       for (size_t i = 0; i < op.operands.size(); ++i) {
@@ -334,6 +352,9 @@ class LayoutAssignment {
       op = {definer->code, definer->operands, {}, definer->attrs};
     }
     if (definer != nullptr) op.location = definer->location;
+    if (op.code == Opcode::Convert && schedule_.options.isExplicit)
+      schedule_.remark(op.location,
+                       strf("this {} is converted to the layout that a use needs", toString(fn_.type(value))));
     const OpId made = fn_.addOp(std::move(op));
     schedule_.opLayouts[made] = layout;
     for (size_t i = 0; i < (recomputed_.get(value) ? definer->results.size() : 1); ++i) {

@@ -2,11 +2,13 @@
 // Rings need none: their signals order them.
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "analysis/effects.h"
 #include "analysis/nesting.h"
 #include "analysis/views.h"
 #include "gpu/passes.h"
+#include "gpu/shared_uses.h"
 
 namespace tilework::gpu {
 
@@ -17,7 +19,7 @@ namespace {
 class Barriers {
  public:
   explicit Barriers(Schedule& schedule)
-      : schedule_(schedule), fn_(schedule.fn), nesting_(fn_), aliases_(fn_), views_(fn_) {}
+      : schedule_(schedule), fn_(schedule.fn), nesting_(fn_), aliases_(fn_), views_(fn_), uses_(schedule, nesting_) {}
 
   void run() {
     for (size_t role = 0; role < schedule_.roles.size(); ++role) {
@@ -29,18 +31,14 @@ class Barriers {
  private:
   struct Access {
     OpId op;
-    OpId loop;  ///< The outermost loop that has started a new trip since, if any.
+    OpId loop;             ///< The outermost loop that has started a new trip since, if any.
+    int lacks = kBarrier;  ///< What of a Sync has not come since, and could matter.
 
     auto operator<=>(const Access&) const = default;
   };
   using Pending = std::set<Access>;
 
-  struct Span {
-    int begin = 0;
-    int end = 0;
-  };
-
-  Span spanOf(int buffer) const {
+  SharedSpan spanOf(int buffer) const {
     const Buffer& held = schedule_.buffers[buffer];
     return {held.offset, held.offset + held.slotBytes()};
   }
@@ -51,11 +49,11 @@ class Barriers {
   }
 
   /// What the op writes first, or for a product what it reads, outside the rings.
-  std::vector<Span> sharedSpans(OpId id) const {
+  std::vector<SharedSpan> sharedSpans(OpId id) const {
     const Op& op = fn_[id];
     if (const Scratch* scratch = blockScratch(id)) return {{scratch->offset, scratch->offset + scratch->bytes()}};
     if (op.code == Opcode::SharedStore) return {spanOf(op.attr(0))};
-    std::vector<Span> spans;
+    std::vector<SharedSpan> spans;
     for (int index = 0; index < std::ssize(schedule_.products); ++index) {
       const Product& product = schedule_.products[index];
       // An asynchronous product reads until it is waited for.
@@ -69,14 +67,14 @@ class Barriers {
   }
 
   bool sharedConflict(OpId earlier, OpId later) const {
+    if (schedule_.options.isExplicit) {
+      const SharedUse use = uses_.of(later);
+      return use.needsBarrierAfter(uses_.of(earlier)) ||
+             (use.is(SharedUse::kSignals) && analysis::accessedPointer(fn_[earlier]));
+    }
     if (fn_[later].code == Opcode::MmaWait) return false;
     if (fn_[later].code == Opcode::Mma && fn_[earlier].code != Opcode::SharedStore) return false;
-    for (const Span& a : sharedSpans(earlier)) {
-      for (const Span& b : sharedSpans(later)) {
-        if (a.begin < b.end && b.begin < a.end) return true;
-      }
-    }
-    return false;
+    return overlap(sharedSpans(earlier), sharedSpans(later));
   }
 
   /// The step in bytes between the elements of a pointer tile that has only one long axis, if it is a constant.
@@ -149,9 +147,13 @@ class Barriers {
     int sync = 0;
     for (const Access& access : pending) {
       const Op& earlier = fn_[access.op];
-      if (sharedConflict(access.op, id) || globalConflict(access, id)) sync |= kBarrier;
+      if ((access.lacks & kPublish) != 0 && op.code == Opcode::BulkLoad &&
+          overlap(uses_.of(access.op).spans, uses_.of(id).spans))
+        sync |= kBarrier | kPublish;
       if (access.op == id && op.code == Opcode::TensorStore && !isOtherProgram(access))
         sync |= kBarrier | kFinishStores;
+      if ((access.lacks & kBarrier) == 0) continue;
+      if (sharedConflict(access.op, id) || globalConflict(access, id)) sync |= kBarrier;
       const bool bothGlobal = analysis::accessedPointer(earlier) && analysis::accessedPointer(op);
       if (bothGlobal && (hasOrder(op, MemoryOrder::Release) || hasOrder(earlier, MemoryOrder::Acquire)))
         sync |= kBarrier;
@@ -160,10 +162,11 @@ class Barriers {
   }
 
   void passBarrier(Pending& pending, int sync) const {
-    if ((sync & kBarrier) == 0) return;
-    std::erase_if(pending, [&](const Access& access) {
-      return fn_[access.op].code != Opcode::TensorStore || (sync & kFinishStores) != 0;
-    });
+    if (sync == 0) return;
+    for (Access access : std::exchange(pending, {})) {
+      if (fn_[access.op].code != Opcode::TensorStore || (sync & kFinishStores) != 0) access.lacks &= ~sync;
+      if (access.lacks != 0) pending.insert(access);
+    }
   }
 
   Pending visit(RegionId region, Pending pending) {
@@ -175,14 +178,18 @@ class Barriers {
         pending.merge(other);
       } else if (op.code == Opcode::AwaitCopies) {
         passBarrier(pending, kBarrier);
+      } else if (op.code == Opcode::Fence) {
+        passBarrier(pending, kPublish);
+      } else if (op.code == Opcode::Fork || op.code == Opcode::Rejoin) {
+        passBarrier(pending, kBarrier | kPublish);
       } else if (analysis::isLoop(op)) {
         pending = visitLoop(id, std::move(pending));
       } else if (op.code == Opcode::Barrier || has(op.code, kReads) || has(op.code, kWrites) ||
-                 !sharedSpans(id).empty()) {
+                 !sharedSpans(id).empty() || !uses_.of(id).spans.empty()) {
         passBarrier(pending, syncs_[id]);
         syncs_[id] |= syncNeeded(id, pending);
         passBarrier(pending, syncs_[id] | (blockScratch(id) != nullptr ? kBarrier : 0));
-        pending.insert({id});
+        pending.insert({id, {}, uses_.of(id).is(SharedUse::kLeavesFence) ? kBarrier | kPublish : kBarrier});
       }
     }
     return pending;
@@ -225,6 +232,7 @@ class Barriers {
   analysis::Nesting nesting_;
   analysis::Aliases aliases_;
   analysis::Views views_;
+  SharedUses uses_;
   Table<OpId, int> syncs_;
 };
 

@@ -106,6 +106,13 @@ Layout blockedLayout(const Shape& shape, int axis, int run, Team team) {
           {firstWarp, order.end()}};
 }
 
+Layout layoutOfThreads(const Shape& shape, std::span<const int64_t> threads, int lanes) {
+  const auto firstWarp = threads.begin() + log2Of(lanes);
+  Layout layout{0, {threads.begin(), firstWarp}, {firstWarp, threads.end()}};
+  layout.registers = static_cast<Bits>(elementCount(shape) - 1) & ~unionOf(layout.threads());
+  return layout;
+}
+
 Layout blockedWithinWarps(const Shape& shape, int axis, int run, const Layout& like) {
   std::vector<Bits> order = spreadingOrder(shape, axis, run);
   std::erase_if(order, [&](Bits bit) { return (bit & unionOf(like.warps)) != 0; });

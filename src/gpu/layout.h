@@ -16,6 +16,7 @@
 #include <bit>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -73,7 +74,11 @@ struct Team {
 /// Each thread holds runs of `run` along `axis`; lanes and then warps continue along it, and then along the other axes.
 Layout blockedLayout(const ir::Shape& shape, int axis, int run, Team team);
 
-/// The same, but with the elements of each warp kept as `like` has them, so that converting needs no block barrier.
+/// The layout with these images of the bits of a thread's index.
+Layout layoutOfThreads(const ir::Shape& shape, std::span<const int64_t> threads, int lanes);
+
+/// The same as a blocked layout, but with the elements of each warp kept as `like` has them, so that converting needs
+/// no block barrier.
 Layout blockedWithinWarps(const ir::Shape& shape, int axis, int run, const Layout& like);
 
 /// For an op that only moves elements, the index bit of its operand that a bit of its result's index stands for, or 0.

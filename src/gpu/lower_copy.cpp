@@ -124,9 +124,7 @@ void Lowering::copyToShared(Value /*address*/, const GlobalAccess& /*from*/, int
 bool Lowering::copyPiece(const Op& op, const Layout& layout, const SharedTile& tile) {
   std::vector<Bits> vector = AccessPattern(tiles, alignments_, op).vectorIn(layout);
   const int elementBytes = tile.layout.elementBytes;
-  for (size_t i = 0; i < vector.size(); ++i) {
-    if (tile.layout.offsetOf(vector[i]) != static_cast<Bits>(elementBytes << i)) vector.resize(i);
-  }
+  vector.erase(std::ranges::mismatch(vector, tile.layout.contiguousBits()).in1, vector.end());
   const int bytes = elementBytes << vector.size();
   const Value isOwner = b.noneOf(thread, layout.copyBits());
   if (bytes < 4 || tiles.constantBits(op.operands[2]) != 0U) {

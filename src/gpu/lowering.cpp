@@ -9,13 +9,18 @@ using namespace ir;
 
 Lowering::Lowering(const Schedule& scheduled, ThreadBuilder& builder)
     : schedule(scheduled), tiles(scheduled.fn), b(builder), alignments_(tiles), aliases_(tiles) {
+  const auto renames = [&](const Op& op) {
+    return op.code == Opcode::Transpose ||
+           (op.code == Opcode::Convert && schedule.layouts.get(op.operands[0]) == schedule.layouts.get(op.result()));
+  };
   walk(tiles, Function::bodyId(), [&](OpId id) {
     const Op& op = tiles[id];
     synchronises_ |= analysis::synchronises(op);
     if (op.code != Opcode::Mma || schedule.products[op.attr(0)].unit != Product::Warp) return;
     for (const int side : {0, 1}) {
       Value tile = op.operands[side];
-      while (const Op* renaming = tiles.definer(tile, Opcode::Transpose)) tile = renaming->operands[0];
+      for (const Op* source = tiles.definer(tile); source != nullptr && renames(*source); source = tiles.definer(tile))
+        tile = source->operands[0];
       operandSides_[tile] = side;
     }
   });
@@ -30,7 +35,11 @@ void Lowering::run() {
     define(parameter, {b.fn.addParameter(tiles.parameters[i], tiles.element(parameter))});
   }
   startKernel();
-  schedule.roles.size() == 1 ? lowerRole(0) : lowerRoles();
+  if (schedule.roles.size() == 1) return lowerRole(0);
+  for (const OpId id : tiles.body().ops) {
+    if (tiles[id].code != Opcode::Roles) lower(id);
+  }
+  dispatchRoles();
 }
 
 void Lowering::lowerRole(size_t index) {
@@ -52,10 +61,7 @@ void Lowering::lowerRole(size_t index) {
   });
 }
 
-void Lowering::lowerRoles() {
-  for (const OpId id : tiles.body().ops) {
-    if (tiles[id].code != Opcode::Roles) lower(id);
-  }
+void Lowering::dispatchRoles() {
   const auto branchFor = [&](size_t index) {
     return [this, index] {
       lowerRole(index);
@@ -121,6 +127,7 @@ bool Lowering::isShownInTrace(const Op& op) const {
     case Opcode::Store:
     case Opcode::Atomic: return tiles.type(op.operands[0]).isTile();
     case Opcode::Turn: return schedule.takesTurns && op.attr<TurnStep>(0) == TurnStep::Wait;
+    case Opcode::Mbarrier: return op.attr<MbarrierStep>(0) == MbarrierStep::Wait;
     case Opcode::CopyIn:
     case Opcode::TensorLoad:
     case Opcode::TensorStore:
@@ -128,6 +135,10 @@ bool Lowering::isShownInTrace(const Op& op) const {
     case Opcode::MmaWait:
     case Opcode::RingWait:
     case Opcode::AwaitCopies:
+    case Opcode::CopyAsync:
+    case Opcode::BulkLoad:
+    case Opcode::BulkStore:
+    case Opcode::AwaitStores:
     case Opcode::Sync: return true;
     default: return false;
   }
@@ -168,6 +179,7 @@ void Lowering::lowerUntraced(OpId id) {
     case Opcode::AtomicCas: lowerAtomic(id, layout); break;
     case Opcode::CopyIn: lowerCopyIn(op, layout); break;
     case Opcode::Realign: lowerRealign(op); break;
+    case Opcode::InShared: define(op.result(), valuesOf(op.operands[0])); break;
 
     case Opcode::Reduce: lowerReduce(id, layout); break;
     case Opcode::Scan: lowerScan(id, layout); break;

@@ -62,6 +62,8 @@ class Lowering {
   virtual void syncRole() = 0;
   virtual void startKernel() {}
 
+  /// Sends each warp to its role, with `lowerRole`, if there are several.
+  virtual void dispatchRoles();
   /// Surrounds the code of the current role.
   virtual void runRole(const std::function<void()>& code) { code(); }
   /// Lowers the ops of rings, the copy engine and the tensor cores, and those on shared buffers.
@@ -84,6 +86,7 @@ class Lowering {
   void defineAll(const ir::Values& values, const ir::Values& flat);
   ir::Values flatten(const ir::Values& values);
   const Role& role() const { return schedule.roles[roleIndex]; }
+  void lowerRole(size_t index);
 
   // ---- lower_memory.cpp ----
   /// The address of a buffer's slot for a use of its ring.
@@ -100,6 +103,10 @@ class Lowering {
   /// side.
   std::vector<Bits> fragmentOrderOf(ir::Value tile) const;
 
+  // ---- lower_copy.cpp ----
+  /// Copies from global memory, and says whether the data passed through registers.
+  bool copyPiece(const ir::Op& op, const Layout& layout, const SharedTile& tile);
+
   const Schedule& schedule;
   const ir::Function& tiles;
   ThreadBuilder& b;
@@ -114,8 +121,6 @@ class Lowering {
   ir::Values lowerBody(ir::RegionId region, const ir::Values& flatArguments);
   /// Whether loops and branches pass the tile on in whole words, rather than in a register for each element.
   bool travelsPacked(ir::Value value) const;
-  void lowerRole(size_t index);
-  void lowerRoles();
   bool isShownInTrace(const ir::Op& op) const;
   void lower(ir::OpId id);
   void lowerUntraced(ir::OpId id);
@@ -136,8 +141,6 @@ class Lowering {
   void lowerCopyIn(const ir::Op& op, const Layout& layout);
   void lowerRealign(const ir::Op& op);
 
-  /// Whether the data passed through registers.
-  bool copyPiece(const ir::Op& op, const Layout& layout, const SharedTile& tile);
   /// Passes tiles through the op's scratch, if it has one.
   std::vector<ir::Values> exchange(ir::OpId id, std::vector<ir::Values> tilesToMove);
   void lowerScalarProduct(const ir::Op& op);

@@ -16,6 +16,7 @@ int share(int registers, int threads) { return registers / threads / kRegisterSt
 void crowdMultiprocessor(Schedule& schedule, const ir::Type& tile) {
   const int registers = share(schedule.chip.registersPerMultiprocessor, schedule.chip.threadsPerMultiprocessor);
   if (2 * tile.size() > int64_t{registers} * schedule.threads() || schedule.options.maxRegisters > 0) return;
+  if (schedule.pins.occupancy > 0) return;
   if (!schedule.chooses(Transformation::Crowd, !schedule.options.hints.hasFewPrograms)) return;
   schedule.registersAtLaunch = registers;
   schedule.remark({}, strf("limited to {} registers, so that more blocks fit", registers));
@@ -26,7 +27,10 @@ bool Occupancy::trades() const {
   return schedule_.roles[0].team.warps % group == 0 && schedule_.roles[1].team.warps == group;
 }
 
-int Occupancy::producerNeeds() const { return !schedule_.roles[1].oneThread ? 56 : schedule_.isPaired() ? 40 : 24; }
+int Occupancy::producerNeeds() const {
+  if (schedule_.pins.producerRegisters > 0) return schedule_.pins.producerRegisters;
+  return !schedule_.roles[1].oneThread ? 56 : schedule_.isPaired() ? 40 : 24;
+}
 
 int Occupancy::atLaunch(int blocks) const {
   return share(schedule_.chip.registersPerMultiprocessor / blocks, schedule_.threads());
@@ -39,6 +43,7 @@ int Occupancy::forConsumer(int blocks) const {
 }
 
 int Occupancy::blocksFor(int registers, int sharedBytes) const {
+  if (schedule_.pins.occupancy > 0) return schedule_.pins.occupancy;
   const Chip& chip = schedule_.chip;
   int blocks = std::clamp(chip.sharedBytesPerMultiprocessor / (sharedBytes + chip.sharedBytesReserved), 1, kMostBlocks);
   // The assembler wants each instruction to fit in the registers that a thread starts with.
@@ -76,6 +81,7 @@ void Occupancy::shareRegisters(Schedule& schedule, int blocks) {
   consumer.registers = std::min({occupancy.forConsumer(blocks), most, enough});
   const int left = atLaunch * schedule.threads() - consumer.registers * consumer.team.threads();
   producer.registers = std::min(share(left, producer.team.threads()), atLaunch);
+  if (schedule.pins.producerRegisters > 0) producer.registers = schedule.pins.producerRegisters;
 }
 
 }  // namespace tilework::gpu

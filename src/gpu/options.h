@@ -22,6 +22,7 @@ struct Options {
   Hints hints;
   bool isCooperative = false;  ///< All programs run at once, each in a block of its own.
   bool isTraced = false;       ///< The function has the parameters of gpu/trace.h.
+  bool isExplicit = false;     ///< The kernel schedules itself, even if it has none of the ops for that.
 
   bool allows(Transformation transformation) const { return overrides.allows(transformation); }
 };

@@ -53,6 +53,9 @@ void staggerProducts(Schedule& schedule);
 /// Waits for each asynchronous product as late as possible, and holds back the release of the slots that it reads.
 void placeWaits(Schedule& schedule);
 
+/// Makes a role of each region of a `fork`. It computes for itself what it can of the scalars around it.
+void separateWorkers(Schedule& schedule);
+
 /// Gives every tile a layout, recomputing index arithmetic in each layout that needs it and converting the rest.
 void assignLayouts(Schedule& schedule);
 

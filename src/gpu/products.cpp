@@ -159,6 +159,7 @@ void chooseWarps(Schedule& schedule) {
   const Chip& chip = schedule.chip;
   const analysis::Nesting nesting(schedule.fn);
   Team team{schedule.options.numWarps, chip.lanes};
+  const bool keepsWarps = schedule.isPinned || schedule.pins.consumerWarps > 0;
 
   if (const int64_t words = productWords(schedule.fn, nesting); words > 0) {
     int fewestRows = INT32_MAX;
@@ -175,7 +176,7 @@ void chooseWarps(Schedule& schedule) {
     // The producer needs room in the block, and registers.
     while (team.threads() == chip.threadsPerBlock || (team.warps > 2 * chip.warpsPerGroup && starves()))
       team.warps /= 2;
-    if (schedule.isPinned) team.warps = schedule.options.numWarps;
+    if (keepsWarps) team.warps = schedule.options.numWarps;
     schedule.consumerRegisters = registers();
     if (team.warps != schedule.options.numWarps) {
       schedule.remark(

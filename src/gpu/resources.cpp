@@ -1,6 +1,6 @@
-// Shared memory, from offset 0: the rings' buffers, the staging of tensor stores, a pool for buffers and scratch whose
-// lives do not overlap, each warp's own scratch, and the rings' signals. Rings on the two sides of a branch share
-// their memory.
+// Shared memory, from offset 0: the rings' buffers, the staging of tensor stores, a pool for buffers, allocations and
+// scratch whose lives do not overlap, each warp's own scratch, the rings' signals and the workers' mailbox. Rings on
+// the two sides of a branch share their memory.
 #include <algorithm>
 #include <map>
 #include <set>
@@ -9,6 +9,8 @@
 #include "analysis/nesting.h"
 #include "gpu/occupancy.h"
 #include "gpu/passes.h"
+#include "gpu/pins.h"
+#include "gpu/places.h"
 #include "gpu/scratch.h"
 #include "gpu/tensor_boxes.h"
 
@@ -45,14 +47,14 @@ class Allocator {
     planScratches(schedule_);
     collectLeases();
     packLeases();
-    const int limit = schedule_.chip.sharedBytesPerBlock;
+    const int limit = sharedBytesLimit(schedule_);
     int slots = std::clamp(requestedStages(), 2, kMostSlots);
     setLoopSlots(slots);
     while (layOut() > limit && slots > 2) setLoopSlots(--slots);
     schedule_.sharedBytes = layOut();
     if (schedule_.sharedBytes > limit) return false;
     if (!schedule_.rings.empty()) {
-      slots = makeRoomForSecondBlock(slots);
+      if (schedule_.pins.occupancy < 0) slots = makeRoomForSecondBlock(slots);
       const int blocks = Occupancy(schedule_).blocksFor(schedule_.consumerRegisters, layOut());
       Occupancy::shareRegisters(schedule_, blocks);
       grow(std::min(limit, schedule_.chip.sharedBytesPerMultiprocessor / blocks - schedule_.chip.sharedBytesReserved),
@@ -80,6 +82,10 @@ class Allocator {
     for (Buffer& buffer : schedule_.buffers) {
       if (buffer.keptTiles > 0)
         leases_.push_back({&buffer.offset, buffer.keptTiles * buffer.slotBytes(), kLineBytes, 0, always});
+    }
+    for (const auto& [number, life] : Allocations(schedule_, nesting_).lives()) {
+      Allocation& allocation = schedule_.allocations.at(number);
+      leases_.push_back({&allocation.offset, allocation.bytes, allocation.alignment, life.first, life.last});
     }
     for (size_t index = 0; index < schedule_.roles.size(); ++index) {
       Role& role = schedule_.roles[index];
@@ -202,6 +208,7 @@ class Allocator {
       if (!poolsWarpScratch_) role.warpScratchOffset = take(role.warpScratchBytes * role.team.warps, kLineBytes);
     }
     for (Ring& ring : schedule_.rings) ring.signalOffset = take(2 * kSignalBytes * ring.slots, kSignalBytes);
+    schedule_.forks.mailboxOffset = take(schedule_.forks.mailboxSlots * Forks::kSlotBytes, Forks::kSlotBytes);
     return end;
   }
 

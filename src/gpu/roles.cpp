@@ -206,7 +206,8 @@ Role producerFor(const Schedule& schedule) {
   // Only whole groups can hand their registers over.
   const bool tradesRegisters =
       std::ranges::any_of(schedule.products, [](const Product& product) { return product.unit == Product::WarpGroup; });
-  const int warps = holdsTiles || tradesRegisters ? schedule.chip.warpsPerGroup : 1;
+  int warps = holdsTiles || tradesRegisters ? schedule.chip.warpsPerGroup : 1;
+  if (schedule.pins.producerWarps > 0) warps = schedule.pins.producerWarps;
   return {{warps, schedule.chip.lanes}, schedule.roles[0].team.warps, 0, !holdsTiles};
 }
 

@@ -11,6 +11,14 @@ int Buffer::slotBytes() const {
   return std::max(panels.bytes(), 128);
 }
 
+int Schedule::threads() const {
+  int warps = 0;
+  for (const Role& role : roles) warps = std::max(warps, role.firstWarp + role.team.warps);
+  // Only whole groups can trade registers.
+  const int unit = forks.ownRegisters.empty() ? 1 : chip.warpsPerGroup;
+  return (warps + unit - 1) / unit * unit * chip.lanes;
+}
+
 bool Schedule::isPaired() const { return std::ranges::any_of(rings, &Ring::isPaired); }
 
 ir::RegionId Schedule::regionOf(size_t role) const {

@@ -49,6 +49,13 @@ struct Buffer {
   int slotBytes() const;
 };
 
+/// Shared memory that the kernel asked for itself.
+struct Allocation {
+  int bytes = 0;
+  int alignment = 0;
+  int offset = 0;
+};
+
 /// How one `dot` is computed.
 struct Product {
   enum Unit : uint8_t {
@@ -59,8 +66,9 @@ struct Product {
   struct Operand {
     ir::Scalar element = ir::Scalar::F32;
     int buffer = -1;
-    Panels panels;  ///< The buffer, seen in the operand's own shape.
-    Layout layout;  ///< If it has no buffer.
+    Panels panels;                      ///< The buffer, seen in the operand's own shape.
+    Layout layout;                      ///< If it has no buffer.
+    std::optional<SharedMatrix> place;  ///< In place of a buffer, if the kernel put it in shared memory itself.
   };
   Unit unit = Scalar;
   int m = 0, n = 0, k = 0;
@@ -80,6 +88,29 @@ struct Role {
   bool oneThread = false;  ///< Holds no tiles, so a single thread runs it.
   int warpScratchOffset = 0;
   int warpScratchBytes = 0;  ///< For each warp.
+  int fork = -1;             ///< The one that starts it, if it is a worker of an explicit kernel.
+};
+
+/// How an explicit kernel hands work to its workers. Between forks, they wait at a barrier with few registers.
+struct Forks {
+  static constexpr int kIdleRegisters = 24;
+  static constexpr int kSlotBytes = 8;
+
+  /// For each fork, what its workers leave to each of the kernel's own threads.
+  std::vector<int> ownRegisters;
+  bool runsOnce = false;  ///< There is one fork, in no loop or branch.
+  /// The mailbox has the number of a fork, and then its operands.
+  int mailboxOffset = 0;
+  int mailboxSlots = 0;
+};
+
+/// What the kernel insists on; -1 leaves the choice to the compiler.
+struct Pins {
+  int occupancy = -1;
+  int cluster = -1;
+  int consumerWarps = -1;
+  int producerWarps = -1;
+  int producerRegisters = -1;
 };
 
 /// How a tile leaves through the copy engine: each warp stages boxes of it in slots of its own.
@@ -117,6 +148,9 @@ enum Sync : uint8_t {
   kPublish = 4,       ///< First, each thread shows its stores to shared memory to the tensor cores.
 };
 
+/// The attribute of an `mbarrier`. One thread takes the first four for its role, and every thread the others.
+enum class MbarrierStep : uint8_t { Init, Invalidate, Expect, Arrive, Wait, AddCopies, ArriveAfterCopies };
+
 /// The attribute of a `turn`. Turns only steer timing; they order no memory.
 enum class TurnStep : uint8_t { Wait, Pass };
 
@@ -130,7 +164,11 @@ struct Schedule {
   Chip chip;
   Options options;
 
-  std::vector<Role> roles;  ///< The consumer, and the producer if there is one.
+  Pins pins;
+
+  std::vector<Role> roles;  ///< The consumer, and then the producer or the workers, if there are any.
+  Forks forks;
+  std::map<int, Allocation> allocations;  ///< By number.
   std::vector<Ring> rings;
   std::vector<Buffer> buffers;
   std::vector<Product> products;
@@ -155,7 +193,7 @@ struct Schedule {
   std::vector<std::string> remarks;
   Overrides alternatives;  ///< Each would reverse one decision that rests on an estimate.
 
-  int threads() const { return (roles.back().firstWarp + roles.back().team.warps) * chip.lanes; }
+  int threads() const;
   /// Whether blocks run in clusters of two, on neighbouring programs.
   bool isPaired() const;
   /// The code of a role.

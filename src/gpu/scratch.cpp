@@ -49,6 +49,7 @@ std::optional<Scratch> scratchOf(const Schedule& schedule, OpId id, const Table<
   bool withinWarps = false;
   if (op.code == Opcode::Convert) {
     scratch.from = schedule.layouts.get(op.operands[0]);
+    if (scratch.from == layout) return {};
     withinWarps = scratch.from.warps == layout.warps;
   } else if (isMadeOnce(op)) {
     if (layout.copyBits() == 0 || uses.get(op.result()) == 0) return {};

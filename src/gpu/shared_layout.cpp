@@ -46,19 +46,6 @@ int costOf(const Transfer& transfer, const Layout& layout, const SharedLayout& s
   return instructions * (1 + cycles * conflictsOf(transfer, shared));
 }
 
-/// The index bits that lie side by side from offset 0, as long as no other bit disturbs them.
-std::vector<Bits> contiguousBits(const SharedLayout& shared) {
-  std::vector<Bits> bits;
-  for (Bits offset = shared.elementBytes; offset < kVectorBytes; offset *= 2) {
-    const auto touches = [&](Bits image) { return (image & offset) != 0; };
-    const auto found = std::find(shared.offsets.begin(), shared.offsets.end(), offset);
-    if (found == shared.offsets.end() || std::count_if(shared.offsets.begin(), shared.offsets.end(), touches) > 1)
-      break;
-    bits.push_back(Bits{1} << (found - shared.offsets.begin()));
-  }
-  return bits;
-}
-
 /// Eight rows of 16 bytes, of which each lane takes 4 bytes; one instruction moves up to four such matrices.
 std::optional<Transfer> planMatrices(const Layout& layout, const std::vector<Bits>& row, int elementBytes, Bits usable,
                                      const std::vector<Bits>& preferred) {
@@ -145,6 +132,17 @@ SharedLayout arrange(std::vector<Bits> vector, Bits bits, const Layout& from, co
 
 }  // namespace
 
+std::vector<Bits> SharedLayout::contiguousBits() const {
+  std::vector<Bits> bits;
+  for (Bits offset = elementBytes; offset < kVectorBytes; offset *= 2) {
+    const auto found = std::ranges::find(offsets, offset);
+    const auto touches = [&](Bits image) { return (image & offset) != 0; };
+    if (found == offsets.end() || std::ranges::count_if(offsets, touches) > 1) break;
+    bits.push_back(Bits{1} << (found - offsets.begin()));
+  }
+  return bits;
+}
+
 int Panels::rowBytes() const { return std::min(shape[innerAxis] * elementBytes, kLineBytes); }
 
 SharedLayout Panels::layout() const {
@@ -166,7 +164,7 @@ SharedLayout Panels::layout() const {
 Transfer planTransfer(const Layout& layout, const SharedLayout& shared, Bits fixed, bool mayUseMatrices,
                       const std::vector<Bits>& preferred) {
   const Bits usable = layout.registers & ~fixed;
-  const std::vector<Bits> contiguous = contiguousBits(shared);
+  const std::vector<Bits> contiguous = shared.contiguousBits();
   const auto firstElsewhere =
       std::find_if(contiguous.begin(), contiguous.end(), [&](Bits bit) { return (bit & usable) == 0; });
   Transfer best{Transfer::Vector, {contiguous.begin(), firstElsewhere}, layout.lanes};

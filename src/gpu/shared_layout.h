@@ -13,6 +13,16 @@ struct SharedLayout {
   std::vector<Bits> offsets;  ///< Of each index bit.
 
   Bits offsetOf(Bits index) const { return combine(offsets, index); }
+  /// The index bits that lie side by side from offset 0, up to a vector, as long as no other bit disturbs them.
+  std::vector<Bits> contiguousBits() const;
+};
+
+/// What the tensor cores are told of an operand in shared memory.
+struct SharedMatrix {
+  SharedLayout layout;
+  int innerAxis = 0;
+  int swizzleBytes = 0;
+  int panelBytes = 0;  ///< From one panel to the next.
 };
 
 /// The arrangement that the tensor cores and the copy engine read and write. The inner axis is cut into panels of at
@@ -28,6 +38,7 @@ struct Panels {
   int panelBytes() const { return rows() * rowBytes(); }
   int bytes() const { return static_cast<int>(ir::elementCount(shape)) * elementBytes; }
   SharedLayout layout() const;
+  SharedMatrix matrix() const { return {layout(), innerAxis, swizzleBytes(), panelBytes()}; }
 
   bool operator==(const Panels&) const = default;
 };

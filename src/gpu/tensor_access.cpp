@@ -89,12 +89,23 @@ Values TensorAccess::emitCoordinates(Builder& b, const Rename& rename) const {
 
   const Value steady = b.sub(emit(rest - movingPart(rest)), slid[0]);
   const Value offset = b.sub(b.add(steady, emit(movingPart(rest))), slid[1]);
+  Values renamed;
+  std::ranges::transform(conditions, std::back_inserter(renamed), rename);
+  std::ranges::copy(emitOffsetCoordinates(b, offset, renamed), std::back_inserter(coordinates));
+  return coordinates;
+}
+
+void addOffsetDimensions(TensorMapRecipe& recipe) {
+  recipe.dimensions.push_back({constantFormula(int64_t{1} << kLowBits), constantFormula(kUnitBytes)});
+  recipe.dimensions.push_back({constantFormula(2 * kHighBias), constantFormula(int64_t{kUnitBytes} << kLowBits)});
+}
+
+Values emitOffsetCoordinates(Builder& b, Value offset, const Values& conditions) {
   const Value units = b.withConstant(Opcode::ShrS, offset, log2Of(kUnitBytes));
   Value low = b.withConstant(Opcode::And, b.resize(units, Scalar::I32), (int64_t{1} << kLowBits) - 1);
-  for (const Value condition : conditions) low = b.select(rename(condition), low, b.i32(int64_t{1} << kLowBits));
+  for (const Value condition : conditions) low = b.select(condition, low, b.i32(int64_t{1} << kLowBits));
   const Value high = b.resize(b.withConstant(Opcode::ShrS, offset, log2Of(kUnitBytes) + kLowBits), Scalar::I32);
-  coordinates.insert(coordinates.end(), {low, b.withConstant(Opcode::Add, high, kHighBias)});
-  return coordinates;
+  return {low, b.withConstant(Opcode::Add, high, kHighBias)};
 }
 
 TensorAccesses::TensorAccesses(const Function& fn, const analysis::Nesting& nesting,
@@ -107,12 +118,12 @@ TensorAccesses::TensorAccesses(const Function& fn, const analysis::Nesting& nest
   });
 }
 
-std::optional<LaunchFormula> TensorAccesses::formulaOf(const Polynomial& polynomial) const {
+std::optional<LaunchFormula> formulaOf(const Function& fn, const Polynomial& polynomial) {
   LaunchFormula formula;
   for (const auto& [variables, coefficient] : polynomial.terms()) {
     formula.terms.push_back({coefficient, {}});
     for (const Value variable : variables) {
-      const auto parameter = fn_.parameterIndex(variable);
+      const auto parameter = fn.parameterIndex(variable);
       if (!parameter) return std::nullopt;
       formula.terms.back().parameters.push_back(*parameter);
     }
@@ -165,7 +176,7 @@ void TensorAccesses::takeBounds(TensorAccess& access, size_t dimension, const Op
 
   // A store may not start at a negative coordinate.
   if (fillsWithZero && op.code == Opcode::Load && lowers.size() == 1 && uppers.size() == 1) {
-    const auto extent = formulaOf(uppers[0] - lowers[0]);
+    const auto extent = formulaOf(fn_, uppers[0] - lowers[0]);
     const bool followsOrigin = startsAligned(lowers[0]) || isMultipleOf16(access.origin + lowers[0] * elementBytes);
     if (extent && followsOrigin) {
       access.map.recipe.dimensions[dimension].extent = *extent;
@@ -243,7 +254,7 @@ std::optional<TensorAccess> TensorAccesses::raise(OpId id, int innerAxis, std::s
   bool slides = false;
   for (const int axis : access.map.axes) {
     const Polynomial& stride = view.offset.strides[axis];
-    const auto formula = formulaOf(stride);
+    const auto formula = formulaOf(fn_, stride);
     if (!formula || !isNonNegative(stride)) return refuse("a stride is negative, or not a function of the arguments");
     if (axis != innerAxis && !isMultipleOf16(stride)) return refuse("its rows are not aligned to 16 bytes");
     access.map.recipe.dimensions.push_back({constantFormula(shape[axis]), *formula});
@@ -254,11 +265,7 @@ std::optional<TensorAccess> TensorAccesses::raise(OpId id, int innerAxis, std::s
     slides |= !dimension.lower && !dimension.uppers.empty();
   }
   access.hasOffsetDimensions = slides || !rest.isZero() || !access.conditions.empty();
-  if (access.hasOffsetDimensions) {
-    access.map.recipe.dimensions.push_back({constantFormula(int64_t{1} << kLowBits), constantFormula(kUnitBytes)});
-    access.map.recipe.dimensions.push_back(
-        {constantFormula(2 * kHighBias), constantFormula(int64_t{kUnitBytes} << kLowBits)});
-  }
+  if (access.hasOffsetDimensions) addOffsetDimensions(access.map.recipe);
   OpId loop = nesting_.parentOf(id);
   while (loop && !analysis::isLoop(fn_[loop])) loop = nesting_.parentOf(loop);
   access.moving = access.variables();

@@ -43,6 +43,14 @@ struct TensorAccess {
   ir::Values emitCoordinates(ir::Builder& builder, const Rename& rename) const;
 };
 
+/// Nothing unless all its variables are parameters.
+std::optional<LaunchFormula> formulaOf(const ir::Function& fn, const analysis::Polynomial& polynomial);
+
+/// The two dimensions that carry a window to any address, and their coordinates for an i64 offset in bytes. Unless all
+/// `conditions` hold, the coordinates are off the map.
+void addOffsetDimensions(TensorMapRecipe& recipe);
+ir::Values emitOffsetCoordinates(ir::Builder& builder, ir::Value offset, const ir::Values& conditions = {});
+
 struct MaskedView {
   analysis::View view;  ///< Its `unwrapped` bounds are those that remain to be checked.
   analysis::Box box;
@@ -58,7 +66,6 @@ class TensorAccesses {
   std::optional<MaskedView> maskedViewOf(const ir::Op& op, std::string& whyNot);
 
  private:
-  std::optional<LaunchFormula> formulaOf(const analysis::Polynomial& polynomial) const;
   bool isMultipleOf16(const analysis::Polynomial& polynomial) const;
   bool isNonNegative(const analysis::Polynomial& polynomial);
   bool fits32Bits(const analysis::Polynomial& polynomial);

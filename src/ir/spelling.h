@@ -22,8 +22,10 @@ struct AttributeSpec {
 /// The name of the list that holds any attributes beyond those in the op table.
 inline constexpr std::string_view kExtraAttributes = "extra";
 
-/// Whether the op is in ops.def proper, and not in gpu_ops.def.
+/// Whether the op is in ops.def proper, and not in a table that it includes.
 constexpr bool isPortable(Opcode code) { return code <= Opcode::If; }
+/// Whether it is in explicit_ops.def.
+constexpr bool isExplicit(Opcode code) { return code >= Opcode::Allocate && code <= Opcode::Receive; }
 
 const std::vector<AttributeSpec>& attributesOf(Opcode code);
 

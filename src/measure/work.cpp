@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "interp/program.h"
+#include "measure/portable.h"
 #include "measure/slice.h"
 #include "opt/optimize.h"
 
@@ -163,6 +164,7 @@ Count countOf(const Function& fn, const Op& op, double runs, const Marked& acces
 
 Function optimized(Function fn) {
   opt::optimize(fn);
+  makePortable(fn);
   return fn;
 }
 

@@ -21,6 +21,7 @@ struct Architecture {
   bool hasFloat8() const { return capability >= 89; }
   bool hasBFloat16Arithmetic() const { return capability >= 90; }
   bool hasMatrixStores() const { return capability >= 90; }
+  bool hasCopyEngine() const { return capability >= 90; }
   /// wgmma, with TMA and the trading of registers that make it worth a producer.
   bool hasWarpGroups() const { return ptxTarget == "sm_90a"; }
 

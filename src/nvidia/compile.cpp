@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "gpu/passes.h"
+#include "gpu/pins.h"
 #include "gpu/trace.h"
+#include "ir/spelling.h"
+#include "nvidia/explicit_ops.h"
 #include "nvidia/fragments.h"
 #include "nvidia/printer.h"
 #include "nvidia/ptx_lowering.h"
@@ -60,7 +63,26 @@ void remarkOnEmulation(gpu::Schedule& schedule, const Architecture& architecture
   });
 }
 
-/// False if shared memory cannot hold the result. Under 2 `stages`, nothing is pipelined.
+/// False if shared memory cannot hold the result.
+bool tryToFinish(gpu::Schedule& schedule, const StageObserver& show) {
+  show("roles", schedule.fn);
+  gpu::assignLayouts(schedule);
+  gpu::checkTileSizes(schedule);
+  if (!gpu::allocateResources(schedule)) return false;
+  gpu::placeBarriers(schedule);  // After allocation, which decides what shares memory.
+  gpu::enforcePins(schedule);
+  show("scheduled", schedule.fn);
+  return true;
+}
+
+[[noreturn]] void reportTooLarge(const gpu::Schedule& schedule) {
+  const int blocks = schedule.pins.occupancy;
+  fail(ErrorKind::Limit, "out-of-shared-memory",
+       "kernel {} needs {} bytes of shared memory, and the GPU has {}{}; use smaller tiles", schedule.fn.name,
+       schedule.sharedBytes, gpu::sharedBytesLimit(schedule), blocks > 1 ? strf(" for each of {} blocks", blocks) : "");
+}
+
+/// The same. Under 2 `stages`, nothing is pipelined.
 bool tryToSchedule(gpu::Schedule& schedule, const Architecture& architecture, int stages, const StageObserver& show) {
   const auto choose = [&](const ir::Function& fn, const ir::Op& dot, gpu::Team team) {
     return chooseProduct(fn, dot, team, schedule.options, architecture);
@@ -83,38 +105,53 @@ bool tryToSchedule(gpu::Schedule& schedule, const Architecture& architecture, in
   gpu::staggerProducts(schedule);
   gpu::placeWaits(schedule);  // Before layouts, so that no conversion reads an accumulator in flight.
   opt::removeDeadCode(schedule.fn);
-  show("roles", schedule.fn);
-  gpu::assignLayouts(schedule);
-  gpu::checkTileSizes(schedule);
-  if (!gpu::allocateResources(schedule)) return false;
-  gpu::placeBarriers(schedule);  // After allocation, which decides what shares memory.
-  show("scheduled", schedule.fn);
-  return true;
+  return tryToFinish(schedule, show);
 }
 
 /// Gives up stages first, and then halves the products.
-gpu::Schedule scheduleWithinLimits(ir::Function fn, const Architecture& architecture, const gpu::Options& options,
-                                   const StageObserver& show) {
-  const gpu::Chip chip = architecture.chip();
-  gpu::Schedule schedule{fn, chip, options};
-  for (int stages = options.allows(gpu::Transformation::Pipeline) ? kMostStages : 0;;) {
+gpu::Schedule scheduleWithinLimits(gpu::Schedule start, const Architecture& architecture, const StageObserver& show) {
+  gpu::Schedule schedule = start;
+  for (int stages = start.options.allows(gpu::Transformation::Pipeline) ? kMostStages : 0;;) {
     if (tryToSchedule(schedule, architecture, stages, show)) return schedule;
     // A producer's rings have shrunk by themselves.
     stages = 0;
     for (const gpu::Buffer& buffer : schedule.buffers) stages = std::max(stages, buffer.stages - 1);
     if (stages < 2) break;
-    schedule = {fn, chip, options};
+    schedule = start;
   }
-  for (int halvings = 0; halvings == 0 || (halvings <= kMostHalvings && gpu::halveProducts(fn)); ++halvings) {
-    schedule = {fn, chip, options};
+  for (int halvings = 0; halvings == 0 || (halvings <= kMostHalvings && gpu::halveProducts(start.fn)); ++halvings) {
+    schedule = start;
     schedule.remark({}, "not pipelined: two stages do not fit in shared memory");
     if (halvings > 0)
       schedule.remark({}, strf("each product is split into {}, to fit in shared memory", 1 << halvings));
     if (tryToSchedule(schedule, architecture, 0, show)) return schedule;
   }
-  fail(ErrorKind::Limit, "out-of-shared-memory",
-       "kernel {} needs {} bytes of shared memory, and the GPU has {}; use smaller tiles", fn.name,
-       schedule.sharedBytes, chip.sharedBytesPerBlock);
+  reportTooLarge(schedule);
+}
+
+/// Leaves the order of the kernel's ops as it is.
+gpu::Schedule scheduleAsWritten(gpu::Schedule start, const Architecture& architecture, const StageObserver& show) {
+  remarkOnEmulation(start, architecture);
+  start.roles = {{{start.options.numWarps, start.chip.lanes}}};
+  planExplicitOps(start);
+  gpu::separateWorkers(start);
+  gpu::Schedule schedule = start;
+  if (tryToFinish(schedule, show)) return schedule;
+  start.poolsAllScratch = true;
+  if (tryToFinish(start, show)) return start;
+  reportTooLarge(start);
+}
+
+gpu::Schedule scheduleOf(ir::Function fn, const Architecture& architecture, gpu::Options options,
+                         const StageObserver& show) {
+  ir::walk(fn, ir::Function::bodyId(), [&](ir::OpId id) { options.isExplicit |= ir::isExplicit(fn[id].code); });
+  gpu::Schedule start{std::move(fn), architecture.chip(), options};
+  gpu::adoptPins(start);
+  opt::optimize(start.fn);
+  gpu::legalizeProducts(start.fn, architecture.hasFloat8());
+  opt::removeDeadCode(start.fn);
+  show("optimised", start.fn);
+  return (options.isExplicit ? scheduleAsWritten : scheduleWithinLimits)(std::move(start), architecture, show);
 }
 
 }  // namespace
@@ -123,11 +160,7 @@ Program compile(ir::Function fn, std::string_view architecture, const gpu::Optio
                 const StageObserver& observe, std::vector<gpu::Fact>* facts) {
   const Architecture& target = architectureNamed(architecture);
   const StageObserver show = observe ? observe : [](std::string_view, const ir::Function&) {};
-  opt::optimize(fn);
-  gpu::legalizeProducts(fn, target.hasFloat8());
-  opt::removeDeadCode(fn);
-  show("optimised", fn);
-  const gpu::Schedule schedule = scheduleWithinLimits(fn, target, options, show);
+  const gpu::Schedule schedule = scheduleOf(std::move(fn), target, options, show);
   if (facts != nullptr) *facts = gpu::describe(schedule);
 
   ir::Function threads;
@@ -145,12 +178,12 @@ Program compile(ir::Function fn, std::string_view architecture, const gpu::Optio
   show("threads", threads);
 
   const bool isAsync =
-      !schedule.rings.empty() || std::ranges::any_of(schedule.products, [](const gpu::Product& product) {
+      schedule.roles.size() > 1 || std::ranges::any_of(schedule.products, [](const gpu::Product& product) {
         return product.unit == gpu::Product::WarpGroup;
       });
   const ModuleHeader header{
       .architecture = std::string(target.ptxTarget),
-      .entry = entryName(fn.name),
+      .entry = entryName(schedule.fn.name),
       .threads = schedule.threads(),
       .clusterSize = schedule.isPaired() ? 2 : 1,
       .maxRegisters = schedule.registersAtLaunch > 0 ? schedule.registersAtLaunch : options.maxRegisters,

@@ -46,16 +46,19 @@ Product chooseProduct(const Function& fn, const Op& dot, Team team, const Option
     product.layout = blockedLayout(shape, 1, share, team);
     return product;
   }
+  const bool isGroup = product.unit == Product::WarpGroup;
+  layOutProduct(product, spreadWarps(product, team, isGroup || hasSeveralProducts(fn),
+                                     isGroup ? kFewestGroupColumns : kWarpColumns));
+  return product;
+}
+
+void layOutProduct(Product& product, const std::vector<Bits>& warps) {
   const auto n = static_cast<Bits>(product.n);
   const auto k = static_cast<Bits>(product.k);
   const Bits perWord = 4 / bytesOf(product.a.element);
-  const bool isGroup = product.unit == Product::WarpGroup;
-  const std::vector<Bits> warps =
-      spreadWarps(product, team, isGroup || hasSeveralProducts(fn), isGroup ? kFewestGroupColumns : kWarpColumns);
   product.layout = completed({2, 4, n, 2 * n, 4 * n}, warps, product.m * product.n);
-  if (isGroup) product.instructionRegisters = groupColumns(product) / 2 + 32;
+  if (product.unit == Product::WarpGroup) product.instructionRegisters = groupColumns(product) / 2 + 32;
   layOutOperands(product, {perWord, 2 * perWord, k, 2 * k, 4 * k}, {perWord * n, 2 * perWord * n, 1, 2, 4});
-  return product;
 }
 
 }  // namespace tilework::nvidia

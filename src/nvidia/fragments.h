@@ -23,4 +23,7 @@ bool hasTensorCoresFor(const Architecture& architecture, ir::Scalar element);
 gpu::Product chooseProduct(const ir::Function& fn, const ir::Op& dot, gpu::Team team, const gpu::Options& options,
                            const Architecture& architecture);
 
+/// Gives a product on the tensor cores the layouts that follow from its accumulator's warps.
+void layOutProduct(gpu::Product& product, const std::vector<gpu::Bits>& warps);
+
 }  // namespace tilework::nvidia

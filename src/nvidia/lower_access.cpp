@@ -133,8 +133,9 @@ void PtxLowering::syncWarp() { ptx_.machine("bar.warp.sync -1;"); }
 void PtxLowering::syncRole() {
   if (role().oneThread) return;
   if (role().team.warps == 1) return syncWarp();
-  ptx_.machine(schedule.roles.size() == 1 ? "bar.sync 0;"
-                                          : strf("bar.sync {}, {};", roleIndex + 1, role().team.threads()));
+  // Workers start at the fourth warp or later, and those that need a barrier have two warps or more.
+  const size_t barrier = role().fork >= 0 ? role().firstWarp / 2 : roleIndex + 1;
+  ptx_.machine(schedule.roles.size() == 1 ? "bar.sync 0;" : strf("bar.sync {}, {};", barrier, role().team.threads()));
 }
 
 }  // namespace tilework::nvidia

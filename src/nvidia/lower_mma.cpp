@@ -1,6 +1,7 @@
 // mma.sync and wgmma.
 #include <algorithm>
 
+#include "gpu/places.h"
 #include "nvidia/fragments.h"
 #include "nvidia/instructions.h"
 #include "nvidia/machine_op.h"
@@ -29,6 +30,10 @@ std::vector<Bits> accumulatorBits(const Product& product, int columns) {
   std::vector<Bits> bits{1, static_cast<Bits>(kWarpRows / 2 * product.n)};
   for (const Bits bit : split((columns - 1) & ~(kWarpColumns - 1))) bits.push_back(bit);
   return bits;
+}
+
+SharedMatrix matrixOf(const Product::Operand& operand) {
+  return operand.place ? *operand.place : operand.panels.matrix();
 }
 
 Values leftFragment(ThreadBuilder& b, const Product& product, const Values& registers, Bits output, int term) {
@@ -95,7 +100,8 @@ void PtxLowering::multiplyInWarps(const Op& op) {
 Value PtxLowering::descriptorOf(const Op& op, int side, Bits index) {
   const Product& product = schedule.products[op.attr(0)];
   const Product::Operand& operand = side == 0 ? product.a : product.b;
-  const SharedLayout placement = operand.panels.layout();
+  const SharedMatrix matrix = matrixOf(operand);
+  const SharedLayout& placement = matrix.layout;
   // Its fields count units of 16 bytes: the address; the step between panels; the step between groups of eight rows.
   constexpr int kUnitShift = 4;
   constexpr int kFieldMask = 0x3FFF;
@@ -103,14 +109,25 @@ Value PtxLowering::descriptorOf(const Op& op, int side, Bits index) {
   for (size_t bit = log2Of(schedule.chip.warpsPerGroup); bit < groupOffsets.size(); ++bit) {
     groupOffsets[bit] = placement.offsetOf(operand.layout.warps[bit]) >> kUnitShift;
   }
-  const Buffer& buffer = schedule.buffers[operand.buffer];
-  const Value base = b.withConstant(Opcode::And, b.withConstant(Opcode::ShrU, sharedMemory(), kUnitShift), kFieldMask);
-  const Value slot =
-      b.withConstant(Opcode::Mul, slotOf(buffer.ring, scalarOf(op.operands[side])), buffer.slotBytes() >> kUnitShift);
-  const int swizzle = operand.panels.swizzleBytes();
-  const int64_t panelStep = operand.panels.panelBytes() >> kUnitShift & kFieldMask;
-  const Value low = b.withConstant(Opcode::Add, b.add(b.add(base, b.spread(warp, groupOffsets)), slot),
-                                   ((buffer.offset + placement.offsetOf(index)) >> kUnitShift) + (panelStep << 16));
+  const auto unitsOf = [&](Value address) {
+    return b.withConstant(Opcode::And, b.withConstant(Opcode::ShrU, address, kUnitShift), kFieldMask);
+  };
+  Value start;
+  Bits offset = placement.offsetOf(index);
+  if (operand.place) {
+    start = b.add(unitsOf(scalarOf(op.operands[side])), b.spread(warp, groupOffsets));
+    offset ^= placeOf(tiles, op.operands[side]).flip;
+  } else {
+    const Buffer& buffer = schedule.buffers[operand.buffer];
+    const Value base = unitsOf(sharedMemory());
+    const Value slot =
+        b.withConstant(Opcode::Mul, slotOf(buffer.ring, scalarOf(op.operands[side])), buffer.slotBytes() >> kUnitShift);
+    start = b.add(b.add(base, b.spread(warp, groupOffsets)), slot);
+    offset += buffer.offset;
+  }
+  const int swizzle = matrix.swizzleBytes;
+  const int64_t panelStep = matrix.panelBytes >> kUnitShift & kFieldMask;
+  const Value low = b.withConstant(Opcode::Add, start, (offset >> kUnitShift) + (panelStep << 16));
   const uint32_t mode = swizzle == 128 ? 1 : swizzle == 64 ? 2 : 3;
   return b.emit(Opcode::Pack, Scalar::I64, {low, b.i32(8 * swizzle >> kUnitShift | mode << 30)});
 }
@@ -122,8 +139,9 @@ void PtxLowering::multiplyInWarpGroups(const Op& op) {
   const int columns = groupColumns(product);
   const std::vector<Bits> sumBits = accumulatorBits(product, columns);
   const Bits instructions = layout.registers & ~unionOf(sumBits);
-  const bool startsFromZero = tiles.constantBits(op.operands[2]) == 0U;
-  const bool isLeftShared = product.a.buffer >= 0;
+  const Value adds = op.operands.size() > 3 ? scalarOf(op.operands[3]) : b.boolean(true);
+  const bool startsFromZero = tiles.constantBits(op.operands[2]) == 0U || b.fn.constantBits(adds) == 0U;
+  const bool isLeftShared = !tiles.type(op.operands[0]).isTile();
 
   Values sums = valuesOf(op.operands[2]);
   std::vector<Values> lefts;
@@ -138,8 +156,8 @@ void PtxLowering::multiplyInWarpGroups(const Op& op) {
 
   std::string modifiers = product.a.element == Scalar::I8 ? "" : ", 1, 1";
   if (bytesOf(product.a.element) == 2) {
-    if (isLeftShared) append(modifiers, ", {}", product.a.panels.innerAxis == 0 ? 1 : 0);
-    append(modifiers, ", {}", product.b.panels.innerAxis == 1 ? 1 : 0);
+    if (isLeftShared) append(modifiers, ", {}", matrixOf(product.a).innerAxis == 0 ? 1 : 0);
+    append(modifiers, ", {}", matrixOf(product.b).innerAxis == 1 ? 1 : 0);
   }
   auto nextLeft = lefts.begin();
   for (int term = 0; term < product.k; term += depth) {
@@ -152,7 +170,7 @@ void PtxLowering::multiplyInWarpGroups(const Op& op) {
       text += ", " + (isLeftShared ? mma.operand(descriptorOf(op, 0, output / product.n * product.k + term))
                                    : mma.operands(*nextLeft++));
       text += ", " + mma.operand(descriptorOf(op, 1, term * product.n + output % product.n));
-      text += ", " + mma.operand(b.boolean(accumulates));
+      text += ", " + mma.operand(accumulates && term == 0 ? adds : b.boolean(accumulates));
       assign(sums, layout, output, sumBits, mma.emit(text + modifiers + ";"));
     });
   }

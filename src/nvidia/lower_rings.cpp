@@ -31,8 +31,8 @@ Value PtxLowering::isFirstLane() { return b.noneOf(threadInBlock(), schedule.chi
 
 void PtxLowering::startKernel() {
   const Value index = b.withConstant(Opcode::ShrU, threadInBlock(), log2Of(schedule.chip.lanes));
-  warpInBlock_ =
-      schedule.products.empty() ? index : b.compute("shfl.sync.idx.b32 $0, $1, 0, 31, -1;", Scalar::I32, {index});
+  const bool mustBeUniform = !schedule.products.empty() || !schedule.tensorMaps.empty() || schedule.roles.size() > 1;
+  warpInBlock_ = mustBeUniform ? b.compute("shfl.sync.idx.b32 $0, $1, 0, 31, -1;", Scalar::I32, {index}) : index;
   if (!schedule.rings.empty()) startRings();
   if (!awaitsEarlierLaunch()) return;
   // ptxas lifts read-only loads above the wait, but cannot lift them above an exit that depends on the time after it.
@@ -100,6 +100,7 @@ void PtxLowering::releaseSlot(const Op& op) {
 }
 
 void PtxLowering::runRole(const std::function<void()>& code) {
+  if (schedule.options.isExplicit) return code();
   if (role().registers != 0) {
     ptx_.machine(strf("setmaxnreg.{}.sync.aligned.u32 {};", roleIndex == 0 ? "inc" : "dec", role().registers));
   }
@@ -141,7 +142,9 @@ void PtxLowering::withMobility(Mobility mobility, const std::function<void()>& e
 }
 
 void PtxLowering::publishShared() {
-  if (ptx_.architecture.hasWarpGroups()) ptx_.machine("fence.proxy.async.shared::cta;");
+  const Architecture& target = ptx_.architecture;
+  if (schedule.options.isExplicit ? target.hasCopyEngine() : target.hasWarpGroups())
+    ptx_.machine("fence.proxy.async.shared::cta;");
 }
 
 void PtxLowering::arrive(Value signal, Value predicate) {
@@ -158,11 +161,14 @@ void PtxLowering::waitForRing(const Op& op) {
   const Value lap = b.withConstant(Opcode::DivU, use, ring.slots);
   const Value parity =
       b.withConstant(Opcode::And, b.withConstant(Opcode::Xor, lap, signal == Signal::Empty ? 1 : 0), 1);
+  waitForPhase(signalAddress(op.attr(0), signal, use), parity);
+}
+
+void PtxLowering::waitForPhase(Value mbarrier, Value parity) {
   MachineOp wait(ptx_);
-  const std::string address = wait.address(signalAddress(op.attr(0), signal, use));
-  wait.emit(
-      strf("{{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, {}, {}; @!done bra again; }}",
-           address, wait.operand(parity)));
+  const std::string address = wait.address(mbarrier);
+  wait.emit(strf("{{ .reg .pred done; again: mbarrier.{}.parity.shared::cta.b64 done, {}, {}; @!done bra again; }}",
+                 ptx_.architecture.hasCopyEngine() ? "try_wait" : "test_wait", address, wait.operand(parity)));
 }
 
 Values PtxLowering::coordinatesAt(const Op& op, const TensorMap& map, Value index) {
@@ -194,6 +200,27 @@ void PtxLowering::commitSlot(const Op& op) {
   arrive(full, b.boolean(true));
 }
 
+void PtxLowering::loadBox(int map, const Values& coordinates, Value to, Value signal, bool toBothBlocks) {
+  MachineOp copy(ptx_);
+  std::string text = strf("cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes{} ",
+                          coordinates.size(), toBothBlocks ? ".multicast::cluster" : "");
+  text += copy.address(to);
+  text += ", [" + copy.operand(tensorMapAddress(map));
+  text += ", " + copy.operands(coordinates, true);
+  text += "], " + copy.address(signal);
+  if (toBothBlocks) text += ", " + copy.operand(b.constant(Scalar::I16, 0b11));
+  copy.emit(text + ";");
+}
+
+void PtxLowering::storeBox(int map, const Values& coordinates, Value from, Value predicate) {
+  MachineOp copy(ptx_);
+  std::string text = copy.guard(predicate);
+  append(text, "cp.async.bulk.tensor.{}d.global.shared::cta.bulk_group [{}", coordinates.size(),
+         copy.operand(tensorMapAddress(map)));
+  text += ", " + copy.operands(coordinates, true);
+  copy.emit(text + "], " + copy.address(from) + ";");
+}
+
 void PtxLowering::loadBoxes(const Op& op, Bits boxes, Value firstIndex, bool toBothBlocks) {
   const Buffer& buffer = schedule.buffers[op.attr(0)];
   const TensorMap& map = schedule.tensorMaps[op.attr(1)];
@@ -208,15 +235,8 @@ void PtxLowering::loadBoxes(const Op& op, Bits boxes, Value firstIndex, bool toB
       const Bits along = axisBits(map.tile.shape, map.axes[i]);
       coordinates[i] = b.withConstant(Opcode::Add, coordinates[i], (box & along) >> std::countr_zero(along));
     }
-    MachineOp copy(ptx_);
-    std::string text = strf("cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes{} ",
-                            coordinates.size(), toBothBlocks ? ".multicast::cluster" : "");
-    text += copy.address(b.withConstant(Opcode::Add, slot, placement.offsetOf(box)));
-    text += ", [" + copy.operand(tensorMapAddress(op.attr(1)));
-    text += ", " + copy.operands(coordinates, true);
-    text += "], " + copy.address(signalAddress(buffer.ring, Signal::Full, use));
-    if (toBothBlocks) text += ", " + copy.operand(b.constant(Scalar::I16, 0b11));
-    copy.emit(text + ";");
+    const Value to = b.withConstant(Opcode::Add, slot, placement.offsetOf(box));
+    loadBox(op.attr(1), coordinates, to, signalAddress(buffer.ring, Signal::Full, use), toBothBlocks);
   });
 }
 
@@ -274,12 +294,7 @@ void PtxLowering::storeTensor(const Op& op, const Layout& layout) {
     publishShared();
     syncWarp();
     const Values coordinates = coordinatesAt(op, map, b.withConstant(Opcode::Xor, b.spread(warp, layout.warps), round));
-    MachineOp copy(ptx_);
-    std::string text = copy.guard(sends);
-    append(text, "cp.async.bulk.tensor.{}d.global.shared::cta.bulk_group [{}", coordinates.size(),
-           copy.operand(tensorMapAddress(op.attr(0))));
-    text += ", " + copy.operands(coordinates, true);
-    copy.emit(text + "], " + copy.address(slot) + ";");
+    storeBox(op.attr(0), coordinates, slot, sends);
     ptx_.machine("cp.async.bulk.commit_group;");
   });
 }
@@ -322,7 +337,7 @@ void PtxLowering::lowerForTarget(const Op& op, const Layout& layout) {
       return define(op.result(), std::move(registers));
     }
     case Opcode::MmaWait: return waitForProducts(op);
-    default: internalError("{} cannot be lowered for NVIDIA GPUs", infoOf(op.code).name);
+    default: return lowerExplicit(op, layout);
   }
 }
 

@@ -43,10 +43,13 @@ class PtxLowering : public gpu::Lowering {
   ir::Value isFirstLane();
   void arrive(ir::Value signal, ir::Value predicate);
   void waitForRing(const ir::Op& op);
+  void waitForPhase(ir::Value mbarrier, ir::Value parity);
   void expectBytes(std::string_view instruction, ir::Value signal, int bytes);
   void commitSlot(const ir::Op& op);
   /// The op's coordinates, moved to the box that starts at the i32 `index` of the tile.
   ir::Values coordinatesAt(const ir::Op& op, const gpu::TensorMap& map, ir::Value index);
+  void loadBox(int map, const ir::Values& coordinates, ir::Value to, ir::Value signal, bool toBothBlocks);
+  void storeBox(int map, const ir::Values& coordinates, ir::Value from, ir::Value predicate);
   /// Fetches the boxes whose index is `firstIndex` varied in the bits `boxes`.
   void loadBoxes(const ir::Op& op, gpu::Bits boxes, ir::Value firstIndex, bool toBothBlocks);
   void loadTensor(const ir::Op& op);
@@ -55,6 +58,27 @@ class PtxLowering : public gpu::Lowering {
   void publishShared() override;
   void withMobility(gpu::Mobility mobility, const std::function<void()>& emit);
   void takeTurn(gpu::TurnStep step);
+
+  // ---- lower_explicit.cpp ----
+  gpu::SharedTile tileAt(ir::Value place);
+  /// Always the same thread of the role.
+  void inElectedThread(ir::Value condition, const std::function<void()>& code);
+  void stepMbarrier(const ir::Op& op);
+  void copyInBulk(const ir::Op& op);
+  void lowerExplicit(const ir::Op& op, const gpu::Layout& layout);
+
+  // ---- lower_workers.cpp ----
+  ir::Value mailboxSlot(int slot);
+  void writeMailbox(int slot, ir::Value scalar);
+  ir::Value readMailbox(int slot, ir::Scalar type);
+  void meetWorkers();
+  void tradeRegisters(int from, int to);
+  void fork(const ir::Op& op);
+  void rejoin(const ir::Op& op);
+  /// Those from role `first` on.
+  void runWorkersOf(int fork, size_t first);
+  void awaitForks();
+  void dispatchRoles() override;
 
   // ---- lower_trace.cpp ----
   ir::Value hasTracks() override;

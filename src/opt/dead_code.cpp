@@ -39,7 +39,7 @@ class DeadCode {
         }
         survey(inner, id);
       }
-      if (op.regions.empty() && analysis::hasEffects(fn_, id)) keep(id);
+      if (op.regions.empty() ? analysis::hasEffects(fn_, id) : has(op.code, kEffect)) keep(id);
     }
   }
 

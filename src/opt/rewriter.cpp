@@ -84,10 +84,13 @@ void Rewriter::copy(OpId id) {
   std::vector<RegionId> regions;
   regions.reserve(op.regions.size());
   for (const RegionId region : op.regions) {
-    regions.push_back(b.makeRegion(b.typesOf(fn[region].args), [&](const Values& args) {
-      if (op.code == Opcode::For) b.ranges.declareIndex(args[0], operands[0], operands[1], operands[2]);
-      return rewriteRegion(region, args);
-    }));
+    const auto build = [&] {
+      regions.push_back(b.makeRegion(b.typesOf(fn[region].args), [&](const Values& args) {
+        if (op.code == Opcode::For) b.ranges.declareIndex(args[0], operands[0], operands[1], operands[2]);
+        return rewriteRegion(region, args);
+      }));
+    };
+    op.code == Opcode::Fork ? b.isolate(build) : build();
   }
   Op& made = fn[b.create(op.code, std::move(operands), b.typesOf(op.results), op.attrs)];
   made.regions = std::move(regions);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "ir/scalar.h"
 
@@ -51,6 +52,12 @@ RegionId Simplifier::makeRegion(const std::vector<Type>& argumentTypes,
   const RegionId made = Builder::makeRegion(argumentTypes, fill);
   for (; scoped_.size() > outer; scoped_.pop_back()) available_.erase(available_.find(*scoped_.back()));
   return made;
+}
+
+void Simplifier::isolate(const std::function<void()>& build) {
+  auto outer = std::exchange(available_, {});
+  build();
+  available_ = std::move(outer);
 }
 
 Value Simplifier::simplify(Opcode code, const Type& type, const Values& operands, const Attributes& attrs) {

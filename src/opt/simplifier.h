@@ -16,6 +16,8 @@ class Simplifier : public ir::Builder {
   ir::Value emit(ir::Opcode code, const ir::Type& type, ir::Values operands, ir::Attributes attrs = {}) override;
   ir::RegionId makeRegion(const std::vector<ir::Type>& argumentTypes,
                           const std::function<ir::Values(const ir::Values&)>& fill) override;
+  /// Runs `build` with nothing from before it to reuse, for code that other threads will run.
+  void isolate(const std::function<void()>& build);
   /// A `compute` op, reused like any other pure op.
   ir::Value compute(const std::string& text, ir::Scalar type, ir::Values operands);
 

@@ -47,6 +47,7 @@ bool continuesChain(Opcode code) {
     case Opcode::MaxS:
     case Opcode::Select:
     case Opcode::Hint:
+    case Opcode::Convert:
     case Opcode::Splat:
     case Opcode::Broadcast:
     case Opcode::Reshape:

@@ -4,7 +4,10 @@
 #include <optional>
 
 #include "amd/device.h"
+#include "nvidia/architectures.h"
 #include "nvidia/driver.h"
+#include "runtime/simulated_check.h"
+#include "runtime/targets.h"
 #include "support/error.h"
 
 namespace tilework::runtime {
@@ -54,14 +57,19 @@ check::RemoteMemory memoryBehind(cuda::Stream stream) {
 
 class Inspected final : public Executable {
  public:
-  Inspected(ir::Function function, InspectionMode mode, const nvidia::Device* device, int hipDevice)
-      : function_(std::move(function)), mode_(mode), device_(device), hipDevice_(hipDevice) {}
+  Inspected(ir::Function function, InspectionMode mode, const nvidia::Device* device, int hipDevice,
+            std::unique_ptr<Executable> simulated)
+      : function_(std::move(function)),
+        mode_(mode),
+        device_(device),
+        hipDevice_(hipDevice),
+        simulated_(std::move(simulated)) {}
 
   bool launch(const Launch& launch) const override {
     TW_CHECK(launch.inspection != nullptr);
     const Inspection& inspection = *launch.inspection;
     check::Options options{
-        .reports = mode_ == InspectionMode::Check, .findsNans = inspection.findsNans, .probe = inspection.probe};
+        .reports = mode_ != InspectionMode::Interpret, .findsNans = inspection.findsNans, .probe = inspection.probe};
     if (launch.poll) options.poll = launch.poll;
     std::optional<nvidia::ContextScope> scope;
     if (device_ != nullptr) {
@@ -71,7 +79,11 @@ class Inspected final : public Executable {
     if (hipDevice_ >= 0) options.remote = memoryOnAmd(hipDevice_, launch.stream);
     std::vector<check::Finding> findings;
     try {
-      check::run(function_, launch.grid, argumentsOf(launch), options, findings);
+      if (!simulated_) {
+        check::run(function_, launch.grid, argumentsOf(launch), options, findings);
+      } else if (!checkBySimulating(*simulated_, launch, options.remote, findings)) {
+        return false;
+      }
     } catch (const Error&) {
       if (options.reports) inspection.report(function_, launch, findings);
       throw;
@@ -97,6 +109,7 @@ class Inspected final : public Executable {
   InspectionMode mode_;
   const nvidia::Device* device_;  ///< Null unless the memory is on NVIDIA's GPU.
   int hipDevice_;                 ///< -1 unless it is on AMD's.
+  std::unique_ptr<Executable> simulated_;
 };
 
 /// The checker's speed says nothing of a config. All take equally long, and too long for a second round of trials.
@@ -120,19 +133,25 @@ class UntimedWorkbench final : public Workbench {
 class InspectingBackend final : public Backend {
  public:
   InspectingBackend(const Backend& place, InspectionMode mode)
-      : Backend(mode == InspectionMode::Check ? "checker" : "interpreter"), place_(place), mode_(mode) {
+      : Backend(mode == InspectionMode::Interpret ? "interpreter" : "checker"), place_(place), mode_(mode) {
     constexpr std::string_view kGpu = "cuda:";
     if (place.name().starts_with(kGpu)) device_.emplace(std::stoi(place.name().substr(kGpu.size())));
     constexpr std::string_view kAmdGpu = "hip:";
     if (place.name().starts_with(kAmdGpu)) hipDevice_ = std::stoi(place.name().substr(kAmdGpu.size()));
   }
 
+  std::string architecture() const override { return mode_ == InspectionMode::Simulate ? place_.architecture() : ""; }
+
   std::unique_ptr<Executable> compile(CompileJob job) const override {
-    return std::make_unique<Inspected>(std::move(job.function), mode_, device_ ? &*device_ : nullptr, hipDevice_);
+    std::unique_ptr<Executable> simulated;
+    if (mode_ == InspectionMode::Simulate)
+      simulated = hostBackendNamed(std::string(nvidia::architectureNamed(architecture()).name)).compile(job);
+    return std::make_unique<Inspected>(std::move(job.function), mode_, device_ ? &*device_ : nullptr, hipDevice_,
+                                       std::move(simulated));
   }
 
   std::unique_ptr<Workbench> workbench(void* stream) const override {
-    std::unique_ptr<Workbench> real = mode_ == InspectionMode::Check ? place_.workbench(stream) : nullptr;
+    std::unique_ptr<Workbench> real = mode_ == InspectionMode::Interpret ? nullptr : place_.workbench(stream);
     return real ? std::make_unique<UntimedWorkbench>(std::move(real)) : nullptr;
   }
 

@@ -14,6 +14,7 @@ namespace tilework::runtime {
 enum class InspectionMode : uint8_t {
   Check,      ///< Reports mistakes and goes on. Autotuning runs each config once.
   Interpret,  ///< Stops at the first stray access. Autotuning takes the first config.
+  Simulate,   ///< As Check, on the simulator of the place's GPU, and ending each launch at its first mistake.
 };
 
 /// What such a launch needs beyond its arguments. The functions are called on the launching thread.

@@ -26,11 +26,11 @@ void checkOptions(const gpu::Options& options) {
 
 std::string describe(const gpu::Options& options) {
   // The bindings stop compiling when an option is added, which must then join the key.
-  const auto& [warps, stages, registers, fuses, overrides, hints, isCooperative, isTraced] = options;
+  const auto& [warps, stages, registers, fuses, overrides, hints, isCooperative, isTraced, isExplicit] = options;
   const auto& [hasFewPrograms, rowsStraddleLines] = hints;
-  return strf("warps {} stages {} registers {} fusing {} overrides [{}] few programs {} straddling rows {}{}{}", warps,
-              stages, registers, fuses, join(overrides.items(), " "), hasFewPrograms, rowsStraddleLines,
-              isCooperative ? " cooperative" : "", isTraced ? " traced" : "");
+  return strf("warps {} stages {} registers {} fusing {} overrides [{}] few programs {} straddling rows {}{}{}{}",
+              warps, stages, registers, fuses, join(overrides.items(), " "), hasFewPrograms, rowsStraddleLines,
+              isCooperative ? " cooperative" : "", isTraced ? " traced" : "", isExplicit ? " explicit" : "");
 }
 
 }  // namespace
@@ -70,8 +70,13 @@ const Variant& Kernel::launch(Launch& launch) {
   launch.isBounded = variant.facts.offsetsFit32Bits || finder_.isBounded(launch);
   if (launch.isEmpty() || variant.executable->launch(launch)) return variant;
   const Variant& fallback = variantFor(variant.facts, variant.unfit | gpu::Overrides::bitOf(gpu::Transformation::Tma));
-  if (!fallback.executable->launch(launch)) internalError("'{}' has a tensor map that cannot be encoded", name());
-  return fallback;
+  if (fallback.executable->launch(launch)) return fallback;
+  // Only a kernel that asks for the copy engine itself still has tensor maps.
+  userError(
+      "bad-descriptor",
+      "TMA cannot take a descriptor of {}: its address and strides must be multiples of 16 bytes, and its strides "
+      "under 2^40 and not negative",
+      name());
 }
 
 std::shared_ptr<Kernel> Kernel::with(gpu::Overrides overrides) const {

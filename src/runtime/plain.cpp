@@ -15,7 +15,9 @@ class Binary final : public Executable {
   Binary(CompileJob job, const std::string& architecture) {
     const nvidia::Program program = compileProgram(job, architecture, report);
     const gpu::LaunchRecipe& recipe = program.recipe;
-    TW_CHECK(!recipe.persistent && recipe.tensorMaps.empty() && recipe.divisors.empty());
+    if (!recipe.tensorMaps.empty())
+      userError("unsupported", "{} uses TMA, which needs Tilework's own launcher", job.function.name);
+    TW_CHECK(!recipe.persistent && recipe.divisors.empty());
     std::optional<nvidia::Assembly> assembly = assembleProgram(job, program.ptx, architecture);
     if (!assembly) nvidia::reportMissingAssembler(job.settings.assemblerPlaces);
     assembly_ = std::move(*assembly);

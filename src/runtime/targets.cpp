@@ -1,5 +1,6 @@
 #include "runtime/targets.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <mutex>
@@ -52,6 +53,14 @@ const Backend& hostBackend() {
 }
 
 void selectHostBackend(const Backend& backend) { selected = &backend; }
+
+const Backend& explicitBackend(const Backend& usual) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): back ends live as long as the process
+  if (usual.architecture().starts_with("sm_")) return usual;
+  if (std::ranges::count(hostBackends(), &usual) == 0)
+    userError("unsupported-gpu", "Gluon kernels need one of NVIDIA's GPUs, and these arrays are on {}", usual.name());
+  return hostBackendNamed(std::string(nvidia::knownArchitectures().front().name));
+}
 
 int cudaDeviceCount() {
   try {

@@ -19,6 +19,10 @@ const Backend& hostBackend();
 /// Holds for the whole process.
 void selectHostBackend(const Backend& backend);
 
+/// Where a kernel that schedules itself runs in place of `usual`: an NVIDIA GPU or its simulator. Throws
+/// "unsupported-gpu" for memory on another kind of GPU.
+const Backend& explicitBackend(const Backend& usual);
+
 /// 0 if there is no working driver.
 int cudaDeviceCount();
 const Backend& cudaBackend(int ordinal);

@@ -211,8 +211,15 @@ void Context::report(const Hazard& hazard, Location location, AccessKind kind, i
             strf("{} races with another thread's {}", subject, nameOf(earlier.kind)), role, earlier);
 }
 
-Error Context::error(int lane, const char* code, const std::string& message) const {
-  Error error(ErrorKind::User, code, message, block.grid.program.origin(*instruction.source));
+Fault::Site Context::site(const std::string& role) const {
+  Fault::Site site{role, block.grid.program.origin(*instruction.source)};
+  std::ranges::copy(block.index, site.block.begin());
+  return site;
+}
+
+Fault Context::error(int lane, const char* code, const std::string& message) const {
+  Fault error(ErrorKind::User, code, message, block.grid.program.origin(*instruction.source));
+  error.sites.push_back(site(describeThread(warp.index, kWholeWarp)));
   error.addNote(strf("in kernel '{}', block ({}), {}\n  {}", block.grid.kernel.source->name, join(block.index, ", "),
                      describeThread(warp.index, lane), describe(*instruction.source)));
   return error;
@@ -227,7 +234,9 @@ void Context::faultWith(int lane, const char* code, const std::string& message, 
   if (const Block& home = block.cluster.blockOf(earlier.warp); &home != &block) {
     append(author, " of block ({})", join(home.index, ", "));
   }
-  Error fault = error(lane, code, message);
+  Fault fault = error(lane, code, message);
+  fault.sites.push_back({strf("{}, by {},", role, describeThread(block.cluster.warp(earlier.warp).index, kWholeWarp)),
+                         origin, fault.sites[0].block});
   fault.addNote(strf("{} is by {}\n  {}{}", role, author, describe(source), origin ? "\nat" : ""), origin);
   throw std::move(fault);
 }

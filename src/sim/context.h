@@ -57,8 +57,9 @@ class Context {
   /// Passes on what the warp knows, and what `who` have done themselves.
   void release(Knowledge& to, LaneMask who) const;
 
+  Fault::Site site(const std::string& role) const;
   std::string describeAddress(Location location) const;
-  Error error(int lane, const char* code, const std::string& message) const;
+  Fault error(int lane, const char* code, const std::string& message) const;
   template <typename... Args>
   [[noreturn]] void fault(int lane, const char* code, fmt::format_string<Args...> pattern, Args&&... args) const {
     throw error(lane, code, strf(pattern, std::forward<Args>(args)...));

@@ -194,9 +194,10 @@ bool hasEnded(const Block& block) {
 }
 
 /// Lists where each warp stands, with neighbours that stand alike on one line.
-void describeWarps(Block& block, bool spinning, Error& error) {
+void describeWarps(Block& block, bool spinning, Fault& error) {
   const Kernel& kernel = block.grid.kernel;
   std::vector<std::pair<std::string, std::vector<int>>> places;
+  int atMbarriers = 0;
   for (Warp& warp : block.warps) {
     std::string place = warp.live == 0 ? "exited" : "";
     for (const Path& path : warp.paths) {
@@ -204,6 +205,14 @@ void describeWarps(Block& block, bool spinning, Error& error) {
       std::string reason = "loops or waits";
       Context context{block, warp, instruction, path.pc, guardedLanes(warp, instruction, path.lanes), 0, &reason};
       if (!spinning) execute(context, path.lanes);
+      const Fault::Site site = context.site(strf("warp {} {},", warp.index, reason));
+      const auto isThere = [&](const Fault::Site& known) {
+        return known.span.source == site.span.source && known.span.line == site.span.line;
+      };
+      // Those at an mbarrier come first, since the others only wait for them.
+      if (std::ranges::none_of(error.sites, isThere))
+        error.sites.insert(
+            instruction.source->opcode == "mbarrier" ? error.sites.begin() + atMbarriers++ : error.sites.end(), site);
       if (path.lanes != kAllLanes) append(place, "{}lanes {:#010x}: ", place.empty() ? "" : "\n  ", path.lanes);
       append(place, "{}\n    {}", reason, describe(*instruction.source));
     }
@@ -224,7 +233,7 @@ SourceSpan originOfFirstLiveWarp(const Cluster& cluster) {
 }
 
 [[noreturn]] void reportDeadlock(const Cluster& cluster, const std::string& message, bool spinning) {
-  Error error(ErrorKind::User, "sim-deadlock", message, originOfFirstLiveWarp(cluster));
+  Fault error(ErrorKind::User, "sim-deadlock", message, originOfFirstLiveWarp(cluster));
   for (const auto& block : cluster.blocks) describeWarps(*block, spinning, error);
   throw std::move(error);
 }

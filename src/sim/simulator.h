@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "support/error.h"
 #include "support/tensor_map.h"
 
 namespace tilework::sim {
@@ -45,6 +46,20 @@ struct Launch {
   void (*poll)() = nullptr;                        ///< Called now and then. It may throw to stop the launch.
 };
 
+/// A mistake of the kernel's.
+class Fault : public Error {
+ public:
+  struct Site {
+    std::string role;
+    SourceSpan span;
+    std::array<int, 3> block{};
+  };
+  using Error::Error;
+
+  /// Where it showed, and then the earlier access, or where the other warps are stuck.
+  std::vector<Site> sites;
+};
+
 struct Program;
 
 /// Parsed and decoded PTX. Immutable, so several threads may launch from it at once.
@@ -55,7 +70,7 @@ class Module {
 
   /// The size in bytes of each of the kernel's parameters.
   std::vector<size_t> parameterSizes(std::string_view entry) const;
-  /// Runs the kernel to its end on the calling thread. A fault is an Error whose code starts with "sim-".
+  /// Runs the kernel to its end on the calling thread. The code of a Fault starts with "sim-".
   void launch(std::string_view entry, const Launch& launch) const;
 
  private:

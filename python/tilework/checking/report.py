@@ -19,7 +19,12 @@ ADVICE = {
     "division-by-zero": "Replace the divisor with tl.where where it can be zero.",
     "nan": "",
     "assertion-failed": "",
-    "deadlock": "Check that every path releases the lock, or sets the flag.",
+    "deadlock": "Check that every path releases the lock, sets the flag or arrives, and each mbarrier's count and bytes.",
+    "missing-wait": "Wait for the copy or the product first, or let the role that uses the buffer release it first.",
+    "missing-fence": "Call fence_async_shared() between the two.",
+    "mbarrier-phase": "Flip the phase once for each use of the mbarrier, and start a use only after the last was seen.",
+    "mbarrier-misuse": "Initialise each mbarrier before its first use, with the count of its arrivals.",
+    "unwritten-shared": "Fill the buffer first, and check its index.",
 }
 
 

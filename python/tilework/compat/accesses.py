@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from types import SimpleNamespace
 from typing import Any
 
 from tilework import _core
@@ -91,6 +90,3 @@ class Graph(_Node):
 
 class InterpretedFunction:
     """PyTorch asks whether a kernel is one of these. None ever is."""
-
-
-libtriton = SimpleNamespace(ir=SimpleNamespace(context=object, load_dialects=lambda context: None))

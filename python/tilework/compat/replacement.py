@@ -28,7 +28,13 @@ _EXPORTS = (
 )
 
 # Each of these is one of our modules under a second name.
+_GLUON = (
+    " .language .language.extra .language.nvidia .language.nvidia.ampere .language.nvidia.ampere.async_copy "
+    ".language.nvidia.ampere.mbarrier .language.nvidia.blackwell .language.nvidia.hopper "
+    ".language.nvidia.hopper.mbarrier .language.nvidia.hopper.tma .nvidia .nvidia.hopper"
+)
 _ALIASES = {
+    **{f"experimental.gluon{path}": f"gluon{path}" for path in _GLUON.split(" ")},
     "language": "language",
     "language.core": "compat.core",
     "language.extra": "language.extra",
@@ -49,7 +55,8 @@ _ALIASES = {
 
 # Each of these has the attributes of several.
 _UNIONS = {
-    "_C": ["compat.accesses"],
+    "_C": [],
+    "_C.libtriton": ["compat.libtriton"],
     "_utils": ["compat.signatures"],
     "backends": ["compat.backends", "compat.compiler"],
     "backends.compiler": ["compat.backends", "compat.compiler"],
@@ -61,6 +68,7 @@ _UNIONS = {
     "compiler.compiler": ["compat.compiler"],
     "compiler.errors": ["compat.errors"],
     "errors": ["compat.errors"],
+    "experimental": [],
     "runtime": ["runtime", "compat.errors", "compat.wrappers"],
     "runtime.autotuner": ["runtime.autotuner", "compat.errors"],
     "runtime.interpreter": ["compat.accesses"],

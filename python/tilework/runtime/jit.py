@@ -45,6 +45,7 @@ class JITFunction(KernelInterface):
 
     _stage = "kernel"
     _arrays_have_shapes = False
+    _is_explicit = False
     __name__: str
     __qualname__: str
     __wrapped__: Any

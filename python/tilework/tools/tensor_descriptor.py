@@ -8,6 +8,14 @@ from tilework.errors import kernel_error
 _MAX_RANK = 5
 
 
+def strides_of(tensor: Any) -> Sequence[int]:
+    """In elements."""
+    strides: Sequence[int] = (
+        tensor.stride() if hasattr(tensor, "stride") else [s // tensor.itemsize for s in tensor.strides]
+    )
+    return strides
+
+
 class TensorDescriptor:
     """An array with its shape and strides, which a kernel loads and stores in blocks.
 
@@ -29,8 +37,7 @@ class TensorDescriptor:
     @staticmethod
     def from_tensor(tensor: Any, block_shape: Sequence[int], padding: str = "zero") -> "TensorDescriptor":
         """Takes the shape and strides of a PyTorch, NumPy or CuPy array."""
-        strides = tensor.stride() if hasattr(tensor, "stride") else [s // tensor.itemsize for s in tensor.strides]
-        return TensorDescriptor(tensor, tensor.shape, strides, block_shape, padding)
+        return TensorDescriptor(tensor, tensor.shape, strides_of(tensor), block_shape, padding)
 
     def _problem(self) -> str | None:
         rank = len(self.shape)
