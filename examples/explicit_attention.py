@@ -59,11 +59,11 @@ def load(q, k, v):
     for work in work_of(q.array):
         head, first = place_of(q.array, work)
         q.fetch(done, head, first)
+        done = done + 1
         for token in range((k.array.shape[1] - 1) // BN * BN, -1, -BN):
             k.fetch(use, head, token)
             v.fetch(use, head, token)
             use += 1
-        done += 1
 
 
 @gluon.jit

@@ -75,7 +75,9 @@ def matmul(a, b, c):
     rights = gl.allocate_shared_memory(b.dtype, [STAGES, BK, BN], b.layout)
     ring = Ring.make(STAGES, readers=2)
     shared = a.shape[1], c, ring, lefts, rights
-    gl.warp_specialize([(compute, (*shared, 0)), (compute, (*shared, 1)), (load, (a, b, c, ring, lefts, rights))], [4, 1], [232, 40])
+    gl.warp_specialize(
+        [(compute, (*shared, 0)), (compute, (*shared, 1)), (load, (a, b, c, ring, lefts, rights))], [4, 1], [232, 40]
+    )
 
 
 def multiply(a, b, c):

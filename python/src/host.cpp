@@ -38,7 +38,8 @@ auto guarded(Action action) {
     const bool isLimit = error.matches(errors.attr("OutOfResources"));
     if (isLimit || error.matches(errors.attr("KernelError"))) {
       const std::optional<Error>& original = Tracing::current().lastError;
-      if (original && original->span() && original->message() == textOf(error.value().attr("message"))) throw Error(*original);
+      if (original && original->span() && original->message() == textOf(error.value().attr("message")))
+        throw Error(*original);
       throw Error(isLimit ? ErrorKind::Limit : ErrorKind::User, textOf(error.value().attr("code")),
                   textOf(error.value().attr("message")));
     }

@@ -4,6 +4,7 @@
 
 #include "analysis/views.h"
 #include "gpu/access_layout.h"
+#include "gpu/places.h"
 #include "gpu/schedule.h"
 #include "ir/spelling.h"
 
@@ -12,8 +13,10 @@ namespace {
 
 using namespace ir;
 
+bool isCopy(const Op& op) { return op.code == Opcode::CopyIn || op.code == Opcode::CopyAsync; }
+
 bool isAccess(const Op& op) {
-  return op.code == Opcode::CopyIn || (isPortable(op.code) && (has(op.code, kReads) || has(op.code, kWrites)));
+  return isCopy(op) || (isPortable(op.code) && (has(op.code, kReads) || has(op.code, kWrites)));
 }
 
 class Accesses {
@@ -61,12 +64,14 @@ class Describer {
                                  {"reserved_bytes", chip.sharedBytesReserved}}});
     for (size_t role = 0; role < schedule_.roles.size(); ++role) {
       const Role& described = schedule_.roles[role];
-      role_ = role == 0 ? "consumer" : "producer";
+      role_ = role == 0 ? "consumer" : described.fork < 0 ? "producer" : "worker";
       facts_.push_back({.kind = "role",
                         .fields = {{"role", role_},
                                    {"warps", described.team.warps},
                                    {"threads", described.oneThread ? 1 : described.team.threads()},
-                                   {"registers", described.registers}}});
+                                   {"registers", role == 0 && schedule_.forks.runsOnce && described.registers > 0
+                                                     ? schedule_.forks.ownRegisters[0]
+                                                     : described.registers}}});
       walk(fn_, schedule_.regionOf(role), [&](OpId id) { describe(id); });
     }
     if (largest_) {
@@ -124,6 +129,22 @@ class Describer {
                     {"conflicts",
                      conflictsOf(schedule_.opLayouts.get(id), buffer.layout(), 0, schedule_.chip.hasMatrixLoads)}});
       }
+      case Opcode::BulkLoad:
+      case Opcode::BulkStore:
+        return add(op.code == Opcode::BulkLoad ? "load" : "store", id,
+                   {{"by", "tma"}, {"bytes", schedule_.tensorMaps[op.attr(0)].tile.bytes()}});
+      case Opcode::ReadShared:
+      case Opcode::WriteShared: {
+        const Place place = placeOf(fn_, op.operands.back());
+        return add("shared", id,
+                   {{"direction", op.code == Opcode::WriteShared ? "write" : "read"},
+                    {"bytes", elementCount(place.shape) * place.layout.elementBytes},
+                    {"conflicts", conflictsOf(schedule_.opLayouts.get(id), place.layout)}});
+      }
+      case Opcode::Mbarrier:
+        if (op.attr<MbarrierStep>(0) == MbarrierStep::Wait) add("wait", id, {{"for", "mbarrier"}});
+        break;
+      case Opcode::AwaitStores: return add("wait", id, {{"for", "stores"}, {"pending", op.attr(0)}});
       case Opcode::Mma: return describeProduct(id, schedule_.products[op.attr(0)]);
       case Opcode::RingWait:
         return add("wait", id, {{"for", op.attr<Signal>(1) == Signal::Full ? "data" : "space"}, {"ring", op.attr(0)}});
@@ -143,7 +164,7 @@ class Describer {
     const AccessPattern pattern(fn_, accesses_.alignments, op);
     fact.fields.emplace_back("vector_bytes", pattern.elementBytes()
                                                  << pattern.vectorIn(schedule_.opLayouts.get(id)).size());
-    fact.fields.emplace_back("by", op.code == Opcode::CopyIn ? "copies" : "threads");
+    fact.fields.emplace_back("by", isCopy(op) ? "copies" : "threads");
     if (op.code == Opcode::CopyIn) {
       const Buffer& buffer = schedule_.buffers[op.attr(0)];
       fact.fields.insert(fact.fields.end(), {{"stages", stagesOf(buffer)}, {"ring", buffer.ring}});

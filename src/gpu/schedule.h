@@ -98,6 +98,7 @@ struct Forks {
 
   /// For each fork, what its workers leave to each of the kernel's own threads.
   std::vector<int> ownRegisters;
+  std::vector<ir::Location> locations;
   bool runsOnce = false;  ///< There is one fork, in no loop or branch.
   /// The mailbox has the number of a fork, and then its operands.
   int mailboxOffset = 0;

@@ -22,7 +22,10 @@ struct SharedMatrix {
   SharedLayout layout;
   int innerAxis = 0;
   int swizzleBytes = 0;
-  int panelBytes = 0;  ///< From one panel to the next.
+  /// From one panel to the next, and from eight rows to the next eight. Without a swizzle, they are the steps along the
+  /// depth and across it.
+  int leadingBytes = 0;
+  int strideBytes = 0;
 };
 
 /// The arrangement that the tensor cores and the copy engine read and write. The inner axis is cut into panels of at
@@ -38,7 +41,7 @@ struct Panels {
   int panelBytes() const { return rows() * rowBytes(); }
   int bytes() const { return static_cast<int>(ir::elementCount(shape)) * elementBytes; }
   SharedLayout layout() const;
-  SharedMatrix matrix() const { return {layout(), innerAxis, swizzleBytes(), panelBytes()}; }
+  SharedMatrix matrix() const { return {layout(), innerAxis, swizzleBytes(), panelBytes(), 8 * rowBytes()}; }
 
   bool operator==(const Panels&) const = default;
 };

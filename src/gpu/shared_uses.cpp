@@ -66,7 +66,7 @@ SharedUse SharedUses::find(OpId id) {
     case Opcode::CopyAsync: return use(kChanges | kFollows);
     case Opcode::Mma: return use(kFollows);
     case Opcode::BulkLoad: return use(kChanges | kFollows | kIsElected);
-    case Opcode::BulkStore: return use(kFollows | kIsElected);
+    case Opcode::BulkStore: return use(kFollows | kPrecedes | kIsElected);
     case Opcode::Mbarrier:
       switch (op.attr<MbarrierStep>(0)) {
         case MbarrierStep::Init:

@@ -23,7 +23,7 @@ struct SharedUse {
     kChanges = 1,       ///< Writes, or lets another role write.
     kIsElected = 2,     ///< One thread makes it.
     kFollows = 4,       ///< Must come after other threads' earlier uses.
-    kPrecedes = 8,      ///< Is over, for its own thread, when the next op starts.
+    kPrecedes = 8,      ///< Other threads' later uses must come after it.
     kLeavesFence = 16,  ///< The copy engine needs a fence before it overwrites what this has touched.
     kSignals = 32,      ///< Tells other roles that all before it is done.
   };

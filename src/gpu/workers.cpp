@@ -46,6 +46,7 @@ class Workers {
     Op& fork = fn_[id];
     const int number = static_cast<int>(forks_.size());
     forks_.push_back(id);
+    schedule_.forks.locations.push_back(fork.location);
     std::vector<size_t> order(fork.regions.size());
     for (size_t i = 0; i < order.size(); ++i) order[i] = i;
     // From the largest down, each starts at a multiple of its size or of a warp group's.

@@ -142,44 +142,54 @@ class ExplicitOps : public opt::Rewriter {
     b.create(op.code, operands, {}, {number});
   }
 
-  SharedMatrix matrixOf(const Place& place, int depthAxis) const {
+  /// The tensor cores read blocks of eight rows, each as wide as the swizzle. One instruction covers `width` elements
+  /// across the depth, and steps evenly from block to block.
+  SharedMatrix matrixOf(const Place& place, int depthAxis, int width) const {
     const int elementBytes = place.layout.elementBytes;
-    const int swizzle = swizzleOf(place.layout).value_or(0);
+    const std::optional<int> swizzle = swizzleOf(place.layout);
+    const int rowBytes = std::max(swizzle.value_or(0), kVectorBytes);
     const int inner = runAlong(place, 1, elementBytes) > 1 ? 1 : 0;
-    const std::vector<Bits> along = split(axisBits(place.shape, inner));
-    const int row = std::min(swizzle / elementBytes, place.shape[inner]);
-    // One instruction takes rows that follow each other, and steps evenly from panel to panel.
-    const int rows =
-        inner == depthAxis ? std::min(place.shape[1 - inner], kMostGroupColumns) : kDepthBytes / elementBytes;
-    const Bits panelBytes = row > 0 && row < place.shape[inner] ? place.layout.offsetOf(along[log2Of(row)]) : 0;
-    bool isEven = true;
-    for (int columns = row; row > 0 && inner != depthAxis && columns < std::min(place.shape[inner], kMostGroupColumns);
-         columns *= 2)
-      isEven &= place.layout.offsetOf(along[log2Of(columns)]) == panelBytes * (columns / row);
-    if (swizzle == 0 || runAlong(place, inner, elementBytes) < row || runAlong(place, 1 - inner, swizzle) < rows ||
-        !isEven)
-      refuse("unsupported-layout", "warpgroup_mma needs its shared operands in an NVMMASharedLayout with a swizzle");
+    const auto blockAlong = [&](int axis) { return axis == inner ? rowBytes / elementBytes : kSwizzledRows; };
+    const auto offsetAt = [&](int axis, int position) {
+      const Bits bits = axisBits(place.shape, axis);
+      return position < place.shape[axis] ? static_cast<int>(place.layout.offsetOf((bits & -bits) * position)) : 0;
+    };
+    bool fits = swizzle && runAlong(place, inner, elementBytes) >= std::min(blockAlong(inner), place.shape[inner]) &&
+                runAlong(place, 1 - inner, rowBytes) >= kSwizzledRows;
+    const int across = 1 - depthAxis;
+    for (int blocks = 2; blocks * blockAlong(across) < width; blocks *= 2)
+      fits &= offsetAt(across, blocks * blockAlong(across)) == blocks * offsetAt(across, blockAlong(across));
+    if (!fits) {
+      refuse("unsupported-layout",
+             "warpgroup_mma needs its shared operands in blocks of eight rows, as an NVMMASharedLayout with a swizzle "
+             "has them");
+    }
     if (inner != depthAxis && elementBytes != 2)
       refuse("unsupported-layout",
-             "warpgroup_mma needs the inner dimension contiguous, unless the elements have 16 bits");
-    return {place.layout, inner, swizzle, static_cast<int>(panelBytes)};
+             "warpgroup_mma needs K contiguous in shared memory, unless the elements have 16 bits");
+    SharedMatrix matrix{place.layout, inner, *swizzle, offsetAt(inner, blockAlong(inner)),
+                        offsetAt(1 - inner, kSwizzledRows)};
+    if (*swizzle == 0 && inner != depthAxis) std::swap(matrix.leadingBytes, matrix.strideBytes);
+    return matrix;
   }
 
   void planProduct(const Op& op) {
     const Shape& shape = fn.shape(op.result());
-    Product product{op.attr<bool>(0) ? Product::WarpGroup : Product::Warp, shape[0], shape[1]};
-    for (const int side : {1, 0}) {
-      Product::Operand& operand = side == 0 ? product.a : product.b;
-      Type type = fn.type(op.operands[side]);
-      if (!type.isTile()) {
-        const Place place = placeOf(fn, op.operands[side]);
-        type = {place.element, place.shape};
-        operand.place = matrixOf(place, 1 - side);
-      }
-      operand.element = type.element;
-      product.k = type.shape[1 - side];
-    }
+    const auto typeOf = [&](int side) {
+      if (fn.type(op.operands[side]).isTile()) return fn.type(op.operands[side]);
+      const Place place = placeOf(fn, op.operands[side]);
+      return Type(place.element, place.shape);
+    };
+    Product product{op.attr<bool>(0) ? Product::WarpGroup : Product::Warp,
+                    shape[0],
+                    shape[1],
+                    typeOf(0).shape[1],
+                    {typeOf(0).element},
+                    {typeOf(1).element}};
     layOutProduct(product, layoutOfThreads(shape, std::span(op.attrs).subspan(1), schedule_.chip.lanes).warps);
+    if (!fn.type(op.operands[0]).isTile()) product.a.place = matrixOf(placeOf(fn, op.operands[0]), 1, kGroupRows);
+    if (!fn.type(op.operands[1]).isTile())
+      product.b.place = matrixOf(placeOf(fn, op.operands[1]), 0, groupColumns(product));
     schedule_.products.push_back(product);
     bind(op.result(),
          b.emit(Opcode::Mma, fn.type(op.result()), current(op.operands), {std::ssize(schedule_.products) - 1}));

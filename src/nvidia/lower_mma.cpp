@@ -126,10 +126,10 @@ Value PtxLowering::descriptorOf(const Op& op, int side, Bits index) {
     offset += buffer.offset;
   }
   const int swizzle = matrix.swizzleBytes;
-  const int64_t panelStep = matrix.panelBytes >> kUnitShift & kFieldMask;
+  const int64_t panelStep = matrix.leadingBytes >> kUnitShift & kFieldMask;
   const Value low = b.withConstant(Opcode::Add, start, (offset >> kUnitShift) + (panelStep << 16));
-  const uint32_t mode = swizzle == 128 ? 1 : swizzle == 64 ? 2 : 3;
-  return b.emit(Opcode::Pack, Scalar::I64, {low, b.i32(8 * swizzle >> kUnitShift | mode << 30)});
+  const uint32_t mode = swizzle == 128 ? 1 : swizzle == 64 ? 2 : swizzle == 32 ? 3 : 0;
+  return b.emit(Opcode::Pack, Scalar::I64, {low, b.i32(matrix.strideBytes >> kUnitShift | mode << 30)});
 }
 
 void PtxLowering::multiplyInWarpGroups(const Op& op) {

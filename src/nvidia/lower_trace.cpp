@@ -22,6 +22,19 @@ Value parameter(const Function& fn, TraceParameter which) {
   return fn.body().args[first + which];
 }
 
+int tracksBefore(const Schedule& schedule, size_t role) {
+  const int groupWarps = schedule.chip.warpsPerGroup;
+  const auto tracksOf = [&](size_t index) { return (schedule.roles[index].team.warps + groupWarps - 1) / groupWarps; };
+  int tracks = 0;
+  for (size_t index = 0; index < role; ++index) tracks += tracksOf(index);
+  if (role > 0 && (!schedule.forks.runsOnce || tracks + tracksOf(role) >= kTracksPerBlock)) {
+    userError("unsupported",
+              "a trace can show one warp_specialize, in no loop or branch, with up to {} warp groups and workers",
+              kTracksPerBlock - 1);
+  }
+  return tracks;
+}
+
 Value blockNumber(Builder& b) {
   const auto along = [&](Opcode what, int axis) { return b.emit(what, Scalar::I32, {}, {axis}); };
   Value block = along(Opcode::ProgramId, 2);
@@ -47,7 +60,10 @@ void PtxLowering::traceRole(bool isEnd) {
     saveMarks();
   } else {
     const int groupWarps = schedule.chip.warpsPerGroup;
-    const Value group = roleIndex > 0 ? b.i32(kTracksPerBlock - 1) : b.withConstant(Opcode::DivU, warp, groupWarps);
+    const Value group = roleIndex > 0 && role().fork < 0
+                            ? b.i32(kTracksPerBlock - 1)
+                            : b.withConstant(Opcode::Add, b.withConstant(Opcode::DivU, warp, groupWarps),
+                                             tracksBefore(schedule, roleIndex));
     const Value start = b.mul(b.add(b.withConstant(Opcode::Mul, blockNumber(b), kTracksPerBlock), group), trackBytes);
     const Value leads = role().oneThread ? b.boolean(true) : b.noneOf(warp, groupWarps - 1);
     const Value mine = b.add(start, b.withConstant(Opcode::Mul, markingLane(), sizeof(TraceMark)));

@@ -59,6 +59,7 @@ void PtxLowering::runWorkersOf(int fork, size_t first) {
   const std::vector<Role>& roles = schedule.roles;
   while (first < roles.size() && roles[first].fork < fork) ++first;
   const auto isInFork = [&](size_t index) { return index < roles.size() && roles[index].fork == fork; };
+  b.location = schedule.forks.locations[fork];
   if (!isInFork(first)) return meetWorkers();
   const int groupWarps = schedule.chip.warpsPerGroup;
   const int endWarp = roles[first].firstWarp + std::max(roles[first].team.warps, groupWarps);
@@ -74,6 +75,7 @@ void PtxLowering::runWorkersOf(int fork, size_t first) {
           ? run()
           : b.ifThen(b.compare(Predicate::LtU, place, b.i32(roles[index].team.warps)), run);
     }
+    b.location = schedule.forks.locations[fork];
     meetWorkers();
     tradeRegisters(roles[first].registers, Forks::kIdleRegisters);
     return Values{};
@@ -87,6 +89,7 @@ void PtxLowering::runWorkersOf(int fork, size_t first) {
 }
 
 void PtxLowering::awaitForks() {
+  b.location = schedule.forks.locations.front();
   tradeRegisters(schedule.registersAtLaunch, Forks::kIdleRegisters);
   if (schedule.forks.runsOnce) {
     meetWorkers();

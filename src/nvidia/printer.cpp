@@ -94,7 +94,8 @@ class Printer {
   std::string newLabel() { return strf("L{}", labels_++); }
   void place(const std::string& label) { code_ += label + ":\n"; }
 
-  void locate(Location location) {
+  /// Arithmetic makes do with its line. A fault may point at anything else.
+  void locate(Location location, bool needsColumn = false) {
     const SourceSpan& span = fn_[location];
     if (!span) return;
     std::string path = span.source->path;
@@ -102,8 +103,10 @@ class Printer {
         path, [](unsigned char c) { return c == '"' || c == '\\' || c < ' ' || c > '~'; }, '_');
     if (std::ranges::find(files_, path) == files_.end()) files_.push_back(path);
     const std::pair place(std::ranges::find(files_, path) - files_.begin() + 1, span.line);
-    if (place != lastPlace_) line(".loc {} {} {}", place.first, place.second, span.column + 1);
+    if (place == lastPlace_ && (!needsColumn || span.column == lastColumn_)) return;
+    line(".loc {} {} {}", place.first, place.second, span.column + 1);
     lastPlace_ = place;
+    lastColumn_ = span.column;
   }
 
   /// Copies all of `sources` to `targets` as if at once.
@@ -257,7 +260,7 @@ class Printer {
     for (const OpId id : fn_[region].ops) {
       const Op& op = fn_[id];
       if (op.code == Opcode::Const) continue;
-      if (op.location != last) locate(op.location);
+      if (op.location != last || op.code == Opcode::Machine) locate(op.location, op.code == Opcode::Machine);
       last = op.regions.empty() ? op.location : Location{};
       switch (op.code) {
         case Opcode::For: printFor(op); break;
@@ -285,6 +288,7 @@ class Printer {
   std::string globals_;
   std::vector<std::string> files_;
   std::pair<ptrdiff_t, int> lastPlace_;
+  int lastColumn_ = -1;
   std::set<Value> constantsInRegisters_;
   int labels_ = 0;
 };

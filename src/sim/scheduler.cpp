@@ -206,9 +206,7 @@ void describeWarps(Block& block, bool spinning, Fault& error) {
       Context context{block, warp, instruction, path.pc, guardedLanes(warp, instruction, path.lanes), 0, &reason};
       if (!spinning) execute(context, path.lanes);
       const Fault::Site site = context.site(strf("warp {} {},", warp.index, reason));
-      const auto isThere = [&](const Fault::Site& known) {
-        return known.span.source == site.span.source && known.span.line == site.span.line;
-      };
+      const auto isThere = [&](const Fault::Site& known) { return quote(known.span) == quote(site.span); };
       // Those at an mbarrier come first, since the others only wait for them.
       if (std::ranges::none_of(error.sites, isThere))
         error.sites.insert(

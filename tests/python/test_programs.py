@@ -13,11 +13,11 @@ import tilework
 ROOT = Path(__file__).parents[2]
 
 
-def run(script, *arguments, **settings):
+def run(script, *arguments, shows_errors=False, **settings):
     settings = os.environ | {"PYTHONPATH": str(Path(tilework.__file__).parents[1])} | settings
     result = subprocess.run([sys.executable, script, *arguments], env=settings, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+    return result.stdout + result.stderr * shows_errors
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,24 @@ def run(script, *arguments, **settings):
 )
 def test_example(name):
     assert "right" in run(ROOT / "examples" / f"{name}.py")
+
+
+@pytest.mark.parametrize("name", ["matmul", "attention"])
+def test_explicit_example_passes_the_checker(name):
+    assert "no findings in 1 launch" in run(
+        "-m", "tilework", "check", ROOT / "examples" / f"explicit_{name}.py", shows_errors=True
+    )
+
+
+def test_the_benchmark_of_the_explicit_examples():
+    pytest.importorskip("torch")
+    assert run(ROOT / "benchmarks" / "explicit.py").count("both are right") == 2
+
+
+def test_the_steps_from_automatic_to_explicit(tmp_path):
+    script = tmp_path / "steps.py"
+    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/explicit.md").read_text(), re.DOTALL)))
+    assert run(script, TILEWORK_TARGET="sm_90a").count("right") == 4
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/cutile.md"])

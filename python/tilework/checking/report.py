@@ -19,7 +19,7 @@ ADVICE = {
     "division-by-zero": "Replace the divisor with tl.where where it can be zero.",
     "nan": "",
     "assertion-failed": "",
-    "deadlock": "Check that every path releases the lock, sets the flag or arrives, and each mbarrier's count and bytes.",
+    "deadlock": "Check that every path releases the lock, sets the flag or arrives; check any mbarrier's counts.",
     "missing-wait": "Wait for the copy or the product first, or let the role that uses the buffer release it first.",
     "missing-fence": "Call fence_async_shared() between the two.",
     "mbarrier-phase": "Flip the phase once for each use of the mbarrier, and start a use only after the last was seen.",

@@ -5,7 +5,7 @@ from typing import Any
 
 
 class CublasLt:
-    """What Triton's tests and tutorials compare their kernels with. PyTorch makes the calls, and no kernel comes here."""
+    """What Triton's tests and tutorials compare their kernels with. PyTorch makes the calls."""
 
     def __init__(self, workspace: Any = None) -> None:
         pass

@@ -141,7 +141,8 @@ def _notes(compiled: CompiledKernel, facts: list[Note], resources: dict[str, Any
         elif fact["kind"] == "product":
             yield _product(fact, instructions, compiled._report["architecture"])
         elif fact["kind"] == "role":
-            doing = "compute" if fact["role"] == "consumer" else f"load ahead, on {fact['threads']} of their threads"
+            producing = f"load ahead, on {fact['threads']} of their threads"
+            doing = {"consumer": "compute", "worker": "run a worker"}.get(fact["role"], producing)
             yield _note(
                 {},
                 "roles",

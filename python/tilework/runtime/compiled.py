@@ -121,7 +121,10 @@ class CompiledKernel:
 
     @property
     def asm(self) -> Mapping[str, Any]:
-        """The code by stage: "tile" everywhere, "ptx" and "cubin" for NVIDIA's GPUs, "llir" and "hsaco" for AMD's."""
+        """The code by stage: "tile" everywhere, "ptx" and "cubin" for NVIDIA's GPUs, "llir" and "hsaco" for AMD's.
+
+        "sass" is not listed, since it needs nvdisasm.
+        """
         return _Stages(self)
 
     @property
@@ -170,6 +173,8 @@ class _Stages(Mapping[str, Any]):
     def __getitem__(self, stage: str) -> Any:
         if stage == "tile":
             return self._kernel._variant.tile_ir()
+        if stage == "sass" and "cubin" in self:
+            return import_module("tilework.runtime.disassembly").sass_of(self["cubin"])
         if stage in _BINARIES.values() and stage in self:
             return self._kernel._assembly["cubin"]
         return self._listings[stage]

@@ -65,6 +65,9 @@ def require_order(order: Any) -> None:
         refuse("bad-layout", f"an order must name each axis once, and {order!r} does not")
 
 
-def require_one_block(bases: Any) -> None:
-    if bases:
+def require_one_block(layout: Any) -> None:
+    """Other layouts can be made, so that a file which has them can be imported."""
+    while hasattr(layout, "parent"):
+        layout = layout.parent
+    if getattr(layout, "cga_layout", None) or getattr(layout, "block_bases", None):
         refuse("unsupported", "a tile cannot be spread over the blocks of a cluster")

@@ -39,6 +39,7 @@ class DistributedLayout(Interned):
         raise NotImplementedError
 
     def _linear(self, shape: Shape) -> DistributedLinearLayout:
+        require_one_block(self)
         if len(shape) != self.rank:
             refuse("bad-layout", f"{self} has {self.rank} axes, so it cannot hold a tile of shape {list(shape)}")
         for extent in shape:
@@ -85,7 +86,7 @@ class CoalescedLayout(DistributedLayout):
 
 @dataclass(frozen=True, eq=False)
 class DistributedLinearLayout(DistributedLayout):
-    """Any layout: each bit of a register's, a lane's or a warp's number adds its basis. A basis of zeros makes copies."""
+    """Any layout: each bit of a register's, a lane's or a warp's number adds its basis. One of zeros makes copies."""
 
     reg_bases: list[Basis]
     lane_bases: list[Basis]
@@ -94,8 +95,7 @@ class DistributedLinearLayout(DistributedLayout):
     shape: list[int]
 
     def __post_init__(self) -> None:
-        require_one_block(self.block_bases)
-        bases = self.reg_bases + self.lane_bases + self.warp_bases
+        bases = self.reg_bases + self.lane_bases + self.warp_bases + self.block_bases
         if any(len(basis) != self.rank or clipped([basis], self.shape) != [basis] for basis in bases):
             refuse("bad-layout", f"each basis must be a place in a tile of shape {self.shape}")
         if len(self.lane_bases) != log2(LANES):
@@ -128,7 +128,7 @@ def _grow(covered: list[int], counts: Shape, order: Shape) -> list[Basis]:
 
 @dataclass(frozen=True, eq=False)
 class BlockedLayout(DistributedLayout):
-    """A thread holds a block of neighbours, a warp a block of threads, and so on. `order` starts at the fastest axis."""
+    """A thread holds a block of neighbours, a warp a block of threads, and so on. `order` has the fastest first."""
 
     size_per_thread: list[int]
     threads_per_warp: list[int]
@@ -137,7 +137,6 @@ class BlockedLayout(DistributedLayout):
     cga_layout: list[Basis] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        require_one_block(self.cga_layout)
         require_order(self.order)
         for counts in self.size_per_thread, self.threads_per_warp, self.warps_per_cta:
             if len(counts) != self.rank:
@@ -218,7 +217,6 @@ class NVMMADistributedLayout(DistributedLayout):
     cga_layout: list[Basis] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        require_one_block(self.cga_layout)
         if self.version[0] not in (2, 3) or self.rank < 2:
             refuse("bad-layout", "an NVMMADistributedLayout has version [2, 0] or [3, 0], and at least two axes")
         rows, columns = self._of_warp

@@ -6,7 +6,7 @@ import dataclasses
 import weakref
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any, NoReturn, TypeVar, cast
+from typing import Any, ClassVar, NoReturn, TypeVar, cast
 
 import tilework.language as tl
 from tilework.errors import kernel_error
@@ -91,7 +91,7 @@ def _frozen(value: Any) -> Any:
 
 
 class _Interning(type):
-    _known: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
+    _known: ClassVar[weakref.WeakValueDictionary[Any, Any]] = weakref.WeakValueDictionary()
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         made = super().__call__(*map(plain, args), **{name: plain(value) for name, value in kwargs.items()})

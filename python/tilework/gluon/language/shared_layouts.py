@@ -15,7 +15,6 @@ from tilework.gluon.language.bases import (
     index_of,
     inverse,
     log2,
-    require_one_block,
     require_order,
 )
 from tilework.gluon.language.primitives import Interned, plain, refuse
@@ -61,7 +60,6 @@ class SwizzledSharedLayout(SharedLayout):
     cga_layout: list[Basis] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        require_one_block(self.cga_layout)
         require_order(self.order)
         for name in "vec", "per_phase", "max_phase":
             log2(getattr(self, name), name)
@@ -87,7 +85,6 @@ class NVMMASharedLayout(SharedLayout):
     cga_layout: list[Basis] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        require_one_block(self.cga_layout)
         if self.swizzle_byte_width not in (0, 32, 64, 128) or self.element_bitwidth not in (8, 16, 32, 64):
             refuse("bad-layout", "a swizzle has 0, 32, 64 or 128 bytes, and an element 8, 16, 32 or 64 bits")
         if self.fp4_padded:
@@ -105,21 +102,21 @@ class NVMMASharedLayout(SharedLayout):
         return NVMMASharedLayout(width, bits, len(shape), transposed, fp4_padded, cga_layout or [])
 
     def _offsets(self, shape: Shape, element_bytes: int) -> list[int]:
-        width = self.swizzle_byte_width
+        width, own_bytes = self.swizzle_byte_width, self.element_bitwidth // 8
         order = list(range(self.rank))[::-1]
         if self.transposed:
             order = order[-1:] + order[:-1]
         box = [min(extent, _LONGEST_BOX) for extent in shape]
         if width:
-            box[order[0]] = width // element_bytes
+            box[order[0]] = width // own_bytes
             if box[order[0]] > shape[order[0]] or prod(box) // box[order[0]] < SWIZZLED_ROWS:
                 refuse(
                     "bad-layout", f"a swizzle of {width} bytes needs eight rows that wide, and {list(shape)} has none"
                 )
         boxes = [basis for axis in range(self.rank) for basis in along(axis, self.rank, box[axis], shape[axis])]
         permuted = max(width - VECTOR_BYTES, 0)
-        offsets = offsets_from(_in_order(box, order) + boxes, shape, element_bytes)
-        return [offset ^ (offset // SWIZZLED_ROWS & permuted) for offset in offsets]
+        offsets = offsets_from(_in_order(box, order) + boxes, shape, own_bytes)
+        return [(offset ^ (offset // SWIZZLED_ROWS & permuted)) // own_bytes * element_bytes for offset in offsets]
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +128,6 @@ class SharedLinearLayout(SharedLayout):
     alignment: int = 16
 
     def __post_init__(self) -> None:
-        require_one_block(self.block_bases)
         if len({len(basis) for basis in self.offset_bases}) != 1:
             refuse("bad-layout", "a SharedLinearLayout needs bases, all of one length")
         object.__setattr__(self, "rank", len(self.offset_bases[0]))
@@ -150,7 +146,6 @@ class PaddedSharedLayout(SharedLayout):
     shape: list[int]
 
     def __post_init__(self) -> None:
-        require_one_block(self.block_bases)
         for interval, padding in self.interval_padding_pairs:
             log2(interval, "an interval")
             log2(padding, "a padding")

@@ -9,7 +9,7 @@ from operator import or_
 from typing import Any
 
 import tilework.language as tl
-from tilework.gluon.language.bases import Shape, combine, log2, require_order
+from tilework.gluon.language.bases import Shape, combine, log2, require_one_block, require_order
 from tilework.gluon.language.layouts import DistributedLayout
 from tilework.gluon.language.primitives import (
     Interned,
@@ -71,6 +71,7 @@ class shared_memory_descriptor_type(Interned):
             refuse("bad-layout", f"{self.layout} has {self.layout.rank} axes, which the shape {self.shape} lacks")
         if prod(integer(extent, "an extent", 1) for extent in self.shape) * self._element_bytes > _MOST_BYTES:
             refuse("invalid-argument", f"no GPU has the shared memory for {self.element_ty}{self.shape}")
+        require_one_block(self.layout)
         tile = self.shape[leading:]
         for extent in tile:
             log2(extent, "each extent that the layout covers")
@@ -103,12 +104,11 @@ class shared_memory_descriptor_type(Interned):
         view = replace(self, shape=shape, alloc_shape=shape, _axes=axes)
         if any(extent & (extent - 1) for extent in shape):
             return view
-        known, size = [self.layout], self._element_bytes
-        if isinstance(self.layout, NVMMASharedLayout) and self.layout.rank == len(shape) == 2:
-            known = [replace(self.layout, transposed=not self.layout.transposed)] if axes != self._axes else known
-            if axes in (self._axes, self._axes[::-1]):
-                return replace(view, layout=known[0])
-        return replace(view, layout=layout_with(view._offsets, shape, size) or self.layout)
+        if axes == self._axes:
+            return self
+        if isinstance(self.layout, NVMMASharedLayout) and self.layout.rank == 2 and axes == self._axes[::-1]:
+            return replace(view, layout=replace(self.layout, transposed=not self.layout.transposed))
+        return replace(view, layout=layout_with(view._offsets, shape, self._element_bytes) or self.layout)
 
 
 class shared_memory_descriptor(Aggregate):
@@ -251,4 +251,6 @@ def allocate_shared_memory(
     buffer = shared_memory_descriptor(emit("allocate", attributes=[size, alignment], result=tl.int32), whole)
     if value is not None:
         buffer.store(value)
+        if isinstance(layout, NVMMASharedLayout):  # Programs count on TMA and the tensor cores seeing it.
+            emit("fence")
     return buffer

@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 import tilework.language as tl
-from tilework.gluon.language.bases import Shape, index_of
-from tilework.gluon.language.layouts import AutoLayout, DistributedLayout, require_layout
+from tilework.gluon.language.bases import Shape, along, index_of
+from tilework.gluon.language.layouts import AutoLayout, DistributedLayout, DistributedLinearLayout, require_layout
 from tilework.gluon.language.primitives import _give_layout, _layout_of, integer, operation, refuse, require_tile
 from tilework.language.extra.cuda import num_warps
 from tilework.language.tensors import Tile
@@ -144,6 +144,14 @@ def histogram(input: Any, num_bins: int, mask: Any = None, layout: DistributedLa
     return with_layout(tl.histogram(input, num_bins, mask), layout, pins=True)
 
 
+def _with_depth(sums: DistributedLinearLayout, depth: int) -> DistributedLinearLayout:
+    """Of [M, K, N], in which each thread has all the terms of its own sums."""
+    registers, lanes, warps = ([[row, 0, column] for row, column in bases] for bases in sums._bases(sums.shape))
+    return DistributedLinearLayout(
+        along(1, 3, 1, depth) + registers, lanes, warps, [], [sums.shape[0], depth, sums.shape[1]]
+    )
+
+
 @operation
 def dot_fma(a: Any, b: Any, acc: Any) -> Any:
     """`a @ b + acc`, by each thread's own multiplications and additions."""
@@ -152,6 +160,8 @@ def dot_fma(a: Any, b: Any, acc: Any) -> Any:
     if {len(a.shape), len(b.shape)} != {2} or a.shape[1] != b.shape[0] or acc.shape != (a.shape[0], b.shape[1]):
         refuse("shape-mismatch", f"dot_fma takes [M, K], [K, N] and [M, N], not {a.shape}, {b.shape} and {acc.shape}")
     terms = tl.expand_dims(a.to(acc.dtype), 2) * tl.expand_dims(b.to(acc.dtype), 0)
+    if (layout := layout_of(acc)) is not None:
+        terms = with_layout(terms, _with_depth(layout._linear(acc.shape), a.shape[1]), pins=True)
     return with_layout(acc + tl.sum(terms, 1).to(acc.dtype), layout_of(acc), pins=True)
 
 

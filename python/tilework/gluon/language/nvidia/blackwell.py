@@ -1,4 +1,4 @@
-"""What Blackwell keeps of Hopper. Its tensor memory is not supported, but a file that also serves it can be imported."""
+"""What Blackwell keeps of Hopper. Its tensor memory is not supported, but a file that uses it can be imported."""
 
 from typing import Any
 
@@ -7,6 +7,15 @@ from tilework.gluon.language.primitives import refuse
 from tilework.language.tensors import builtin
 
 __all__ = ["async_copy", "fence_async_shared", "mbarrier", "mma_v2", "tma"]
+
+
+class TensorMemoryLayout:
+    """Can be made, but not used."""
+
+    two_ctas = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        pass
 
 
 def __getattr__(name: str) -> Any:

@@ -57,6 +57,10 @@ class tensor_descriptor(Aggregate):
         return self.type.element_ty
 
     @property
+    def nbytes_per_cta(self) -> int:
+        return self.block_type.nbytes
+
+    @property
     def layout(self) -> SharedLayout:
         return self.type.layout
 
