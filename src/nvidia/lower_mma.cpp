@@ -140,7 +140,8 @@ void PtxLowering::multiplyInWarpGroups(const Op& op) {
   const std::vector<Bits> sumBits = accumulatorBits(product, columns);
   const Bits instructions = layout.registers & ~unionOf(sumBits);
   const Value adds = op.operands.size() > 3 ? scalarOf(op.operands[3]) : b.boolean(true);
-  const bool startsFromZero = tiles.constantBits(op.operands[2]) == 0U || b.fn.constantBits(adds) == 0U;
+  // Sums that are not added keep their registers all the same, or ptxas may serialise the products.
+  const bool startsFromZero = tiles.constantBits(op.operands[2]) == 0U;
   const bool isLeftShared = !tiles.type(op.operands[0]).isTile();
 
   Values sums = valuesOf(op.operands[2]);

@@ -94,7 +94,6 @@ class Printer {
   std::string newLabel() { return strf("L{}", labels_++); }
   void place(const std::string& label) { code_ += label + ":\n"; }
 
-  /// Arithmetic makes do with its line. A fault may point at anything else.
   void locate(Location location, bool needsColumn = false) {
     const SourceSpan& span = fn_[location];
     if (!span) return;
@@ -260,7 +259,8 @@ class Printer {
     for (const OpId id : fn_[region].ops) {
       const Op& op = fn_[id];
       if (op.code == Opcode::Const) continue;
-      if (op.location != last || op.code == Opcode::Machine) locate(op.location, op.code == Opcode::Machine);
+      const bool needsColumn = header_.hasExactColumns && op.code == Opcode::Machine;
+      if (op.location != last || needsColumn) locate(op.location, needsColumn);
       last = op.regions.empty() ? op.location : Location{};
       switch (op.code) {
         case Opcode::For: printFor(op); break;

@@ -22,6 +22,8 @@ struct ModuleHeader {
   /// Has rings or asynchronous products. A call would make the assembler serialise them, so a failed assertion only
   /// traps; and unrolling gains nothing there but costs registers and assembly time.
   bool isAsynchronous = false;
+  /// For the checker. Other code has one place for each line, which keeps its text short.
+  bool hasExactColumns = false;
 };
 
 std::string printModule(const ir::Function& fn, const ModuleHeader& header);

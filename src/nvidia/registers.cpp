@@ -14,7 +14,8 @@ namespace {
 constexpr std::array kPrefixes{"%p", "%h", "%r", "%d"};
 constexpr std::array kTypes{"pred", "b16", "b32", "b64"};
 
-size_t tiedCount(const Op& op) { return op.code == Opcode::Machine || op.code == Opcode::Compute ? op.attr(0) : 0; }
+/// How many operands come before those that may share the registers of the results.
+size_t leadingOperands(const Op& op) { return op.code == Opcode::For ? 3 : 0; }
 
 }  // namespace
 
@@ -61,8 +62,15 @@ void Registers::findLastUses(RegionId region, size_t overwritableArguments) {
   for (const Value yielded : fn_[region].yields) use(yielded);
 }
 
-bool Registers::consumes(RegionId region, OpId id, size_t index) const {
-  const Value operand = fn_[id].operands[index];
+bool Registers::takesOver(RegionId region, OpId id, size_t index) const {
+  const Op& op = fn_[id];
+  const bool isLoop = op.code == Opcode::For || op.code == Opcode::While;
+  const bool isTied = (op.code == Opcode::Machine || op.code == Opcode::Compute) && index < op.attr<size_t>(0);
+  if (!isTied && (!isLoop || index >= op.results.size())) return false;
+  const Value operand = op.operands[leadingOperands(op) + index];
+  if (const Op* source = fn_.definer(operand);
+      isLoop && (source == nullptr || !source->text.starts_with("wgmma.mma_async")))
+    return false;
   const Life& life = lives_[operand.index];
   return life.region == region && life.lastUse == positions_.get(id) && life.usesThere == 1 &&
          !fn_.constantBits(operand);
@@ -73,8 +81,9 @@ int Registers::lastUseOfRegister(RegionId region, Value value) const {
     const int position = lives_[value.index].lastUse;
     if (position < 0 || position == std::ssize(fn_[region].ops)) return position;
     const OpId id = fn_[region].ops[position];
-    const size_t index = std::ranges::find(fn_[id].operands, value) - fn_[id].operands.begin();
-    if (index >= tiedCount(fn_[id]) || !consumes(region, id, index)) return position;
+    const size_t index =
+        std::ranges::find(fn_[id].operands, value) - fn_[id].operands.begin() - leadingOperands(fn_[id]);
+    if (!takesOver(region, id, index)) return position;
     value = fn_[id].results[index];
     if (lives_[value.index].lastUse < 0) return position;
   }
@@ -87,8 +96,8 @@ void Registers::steerTowardYields(RegionId region, const Values& targets) {
     while (lives_[source.index].region == region && fn_.definerId(source)) {
       const Op& op = *fn_.definer(source);
       const size_t index = std::ranges::find(op.results, source) - op.results.begin();
-      if (index < tiedCount(op) && consumes(region, fn_.definerId(source), index)) {
-        source = op.operands[index];
+      if (takesOver(region, fn_.definerId(source), index)) {
+        source = op.operands[leadingOperands(op) + index];
         continue;
       }
       const int lastUse = lastUseOfRegister(region, targets[i]);
@@ -107,7 +116,7 @@ void Registers::nameRegion(RegionId region, const Values& yieldTargets) {
   for (const OpId id : fn_[region].ops) {
     const Op& op = fn_[id];
     for (size_t i = 0; i < op.results.size(); ++i) {
-      if (i < tiedCount(op) && consumes(region, id, i)) names_[op.results[i].index] = names_[op.operands[i].index];
+      if (takesOver(region, id, i)) names_[op.results[i].index] = names_[op.operands[leadingOperands(op) + i].index];
       name(op.results[i]);
     }
     for (const RegionId inner : op.regions) {

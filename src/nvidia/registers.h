@@ -23,8 +23,8 @@ class Registers {
   void nameRegion(ir::RegionId region, const ir::Values& yieldTargets);
   void findLastUses(ir::RegionId region, size_t overwritableArguments);
   void steerTowardYields(ir::RegionId region, const ir::Values& targets);
-  /// Whether op `id` may overwrite its tied operand `index`.
-  bool consumes(ir::RegionId region, ir::OpId id, size_t index) const;
+  /// Whether result `index` of the op gets the register of its tied operand, or for a loop of an accumulator in flight.
+  bool takesOver(ir::RegionId region, ir::OpId id, size_t index) const;
   /// The last use of the value, or of the tied results that take over its register.
   int lastUseOfRegister(ir::RegionId region, ir::Value value) const;
   void name(ir::Value value);

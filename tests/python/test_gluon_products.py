@@ -1,5 +1,7 @@
 """Products in explicit kernels."""
 
+import re
+
 import numpy as np
 import pytest
 from gluon_support import launch, numbers
@@ -144,3 +146,18 @@ def test_unpacking_fp4(target, axis):
     """
     launch(body, packed=packed, out=out)
     np.testing.assert_array_equal(out, pairs.reshape(out.shape))
+
+
+def test_a_product_stays_in_flight_into_an_inner_loop(target):
+    code = """for _ in range(zero + 2):
+            c = warpgroup_mma(sa, sb, warpgroup_mma_wait(0, [c]), use_acc=False, is_async=True)
+            for _ in range(zero + 2):
+                c = warpgroup_mma(sa, sb, warpgroup_mma_wait(0, [c]), is_async=True)
+            c = warpgroup_mma_wait(0, [c])
+            gl.store(places(out, [M, N], SUMS), c)"""
+    shared, sums = [swizzled(128)] * 2, gl.NVMMADistributedLayout([3, 0], [4, 1], [16, 256, 16])
+    compiled, c, product, _ = multiply(STAGED + code, np.float16, np.float32, (64, 256, 64), SHARED=shared, SUMS=sums)
+    np.testing.assert_array_equal(c, 3 * product)
+    assert compiled.assembler_warnings == []
+    accumulators = set(re.findall(r"wgmma\.mma_async\S+ \{(%r\d+)", compiled.asm["ptx"]))
+    assert len(accumulators) == 1
