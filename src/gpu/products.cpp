@@ -103,7 +103,7 @@ bool isComputed(const Function& fn, Value operand) {
 }
 
 /// The 32-bit words of accumulators and computed left operands that one region's products hold at once, at most.
-int64_t productWords(const Function& fn, const analysis::Nesting& nesting) {
+int64_t productWords(const Function& fn, const analysis::Nesting& nesting, bool countsOperands) {
   std::map<RegionId, int64_t> words;
   int64_t most = 0;
   for (const OpId id : nesting.ops()) {
@@ -112,7 +112,7 @@ int64_t productWords(const Function& fn, const analysis::Nesting& nesting) {
     int64_t& total = words[nesting.regionOf(id)];
     const auto add = [&](Value tile) { total += fn.type(tile).size() * bytesOf(fn.element(tile)) / 4; };
     if (fn.definer(op.operands[2], Opcode::Dot) == nullptr) add(op.result());
-    if (isComputed(fn, op.operands[0])) add(op.operands[0]);
+    if (countsOperands && isComputed(fn, op.operands[0])) add(op.operands[0]);
     most = std::max(most, total);
   }
   return most;
@@ -161,7 +161,9 @@ void chooseWarps(Schedule& schedule) {
   Team team{schedule.options.numWarps, chip.lanes};
   const bool keepsWarps = schedule.isPinned || schedule.pins.consumerWarps > 0;
 
-  if (const int64_t words = productWords(schedule.fn, nesting); words > 0) {
+  // A staged loop waits for each product, so a computed operand takes the place of the sums that it is made of.
+  const bool isStaged = chip.hasAsynchronousCopies && !chip.hasProducers;
+  if (const int64_t words = productWords(schedule.fn, nesting, !isStaged); words > 0) {
     int fewestRows = INT32_MAX;
     for (const OpId id : nesting.ops()) {
       const Op& op = schedule.fn[id];

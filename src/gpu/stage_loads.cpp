@@ -4,7 +4,8 @@
 //   for s < n - 1: copy(trip s, slot s); commit
 //   for i:         await(n - 2); copy(trip i + n - 1, the slot that trip i - 1 read); commit; use(slot i % n)
 //
-// The copies follow a second set of the loop's carried values, which runs n - 1 trips ahead.
+// The copies follow a second set of the loop's carried values, which runs n - 1 trips ahead. Where registers are short,
+// the operands that all trips share are *resident*: copied once, and read again in each trip.
 #include <algorithm>
 #include <map>
 #include <span>
@@ -24,6 +25,7 @@ namespace {
 
 constexpr int kLeastCopyBytes = 4;
 constexpr int kLeastTileBytes = 256;
+constexpr int kRegistersForFragments = 32;
 
 class StagedLoads : public opt::Rewriter {
  public:
@@ -39,6 +41,7 @@ class StagedLoads : public opt::Rewriter {
   struct Plan {
     OpId loop;
     std::vector<OpId> loads;
+    std::vector<OpId> residents;  ///< Loads before the loop.
     std::vector<size_t> carried;  ///< Those of the loop's carried values that can run ahead.
     bool readsIndices = false;
     int stages = 0;
@@ -118,18 +121,54 @@ class StagedLoads : public opt::Rewriter {
     return plan;
   }
 
+  /// The load before the loop that a product's operand is, or is the transpose of, if it can be made again.
+  OpId steadyLoad(OpId loop, Value operand) const {
+    if (const Op* transpose = fn.definer(operand, Opcode::Transpose)) operand = transpose->operands[0];
+    const Op* load = fn.definer(operand, Opcode::Load);
+    const bool isSteady = load != nullptr && !nesting_.isDefinedIn(loop, operand) && !analysis::synchronises(*load) &&
+                          !aliases_.mayBeWritten(load->operands[0]) && !synchronises_;
+    return isSteady && panelsOf(fn.definerId(operand)).bytes() >= kLeastTileBytes ? fn.definerId(operand) : OpId{};
+  }
+
+  /// Gives the bytes that they take.
+  int chooseResidents(Plan& plan, int stageBytes) const {
+    int bytes = 0;
+    for (const OpId id : opsIn(plan.loop)) {
+      for (size_t side = 0; fn[id].code == Opcode::Dot && side < 2; ++side) {
+        const OpId load = steadyLoad(plan.loop, fn[id].operands[side]);
+        if (!load || std::ranges::count(plan.residents, load) > 0) continue;
+        plan.residents.push_back(load);
+        bytes += panelsOf(load).bytes();
+      }
+    }
+    const Chip& chip = schedule_.chip;
+    const int registers = schedule_.consumerRegisters + kRegistersForFragments + bytes / 4 / schedule_.threads();
+    // A smaller `mostStages_` means that memory has already run out.
+    if (registers > chip.registersPerThread && mostStages_ > 2 && bytes + 2 * stageBytes <= chip.sharedBytesPerBlock)
+      return bytes;
+    plan.residents.clear();
+    return 0;
+  }
+
   void chooseStages(Plan& plan) {
     int bytes = 0;
     for (const OpId load : plan.loads) bytes += Buffer{panelsOf(load)}.slotBytes();
     const int wanted = fn[plan.loop].attr(0) > 0 ? fn[plan.loop].attr(0) : schedule_.options.numStages;
     if (bytes == 0 || wanted < 2) return;
-    plan.stages = std::min({wanted, mostStages_, schedule_.chip.sharedBytesPerBlock / bytes});
+    // Residents take the place of a stage, so that as many blocks fit as the config was meant for.
+    const int residentBytes = chooseResidents(plan, bytes);
+    plan.stages = std::min({residentBytes > 0 ? std::max(wanted - 1, 2) : wanted, mostStages_,
+                            (schedule_.chip.sharedBytesPerBlock - residentBytes) / bytes});
     if (plan.stages < 2) return schedule_.remark({}, "not pipelined: two stages do not fit in shared memory");
     if (plan.stages != wanted) schedule_.remark({}, strf("uses {} stages instead of {}", plan.stages, wanted));
     plan.firstBuffer = static_cast<int>(schedule_.buffers.size());
     for (const OpId load : plan.loads) {
       schedule_.buffers.push_back({.panels = panelsOf(load), .stages = plan.stages});
       schedule_.remark(fn[load].location, strf("load pipelined {}", howCopied(fn[load])));
+    }
+    for (const OpId load : plan.residents) {
+      schedule_.buffers.push_back({.panels = panelsOf(load), .stages = 1});
+      schedule_.remark(fn[load].location, "kept in shared memory and read in each trip, to save registers");
     }
   }
 
@@ -170,7 +209,22 @@ class StagedLoads : public opt::Rewriter {
     return next;
   }
 
+  void multiplyWithResidents(const Op& dot) {
+    Values operands = current(dot.operands);
+    for (size_t side = 0; side < 2; ++side) {
+      const Op* transpose = fn.definer(dot.operands[side], Opcode::Transpose);
+      const Value tile = transpose != nullptr ? transpose->operands[0] : dot.operands[side];
+      const auto resident = residents_.find(fn.definerId(tile));
+      if (resident == residents_.end()) continue;
+      operands[side] = b.emit(Opcode::SharedLoad, fn.type(tile), {b.i32(0)}, {resident->second});
+      if (transpose != nullptr)
+        operands[side] = b.emit(Opcode::Transpose, fn.type(dot.operands[side]), {operands[side]}, transpose->attrs);
+    }
+    bind(dot.result(), b.emit(Opcode::Dot, fn.type(dot.result()), operands, dot.attrs));
+  }
+
   void rewrite(OpId id) override {
+    if (fn[id].code == Opcode::Dot && !residents_.empty()) return multiplyWithResidents(fn[id]);
     if (const auto staged = staged_.find(id); staged != staged_.end()) {
       const auto [buffer, slot] = staged->second;
       return bind(fn[id].result(), b.emit(Opcode::SharedLoad, fn.type(fn[id].result()), {slot}, {buffer}));
@@ -185,6 +239,13 @@ class StagedLoads : public opt::Rewriter {
     const Value one = b.i32(1);
     // Others may still be reading what shares the buffers' memory, or writing what is to be copied.
     b.create(Opcode::AwaitCopies, {}, {}, {0});
+    for (const OpId load : plan.residents) {
+      const int buffer = plan.firstBuffer + static_cast<int>(plan.loads.size() + residents_.size());
+      Values sources = current(fn[load].operands);
+      sources.push_back(b.i32(0));
+      fn[b.create(Opcode::CopyIn, sources, {}, {buffer})].location = fn[load].location;
+      residents_[load] = buffer;
+    }
     ahead = b.forLoop(slots[0], slots[1], one, ahead,
                       [&](Value slot, const Values& state) { return copyAhead(plan, state, slot); });
 
@@ -207,6 +268,7 @@ class StagedLoads : public opt::Rewriter {
       return next;
     };
     bind(loop.results, b.forLoop(operands[0], operands[1], operands[2], initial, trip, loop.attr(0)));
+    residents_.clear();
     b.location = loop.location;
     b.create(Opcode::AwaitCopies, {}, {}, {0});
   }
@@ -217,6 +279,8 @@ class StagedLoads : public opt::Rewriter {
   analysis::Aliases aliases_;
   analysis::Alignments alignments_;
   std::map<OpId, std::pair<int, Value>> staged_;  ///< A load's buffer and slot.
+  std::map<OpId, int> residents_;                 ///< The buffers of the current loop's.
+  bool synchronises_ = std::ranges::any_of(nesting_.ops(), [&](OpId id) { return analysis::synchronises(fn[id]); });
 };
 
 }  // namespace

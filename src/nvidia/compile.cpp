@@ -8,6 +8,7 @@
 #include "ir/spelling.h"
 #include "nvidia/explicit_ops.h"
 #include "nvidia/fragments.h"
+#include "nvidia/overlap.h"
 #include "nvidia/printer.h"
 #include "nvidia/ptx_lowering.h"
 #include "opt/optimize.h"
@@ -154,13 +155,20 @@ gpu::Schedule scheduleOf(ir::Function fn, const Architecture& architecture, gpu:
   return (options.isExplicit ? scheduleAsWritten : scheduleWithinLimits)(std::move(start), architecture, show);
 }
 
+void overlapStagedLoops(ir::Function& threads, gpu::Schedule& schedule) {
+  // Beside a second product, there are no registers for the operands of a delayed step.
+  if (schedule.products.size() == 1 && schedule.chooses(gpu::Transformation::Stagger, true) && delayLastSteps(threads))
+    schedule.remark({}, "the last step of each trip's product runs beside the next trip's first reads");
+  if (schedule.options.allows(gpu::Transformation::Overlap)) postponeCopies(threads);
+}
+
 }  // namespace
 
 Program compile(ir::Function fn, std::string_view architecture, const gpu::Options& options,
                 const StageObserver& observe, std::vector<gpu::Fact>* facts) {
   const Architecture& target = architectureNamed(architecture);
   const StageObserver show = observe ? observe : [](std::string_view, const ir::Function&) {};
-  const gpu::Schedule schedule = scheduleOf(std::move(fn), target, options, show);
+  gpu::Schedule schedule = scheduleOf(std::move(fn), target, options, show);
   if (facts != nullptr) *facts = gpu::describe(schedule);
 
   ir::Function threads;
@@ -175,6 +183,7 @@ Program compile(ir::Function fn, std::string_view architecture, const gpu::Optio
   opt::removeDeadCode(threads);
   gpu::sinkIntoBranches(threads);
   gpu::sinkIntoStores(threads);
+  if (std::ranges::any_of(schedule.buffers, &gpu::Buffer::stages)) overlapStagedLoops(threads, schedule);
   show("threads", threads);
 
   const bool isAsync =

@@ -75,6 +75,36 @@ def test_a_pipeline_takes_any_number_of_trips(stages, K):
     with tilework.use_target("sm_80"):
         compiled = multiply(np.float16, K=K, num_stages=stages)
     assert (f"cp.async.wait_group {stages - 2};" in compiled.asm["ptx"]) == (stages > 1)
+    assert any(remark.startswith("the last step of each trip") for remark in compiled.remarks) == (stages > 1)
+
+
+def test_a_trip_starts_its_reads_before_its_copies():
+    with tilework.use_target("sm_80"):
+        trip = multiply(np.float16, num_stages=3).asm["ptx"].split("cp.async.wait_group 1;")[1]
+    assert trip.index("ldmatrix") < trip.index("cp.async.cg") < trip.index("bra")
+
+
+@pytest.mark.parametrize("trips", [0, 3])
+def test_operands_that_registers_cannot_hold_stay_in_shared_memory(trips):
+    @tilework.jit
+    def chains(q, k, out, trips):
+        m, n, d = tl.arange(0, 128)[:, None], tl.arange(0, 32)[:, None], tl.arange(0, 128)[None, :]
+        for part in tl.static_range(2):
+            first, second = tl.load(q + (part * 256 + m) * 128 + d), tl.load(q + (part * 256 + 128 + m) * 128 + d)
+            total = tl.zeros((128, 128), tl.float32)
+            for trip in range(trips):
+                keys = tl.load(k + (trip * 32 + n) * 128 + d)
+                scores = tl.dot(first, keys.T) - tl.dot(keys, second.T).T
+                total = tl.dot(scores.to(tl.float16), keys, total)
+            tl.store(out + (part * 128 + m) * 128 + d, total)
+
+    q, k = (np.random.default_rng(rows).integers(-1, 2, (rows, 128)).astype(np.float16) for rows in (512, 96))
+    out = np.ones((2, 128, 128), np.float32)
+    with tilework.use_target("sm_80"):
+        compiled = chains[(1,)](q, k, out, trips)
+    first, second = q.astype(np.float64).reshape(2, 2, 128, 128).swapaxes(0, 1)
+    np.testing.assert_array_equal(out, (first - second) @ k[: trips * 32].T @ k[: trips * 32])
+    assert any("kept in shared memory" in remark for remark in compiled.remarks)
 
 
 def test_a_config_that_is_too_large_gives_up_stages_and_then_splits():
