@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/nesting.h"
+
 namespace tilework::gpu {
 
 using namespace ir;
@@ -13,17 +15,27 @@ Lowering::Lowering(const Schedule& scheduled, ThreadBuilder& builder)
     return op.code == Opcode::Transpose ||
            (op.code == Opcode::Convert && schedule.layouts.get(op.operands[0]) == schedule.layouts.get(op.result()));
   };
+  const auto feeds = [&](Value tile, int side) {
+    for (const Op* source = tiles.definer(tile); source != nullptr && renames(*source); source = tiles.definer(tile))
+      tile = source->operands[0];
+    operandSides_[tile] = side;
+  };
+  std::vector<OpId> loops;
   walk(tiles, Function::bodyId(), [&](OpId id) {
     const Op& op = tiles[id];
     synchronises_ |= analysis::synchronises(op);
-    if (op.code != Opcode::Mma || schedule.products[op.attr(0)].unit != Product::Warp) return;
-    for (const int side : {0, 1}) {
-      Value tile = op.operands[side];
-      for (const Op* source = tiles.definer(tile); source != nullptr && renames(*source); source = tiles.definer(tile))
-        tile = source->operands[0];
-      operandSides_[tile] = side;
-    }
+    if (analysis::isLoop(op)) loops.push_back(id);
+    if (op.code != Opcode::Mma || schedule.products[op.attr(0)].unit == Product::Scalar) return;
+    for (const int side : {0, 1}) feeds(op.operands[side], side);
   });
+  for (const OpId id : loops) {
+    for (size_t i = 0; i < tiles[id].results.size(); ++i) {
+      const Values carried = analysis::carriedValues(tiles, tiles[id], i);
+      const auto operand = std::ranges::find_if(carried, [&](Value tile) { return operandSides_.contains(tile); });
+      if (operand == carried.end()) continue;
+      for (const Value tile : carried) feeds(tile, operandSides_.at(*operand));
+    }
+  }
 }
 
 void Lowering::run() {

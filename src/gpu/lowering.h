@@ -180,7 +180,7 @@ class Lowering {
   bool synchronises_ = false;
   bool isTracing_ = false;
   const ir::Op* loop_ = nullptr;           ///< The innermost `for` around the current op.
-  std::map<ir::Value, int> operandSides_;  ///< Of the tiles that warps' products read, through any renaming of axes.
+  std::map<ir::Value, int> operandSides_;  ///< Of the tiles that the tensor cores read, through any renaming of axes.
   ir::Table<ir::Value, ir::Values> values_;
   /// Tiles made from indices and scalars alone are computed where they are used, and so occupy no registers before.
   ir::Table<ir::Value, bool> isDeferred_;

@@ -8,7 +8,7 @@ using namespace ir;
 
 namespace {
 
-/// The op that waits for an asynchronous one.
+/// The op that waits for groups of an asynchronous one.
 std::optional<Opcode> waitFor(const Op& op) {
   switch (op.code) {
     case Opcode::Mma: return Opcode::MmaWait;
@@ -17,6 +17,14 @@ std::optional<Opcode> waitFor(const Op& op) {
     default: return std::nullopt;
   }
 }
+
+bool closesGroup(const Function& fn, const Op& op, Opcode wait) {
+  if (wait == Opcode::AwaitCopies) return op.code == Opcode::CommitCopies;
+  if (waitFor(op) != wait) return false;
+  return op.code == Opcode::Mma ? !fn.type(op.operands[1]).isTile() : fn.constantBits(op.operands[1]) == 1U;
+}
+
+bool isStep(const Op& op, MbarrierStep step) { return op.code == Opcode::Mbarrier && op.attr<MbarrierStep>(0) == step; }
 
 }  // namespace
 
@@ -66,25 +74,63 @@ bool Allocations::propagate(const Op& op) {
   return hasChanged;
 }
 
-Life Allocations::lifeOf(OpId id) const {
-  const Op& op = fn_[id];
-  const std::vector<OpId>& ops = nesting_.ops();
-  // Invalidating an mbarrier is optional, and its memory may be used for nothing else before that.
-  if (op.code == Opcode::Mbarrier) return {0, static_cast<int>(ops.size())};
+Life Allocations::spanOf(OpId id) const {
   for (size_t role = 1; role < schedule_.roles.size(); ++role) {
     if (!nesting_.ancestorIn(schedule_.regionOf(role), id)) continue;
     const int fork = schedule_.roles[role].fork;
     return {nesting_.position(find(Opcode::Fork, fork)), nesting_.position(find(Opcode::Rejoin, fork))};
   }
-  const std::optional<Opcode> wait = waitFor(op);
-  if (!wait) return {nesting_.position(id), nesting_.end(id)};
-  const auto drains = [&](OpId later) {
-    // One in a loop or branch of its own might not run.
-    const OpId parent = nesting_.parentOf(later);
-    return fn_[later].code == *wait && fn_[later].attr(0) == 0 && (!parent || nesting_.contains(parent, id));
-  };
-  return {nesting_.position(id),
-          static_cast<int>(std::find_if(ops.begin() + nesting_.position(id), ops.end(), drains) - ops.begin())};
+  return {nesting_.position(id), nesting_.end(id)};
+}
+
+std::vector<OpId> Allocations::sureToFollow(OpId id) const {
+  std::vector<OpId> later;
+  for (; id; id = nesting_.parentOf(id)) {
+    const std::vector<OpId>& ops = fn_[nesting_.regionOf(id)].ops;
+    later.insert(later.end(), std::ranges::find(ops, id) + 1, ops.end());
+  }
+  return later;
+}
+
+int Allocations::endOfPhase(OpId id, Value mbarrier) const {
+  for (const OpId later : sureToFollow(id)) {
+    const Op& op = fn_[later];
+    if (isStep(op, MbarrierStep::Wait) && fn_.constantBits(op.operands[1]) == 1U &&
+        placeOf(fn_, op.operands[0]).address == placeOf(fn_, mbarrier).address)
+      return spanOf(later).last;
+  }
+  // Otherwise any wait for one of its array may be the one.
+  int last = -1;
+  const std::set<int> arrays = behind(mbarrier);
+  for (const OpId other : nesting_.ops()) {
+    if (isStep(fn_[other], MbarrierStep::Wait) &&
+        std::ranges::any_of(behind(fn_[other].operands[0]), [&](int number) { return arrays.contains(number); }))
+      last = std::max(last, spanOf(other).last);
+  }
+  return last > spanOf(id).first ? last : static_cast<int>(nesting_.ops().size());
+}
+
+int Allocations::endOfGroup(OpId id, Opcode wait) const {
+  int end = static_cast<int>(nesting_.ops().size());
+  int closed = fn_[id].code == Opcode::CopyAsync ? 0 : 1;  // Its own group, and later ones.
+  for (const OpId later : sureToFollow(id)) {
+    const Op& op = fn_[later];
+    if (op.code == wait && op.attr(0) < std::max(closed, 1)) return std::min(end, spanOf(later).last);
+    closed += closesGroup(fn_, op, wait) ? 1 : 0;
+    const bool tiesCopies = isStep(op, MbarrierStep::AddCopies) || isStep(op, MbarrierStep::ArriveAfterCopies);
+    if (wait == Opcode::AwaitCopies && tiesCopies) end = std::min(end, endOfPhase(later, op.operands[0]));
+  }
+  return end;
+}
+
+Life Allocations::lifeOf(OpId id) const {
+  const Op& op = fn_[id];
+  // Invalidating an mbarrier is optional, and its memory may be used for nothing else before that.
+  if (op.code == Opcode::Mbarrier) return {0, static_cast<int>(nesting_.ops().size())};
+  Life life = spanOf(id);
+  if (op.code == Opcode::BulkLoad) life.last = std::max(life.last, endOfPhase(id, op.operands[3]));
+  if (const std::optional<Opcode> wait = waitFor(op)) life.last = std::max(life.last, endOfGroup(id, *wait));
+  return life;
 }
 
 /// What lives on both sides of a loop's edge lives throughout the loop.

@@ -41,6 +41,13 @@ class Allocations {
  private:
   ir::OpId find(ir::Opcode code, int fork) const;
   bool propagate(const ir::Op& op);
+  /// When an op runs, as the kernel's own warps see it.
+  Life spanOf(ir::OpId id) const;
+  /// Those that run after it whenever it runs.
+  std::vector<ir::OpId> sureToFollow(ir::OpId id) const;
+  /// By when the kernel has waited for what an op ties to an mbarrier.
+  int endOfPhase(ir::OpId id, ir::Value mbarrier) const;
+  int endOfGroup(ir::OpId id, ir::Opcode wait) const;
   /// When an op needs the memory that it is given: for an asynchronous one, until it is sure to have finished.
   Life lifeOf(ir::OpId id) const;
   Life acrossLoops(Life life) const;

@@ -75,6 +75,7 @@ struct Product {
   Operand a, b;
   Layout layout;                 ///< Of the accumulator.
   int instruction = 0;           ///< In the target's table, if it has one.
+  int instructionColumns = 0;    ///< Of a warp group's.
   int instructionRegisters = 0;  ///< What a thread must have to issue one instruction.
 
   /// Whether it can keep the tensor cores busy. A smaller one waits for memory.

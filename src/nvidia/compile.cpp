@@ -78,7 +78,7 @@ bool tryToFinish(gpu::Schedule& schedule, const StageObserver& show) {
 
 [[noreturn]] void reportTooLarge(const gpu::Schedule& schedule) {
   const int blocks = schedule.pins.occupancy;
-  fail(ErrorKind::Limit, "out-of-shared-memory",
+  fail(ErrorKind::Limit, blocks > 1 ? "pin-unmet" : "out-of-shared-memory",
        "kernel {} needs {} bytes of shared memory, and the GPU has {}{}; use smaller tiles", schedule.fn.name,
        schedule.sharedBytes, gpu::sharedBytesLimit(schedule), blocks > 1 ? strf(" for each of {} blocks", blocks) : "");
 }
@@ -136,6 +136,7 @@ gpu::Schedule scheduleAsWritten(gpu::Schedule start, const Architecture& archite
   start.roles = {{{start.options.numWarps, start.chip.lanes}}};
   planExplicitOps(start);
   gpu::separateWorkers(start);
+  narrowInstructions(start);
   gpu::Schedule schedule = start;
   if (tryToFinish(schedule, show)) return schedule;
   start.poolsAllScratch = true;

@@ -189,7 +189,7 @@ class ExplicitOps : public opt::Rewriter {
     layOutProduct(product, layoutOfThreads(shape, std::span(op.attrs).subspan(1), schedule_.chip.lanes).warps);
     if (!fn.type(op.operands[0]).isTile()) product.a.place = matrixOf(placeOf(fn, op.operands[0]), 1, kGroupRows);
     if (!fn.type(op.operands[1]).isTile())
-      product.b.place = matrixOf(placeOf(fn, op.operands[1]), 0, groupColumns(product));
+      product.b.place = matrixOf(placeOf(fn, op.operands[1]), 0, product.instructionColumns);
     schedule_.products.push_back(product);
     bind(op.result(),
          b.emit(Opcode::Mma, fn.type(op.result()), current(op.operands), {std::ssize(schedule_.products) - 1}));
@@ -205,6 +205,20 @@ class ExplicitOps : public opt::Rewriter {
 void planExplicitOps(Schedule& schedule) {
   ExplicitOps(schedule).run();
   opt::removeDeadCode(schedule.fn);
+}
+
+void narrowInstructions(Schedule& schedule) {
+  constexpr int kNarrowest = kLineBytes / 2;  // Columns, so that no instruction starts inside a swizzle.
+  int registers = schedule.chip.registersPerMultiprocessor / schedule.threads();
+  for (const int limit : {schedule.registersAtLaunch, schedule.options.maxRegisters})
+    registers = limit > 0 ? std::min(registers, limit) : registers;
+  for (Product& product : schedule.products) {
+    while (product.instructionRegisters > registers && product.instructionColumns > kNarrowest)
+      setInstructionColumns(product, product.instructionColumns / 2);
+    if (product.instructionRegisters <= registers) continue;
+    fail(ErrorKind::Limit, "out-of-registers", "a thread of {} starts with {} registers, and a product needs {}",
+         schedule.fn.name, registers, product.instructionRegisters);
+  }
 }
 
 }  // namespace tilework::nvidia

@@ -26,8 +26,9 @@ Product::Unit unitFor(const Product& product, DotPrecision precision, Team team,
 
 }  // namespace
 
-int groupColumns(const Product& product) {
-  return std::min(1 << std::countr_zero(unionOf(product.layout.warps) | product.n), kMostGroupColumns);
+void setInstructionColumns(Product& product, int columns) {
+  product.instructionColumns = columns;
+  product.instructionRegisters = columns / 2 + 32;
 }
 
 bool hasTensorCoresFor(const Architecture& architecture, Scalar element) {
@@ -57,7 +58,8 @@ void layOutProduct(Product& product, const std::vector<Bits>& warps) {
   const auto k = static_cast<Bits>(product.k);
   const Bits perWord = 4 / bytesOf(product.a.element);
   product.layout = completed({2, 4, n, 2 * n, 4 * n}, warps, product.m * product.n);
-  if (product.unit == Product::WarpGroup) product.instructionRegisters = groupColumns(product) / 2 + 32;
+  if (product.unit == Product::WarpGroup)
+    setInstructionColumns(product, std::min(1 << std::countr_zero(unionOf(warps) | n), kMostGroupColumns));
   layOutOperands(product, {perWord, 2 * perWord, k, 2 * k, 4 * k}, {perWord * n, 2 * perWord * n, 1, 2, 4});
 }
 

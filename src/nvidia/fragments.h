@@ -15,8 +15,8 @@ inline constexpr int kGroupRows = 64;
 inline constexpr int kMostGroupColumns = 256;
 inline constexpr int kDepthBytes = 32;  ///< That one instruction consumes.
 
-/// The columns that one wgmma instruction computes.
-int groupColumns(const gpu::Product& product);
+/// Sets how many columns one wgmma instruction computes, and so the registers that it needs.
+void setInstructionColumns(gpu::Product& product, int columns);
 
 bool hasTensorCoresFor(const Architecture& architecture, ir::Scalar element);
 

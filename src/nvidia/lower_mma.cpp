@@ -1,6 +1,7 @@
 // mma.sync and wgmma.
 #include <algorithm>
 
+#include "analysis/nesting.h"
 #include "gpu/places.h"
 #include "nvidia/fragments.h"
 #include "nvidia/instructions.h"
@@ -40,6 +41,24 @@ Values leftFragment(ThreadBuilder& b, const Product& product, const Values& regi
   std::vector<Bits> bits = split(depthOf(product) / 8 - 1);
   bits.insert(bits.end(), {static_cast<Bits>(kWarpRows / 2 * product.k), static_cast<Bits>(depthOf(product) / 2)});
   return b.pack(fragment(registers, product.a.layout, output / product.n * product.k + term, bits));
+}
+
+/// Whether a loop carries the left operand, and makes the next one before it waits for this product.
+bool isRefilledInFlight(const Function& fn, const Op& product) {
+  const auto unpinned = [&](Value tile) {
+    while (const Op* pin = fn.definer(tile, Opcode::Convert)) tile = pin->operands[0];
+    return tile;
+  };
+  const Value left = unpinned(product.operands[0]);
+  if (fn.definerId(left)) return false;
+  const analysis::Nesting nesting(fn);
+  const Region& body = fn[nesting.regionOf(left)];
+  const size_t fromEnd = body.args.end() - std::ranges::find(body.args, left);
+  if (fromEnd > body.yields.size()) return false;
+  const OpId next = fn.definerId(unpinned(body.yields[body.yields.size() - fromEnd]));
+  const auto later = nesting.ops().begin() + nesting.position(fn.definerId(product.result()));
+  const auto wait = std::find_if(later, nesting.ops().end(), [&](OpId id) { return fn[id].code == Opcode::MmaWait; });
+  return next && nesting.position(next) < wait - nesting.ops().begin();
 }
 
 }  // namespace
@@ -136,7 +155,7 @@ void PtxLowering::multiplyInWarpGroups(const Op& op) {
   const Product& product = schedule.products[op.attr(0)];
   const Layout& layout = product.layout;
   const int depth = depthOf(product);
-  const int columns = groupColumns(product);
+  const int columns = product.instructionColumns;
   const std::vector<Bits> sumBits = accumulatorBits(product, columns);
   const Bits instructions = layout.registers & ~unionOf(sumBits);
   const Value adds = op.operands.size() > 3 ? scalarOf(op.operands[3]) : b.boolean(true);
@@ -149,6 +168,12 @@ void PtxLowering::multiplyInWarpGroups(const Op& op) {
   const Values left = valuesOf(op.operands[0]);
   for (int term = 0; !isLeftShared && term < product.k; term += depth) {
     forEachSubset(instructions, [&](Bits output) { lefts.push_back(leftFragment(b, product, left, output, term)); });
+  }
+  if (schedule.options.isExplicit && !isLeftShared && isRefilledInFlight(tiles, op)) {
+    // ptxas would give the next trip's operand these registers, and then serialise the products. It sees through `mov`.
+    for (Values& words : lefts) {
+      for (Value& word : words) word = ptx_.machine("prmt.b32 $0, $1, $1, 0x7610;", {word}, {Scalar::I32})[0];
+    }
   }
   // Passing the accumulators through the fence puts any copies of them before it.
   MachineOp fence(ptx_, startsFromZero ? Values{} : sums);

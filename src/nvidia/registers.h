@@ -20,11 +20,20 @@ class Registers {
   std::string declarations() const;
 
  private:
-  void nameRegion(ir::RegionId region, const ir::Values& yieldTargets);
-  void findLastUses(ir::RegionId region, size_t overwritableArguments);
+  /// Marks the accumulators that a product may still be writing. Gives whether it found a further one.
+  bool markInFlight();
+  /// `overwritable` are the values from outside whose registers the region may reuse. Both lists may have gaps.
+  void nameRegion(ir::RegionId region, const ir::Values& yieldTargets, const ir::Values& overwritable);
+  void nameLoop(const ir::Op& loop);
+  void nameBranches(const ir::Op& op);
+  void findLastUses(ir::RegionId region, const ir::Values& overwritable);
+  /// The value of `outer`, if any, that an accumulator within one of its ops continues.
+  ir::Value originOf(ir::Value value, ir::RegionId outer) const;
+  /// Finds the accumulators that a branch continues and leaves in flight.
+  void findHandOvers(ir::RegionId region, ir::OpId id);
   void steerTowardYields(ir::RegionId region, const ir::Values& targets);
-  /// Whether result `index` of the op gets the register of its tied operand, or for a loop of an accumulator in flight.
-  bool takesOver(ir::RegionId region, ir::OpId id, size_t index) const;
+  /// The value, if any, whose register result `index` of the op gets: a tied operand, or an accumulator in flight.
+  ir::Value takenOverBy(ir::RegionId region, ir::OpId id, size_t index) const;
   /// The last use of the value, or of the tied results that take over its register.
   int lastUseOfRegister(ir::RegionId region, ir::Value value) const;
   void name(ir::Value value);
@@ -40,6 +49,8 @@ class Registers {
   std::vector<std::string> names_;
   std::vector<Life> lives_;
   ir::Table<ir::OpId, int> positions_;
+  ir::Table<ir::Value, bool> isInFlight_;
+  ir::Table<ir::Value, ir::Value> handedIn_;  ///< For results of branches.
   std::array<int, 4> counts_{};
 };
 

@@ -198,3 +198,53 @@ def test_a_descriptor_that_tma_cannot_take(target):
     with pytest.raises(tilework.KernelError, match="multiples of 16 bytes") as caught:
         launch(ROUND_TRIP, source=descriptor, target=descriptor, constants={"START": [0, 0]})
     assert caught.value.code == "bad-descriptor"
+
+
+WORKERS = """
+    @gluon.jit
+    def idle():
+        pass
+    @gluon.jit
+    def send(d, buffer):
+        tma.async_copy_shared_to_global(d, [0, 0], buffer)
+    @gluon.jit
+    def drain():
+        tma.store_wait(0)
+"""
+FETCH = "mbarrier.expect({0}, 16384); tma.async_copy_global_to_shared(d, [0, 0], {0}, buffer)"
+COPY = "async_copy.async_copy_global_to_shared(buffer, places(a, [64, 64], ROWS)); async_copy.commit_group()"
+
+
+@pytest.mark.parametrize(
+    ("start", "finish"),
+    [
+        (FETCH.format("ready"), "mbarrier.wait(ready, 0)"),
+        (FETCH.format("ring.index(one)"), "mbarrier.wait(ring.index(1), 0)"),
+        ("if one > 0:\n send(d, buffer)\nelse:\n drain()", "drain()"),
+        (
+            "gl.warp_specialize([(idle, ()), (send, (d, buffer))], [1], [24])",
+            "gl.warp_specialize([(idle, ()), (drain, ())], [1], [24])",
+        ),
+        (COPY + "; async_copy.wait_group(1)", "async_copy.commit_group(); async_copy.wait_group(1)"),
+        (COPY + "; async_copy.mbarrier_arrive(ready); mbarrier.arrive(ready)", "mbarrier.wait(ready, 0)"),
+    ],
+)
+def test_a_buffer_is_kept_until_its_copy_has_been_waited_for(target, start, finish):
+    def shared_bytes(*lines):
+        a, out = counting(64, 64), np.zeros((64, 64), np.int32)
+        d = TensorDescriptor.from_tensor(a.copy(), [64, 64], gl.NVMMASharedLayout(128, 32))
+        before = [
+            "x = gl.load(places(a, [64, 64], ROWS))",
+            "ready, ring = new_barrier(), gl.allocate_shared_memory(gl.int64, [2, 1], mbarrier.MBarrierLayout())",
+            "mbarrier.init(ring.index(1), 1)",
+            "buffer = gl.allocate_shared_memory(gl.int32, [64, 64], d.layout, x)",
+        ]
+        compiled = launch("\n".join([*before, *lines]), helpers=WORKERS, a=a, d=d, out=out, one=1)
+        np.testing.assert_array_equal(out, a + 1)
+        return compiled.shared
+
+    other = "other = gl.allocate_shared_memory(gl.int32, [64, 64], PLAIN, x + 1)\n"
+    other += "gl.store(places(out, [64, 64], COLUMNS), other.load(COLUMNS))"
+    assert shared_bytes(start, other, finish) >= 2 * 16384
+    # What a worker leaves in flight is kept to the end.
+    assert (shared_bytes(start, finish, other) < 2 * 16384) == ("warp_specialize" not in start)

@@ -161,3 +161,58 @@ def test_a_product_stays_in_flight_into_an_inner_loop(target):
     assert compiled.assembler_warnings == []
     accumulators = set(re.findall(r"wgmma\.mma_async\S+ \{(%r\d+)", compiled.asm["ptx"]))
     assert len(accumulators) == 1
+
+
+STEP = "c = warpgroup_mma(sa, sb, c, is_async=True)"
+
+
+@pytest.mark.parametrize(
+    ("lines", "times"),
+    [
+        ([STEP, "c = warpgroup_mma_wait(1, [c])", "for i in range(zero + 2):", f" {STEP}"], 3),
+        (["for i in range(zero + 3):", " if i != 1:", f"  {STEP}"], 2),
+        ([STEP, "if zero == 0:", f" {STEP}", " if zero > 0:", f"  {STEP}", "else:", f" {STEP}"], 2),
+        (["for i in range(zero + 2):", " for j in range(zero + 2):", f"  {STEP}"], 4),
+        (["for i in range(zero + 2):", f" {STEP}"] * 2, 4),
+        (
+            [
+                "left = sa.load(gl.DotOperandLayout(0, SUMS, 2))",
+                "for i in range(zero + 3):",
+                " c = warpgroup_mma(left, sb, c, is_async=True)",
+                " left = sa.load(gl.DotOperandLayout(0, SUMS, 2))",
+                " c = warpgroup_mma_wait(0, [c])",
+            ],
+            3,
+        ),
+    ],
+)
+def test_no_register_of_a_product_in_flight_is_copied(target, lines, times):
+    code = "\n        ".join([*lines, "c = warpgroup_mma_wait(0, [c])"])
+    compiled, c, product, start = multiply(
+        STAGED + code, np.float16, np.float32, SHARED=[swizzled(128)] * 2, SUMS=GROUP
+    )
+    np.testing.assert_array_equal(c, times * product + start)
+    assert compiled.assembler_warnings == []
+
+
+def test_instructions_narrow_to_the_registers_at_launch(target):
+    helpers = """
+        @gluon.jit
+        def square(s, c):
+            zeros = gl.zeros([64, 256], gl.float32, SUMS)
+            gl.store(places(c, [64, 256], SUMS), warpgroup_mma(s.slice(0, 64), s.permute([1, 0]), zeros))
+        @gluon.jit
+        def idle():
+            pass
+    """
+    body = """
+        s = gl.allocate_shared_memory(gl.float16, [256, 64], SHARED, gl.load(places(a, [256, 64], ROWS)))
+        roles = (idle, ()), (square, (s, c)), (square, (s, c + 64 * 256)), (idle, ())
+        gl.warp_specialize(roles, [4, 4, 1], [200, 200, 24])
+    """
+    constants = {"SUMS": gl.NVMMADistributedLayout([3, 0], [4, 1], [16, 128, 16]), "SHARED": swizzled(128)}
+    a, c = numbers(256, 64, dtype=np.float16), np.zeros((2, 64, 256), np.float32)
+    assert launch(body, helpers=helpers, constants=constants, a=a, c=c).n_regs == 128
+    np.testing.assert_array_equal(c, [a[:64].astype(np.float32) @ a.T.astype(np.float32)] * 2)
+    with pytest.raises(tilework.OutOfResources, match="a product needs 64"):
+        launch(body.replace("200", "24"), helpers=helpers, constants=constants, options={"maxnreg": 56}, a=a, c=c)

@@ -190,7 +190,7 @@ def test_a_pinned_layout_costs_a_conversion_only_if_it_differs(target):
     ("pins", "code", "words"),
     [
         ({"occupancy": 6}, "pin-unmet", "registers"),
-        ({"occupancy": 12}, "out-of-shared-memory", "each of 12 blocks"),
+        ({"occupancy": 12}, "pin-unmet", "each of 12 blocks"),
         ({"cluster": 2, "producer_warps": 0}, "pin-unmet", "no load by TMA"),
         ({"producer_warps": 1, "producer_registers": 32}, "pin-unmet", "whole warp groups"),
         ({"consumer_warps": 32}, "pin-unmet", "no room"),

@@ -75,6 +75,8 @@ class shared_memory_descriptor_type(Interned):
         tile = self.shape[leading:]
         for extent in tile:
             log2(extent, "each extent that the layout covers")
+        for extent in self.shape[1:leading]:
+            log2(extent, "each extent but the first")
         axes = _by_axis(self.layout._offsets(tile, self._element_bytes), tile)
         stride = prod(tile) * self._element_bytes
         for extent in reversed(self.shape[:leading]):

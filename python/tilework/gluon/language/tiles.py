@@ -11,6 +11,7 @@ from tilework.gluon.language.bases import Shape, along, index_of
 from tilework.gluon.language.layouts import AutoLayout, DistributedLayout, DistributedLinearLayout, require_layout
 from tilework.gluon.language.primitives import _give_layout, _layout_of, integer, operation, refuse, require_tile
 from tilework.language.extra.cuda import num_warps
+from tilework.language.target_info import is_cuda
 from tilework.language.tensors import Tile
 
 
@@ -27,7 +28,7 @@ def threads_of(layout: DistributedLayout | None, shape: Shape) -> tuple[int, ...
     if layout is None:
         return None
     require_layout(layout)
-    return None if layout._is_open or not shape else _threads(layout, tuple(shape), num_warps())
+    return None if layout._is_open or not shape or not is_cuda() else _threads(layout, tuple(shape), num_warps())
 
 
 def with_layout(tile: Any, layout: DistributedLayout | None, *, pins: bool) -> Any:
