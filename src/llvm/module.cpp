@@ -329,7 +329,12 @@ class FunctionPrinter {
       return let("fpext {} {} to {}", half, let("bitcast {} to {}", typed(value), half), typeName(to));
     }
     if (to.element == Scalar::F16) {
-      return let("bitcast {} {} to {}", half, let("fptrunc {} to {}", typed(value), half), spell(to));
+      // AMDGPU would make one multiply-add of both, whose addend of +0 loses the sign of a zero.
+      const bool isFenced = kernel_ != nullptr && fn_.definer(value, Opcode::FMul) != nullptr;
+      const string wide =
+          isFenced ? call(type(value), "llvm.arithmetic.fence." + typeSuffix(fn_.type(value)), {operand(value)})
+                   : name(value);
+      return let("bitcast {} {} to {}", half, let("fptrunc {} {} to {}", type(value), wide, half), spell(to));
     }
     return let("{} {} to {}", to.element == Scalar::F64 ? "fpext" : "fptrunc", typed(value), typeName(to));
   }

@@ -223,3 +223,15 @@ def test_the_benchmarks_kernels_are_right(name, family):
     assert (
         "first launch" in run(sys.executable, ROOT / "benchmarks/throughput.py", family, *options, env=settings).stdout
     )
+
+
+def test_roundings_that_a_result_depends_on_are_not_fused_away(gpu, read):
+    @tilework.jit
+    def both(x, narrow):
+        at = tl.arange(0, 64)
+        tl.store(narrow + at, tl.load(x + at) * tl.load(x + 64 + at))
+        tl.store(x + at, tl.extra.libdevice.expm1(tl.load(x + at)))
+
+    code = read("llvm-objdump", "-d", both.warmup(tl.float32, tl.float16, num_warps=1))
+    assert "v_cvt_f16_f32" in code and "v_fma_mix" not in code
+    assert not re.search(r"v_fma_f32 \w+, (\w+), \1, -1\.0", code)

@@ -172,3 +172,8 @@ def test_small_constant_powers_are_products():
     with np.errstate(all="ignore"):
         assert_same(squares, x * x)
         assert_same(cubes, x * x * x)
+
+
+def test_expm1_where_exp_has_just_left_one():
+    x = np.geomspace(1e-7, 0.1, 1024).astype(float32)
+    np.testing.assert_allclose(call("expm1", x), np.expm1(x.astype(float64)), 2e-6)

@@ -8,6 +8,7 @@ from tilework.language.extra.bits import (
     _like,
     _power_of_two,
     _single,
+    add_rn,
     copysign,
     finitef,
     isinf,
@@ -25,9 +26,10 @@ def expm1(x: Tile) -> Tile:
     """`exp(x) - 1`, also where that is tiny."""
     v = _single(x)
     grown = tl.exp(v)
-    # The quotient undoes the rounding of `grown`.
-    small = tl.where(grown == 1, v, (grown - 1) * tl.div_rn(v, tl.log(grown)))
-    return _like(tl.where(tl.abs(v) < 1, small, grown - 1), x)
+    # The quotient undoes the rounding of `grown`, so the difference must not fuse with the product that ends `exp`.
+    growth = add_rn(grown, _like(tl.to_tensor(-1), grown))
+    small = tl.where(grown == 1, v, growth * tl.div_rn(v, tl.log(grown)))
+    return _like(tl.where(tl.abs(v) < 1, small, growth), x)
 
 
 @helper
