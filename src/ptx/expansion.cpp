@@ -44,7 +44,7 @@ std::optional<DataType> typeNamed(std::string_view name) {
 }  // namespace
 
 void Expander::refuse() const {
-  userError("unsupported-ptx", "`{}` has no translation for this target, which is no GPU", instruction_->text);
+  userError("unsupported-ptx", "`{}` has no translation for this target, which is no NVIDIA GPU", instruction_->text);
 }
 
 bool Expander::take(std::string_view modifier) {

@@ -24,6 +24,7 @@ PROJECT = """
     import numpy as np
     import triton, triton.language as tl
     from triton.language.extra.cuda.libdevice import pow
+    from triton.language.extra.hip.libdevice import pow as on_amd
     from triton.runtime import driver
     from triton.runtime.autotuner import OutOfResources
 
@@ -33,9 +34,10 @@ PROJECT = """
 
     x = np.full(1, 2, np.float32)
     cube[(1,)](x)
+    assert on_amd is pow is tl.extra.hip.libdevice.pow
     assert repr(tl.bfloat16) == "triton.language.bfloat16"
     assert driver.active is triton.runtime.driver.driver.active
-    assert not hasattr(triton, "experimental") and not hasattr(triton.backends.compiler, "AttrsDescriptor")
+    assert not hasattr(triton, "profiler") and not hasattr(triton.backends.compiler, "AttrsDescriptor")
     print(x, triton.__version__, importlib.metadata.version("triton"), tl.__name__, sys.argv[1:], flush=True)
     subprocess.run([sys.executable, "-c", "import triton; print(triton.jit.__module__)"], check=True)
 """

@@ -26,6 +26,10 @@ class Line:
     def at(self, x):
         return self.slope * x + self.height if x > 0 else self.height
 
+    @property
+    def steepness(self):
+        return self.slope if self.slope > 0 else -self.slope
+
 
 @dataclasses.dataclass(frozen=True)
 class Shifted:
@@ -70,6 +74,9 @@ HELPERS |= {"larger": [lambda a, b: a, lambda a, b: a if a > b else b][1], "TABL
         ("i = 99\nfs = [lambda: i for i in (1, 2)]\nr = fs[0]() + n", 5),
         ("f = adder(n)\nfor i in range(n):\n f = adder(f(i))\nr = f(0)", 6),
         ("view = Shifted(out)\nview[0] = n\nr = ct.gather(view.array, 1)", 3),
+        ("r = Line(-n).steepness + ct.float32(n).astype(dtype=ct.int32)", 6),
+        ("r = out.slice(0, ct.int64(n) - 2, ct.int64(2)).shape[0]", 1),
+        ("r = out.slice(0, 0, 2).shape[0] * ct.int8(n + 97)", 200),
         ("r = larger(n, 7) + twice(n) + max(n, 1, 2)", 16),
         (
             "line = Line(2)\nfor i in range(n):\n line = dataclasses.replace(line, height=line.at(i))\nr = line.height",

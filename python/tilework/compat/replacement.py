@@ -40,6 +40,8 @@ _ALIASES = {
     "language.extra": "language.extra",
     "language.extra.cuda": "language.extra.cuda",
     "language.extra.cuda.libdevice": "language.extra.libdevice",
+    "language.extra.hip": "language.extra.hip",
+    "language.extra.hip.libdevice": "language.extra.libdevice",
     "language.extra.libdevice": "language.extra.libdevice",
     "language.math": "language.math",
     "language.random": "language.random",

@@ -53,8 +53,8 @@ class Array(Compound):
         length = end - first
         if min(number._known_integer or 0 for number in (first, end, length)) < 0:
             refuse("invalid-index", f"a slice needs 0 <= start <= stop, not {start} and {stop}")
-        if isinstance(start, int) and isinstance(stop, int):
-            length = stop - start
+        is_wide = any(getattr(number, "dtype", None) == tl.int64 for number in (*self._extents, *self._strides))
+        length = length.to(tl.int64 if is_wide else tl.int32)
         extents = [length if at == axis else extent for at, extent in enumerate(self._extents)]
         return Array(self._base + first * self._strides[axis], extents, self._strides)
 

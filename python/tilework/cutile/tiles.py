@@ -79,7 +79,10 @@ class Tile(Compound):
     def __repr__(self) -> str:
         return f"a run-time {self.dtype}{list(self.shape) or ''}"
 
-    astype, extract, insert = _method("astype"), _method("extract"), _method("insert")
+    def astype(self, dtype: Any, **options: Any) -> Tile:
+        return ct.astype(self, dtype, **options)
+
+    extract, insert = _method("extract"), _method("insert")
     permute, reshape, transpose = _method("permute"), _method("reshape"), _method("transpose")
     __add__, __radd__ = _operator("add")
     __sub__, __rsub__ = _operator("sub")

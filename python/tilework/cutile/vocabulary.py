@@ -119,6 +119,8 @@ def operate(symbol: str, *operands: Any) -> Any:
 def attribute(owner: Any, name: str) -> Any:
     if isinstance(owner, int | float) and (hasattr(Tile, name) or name == "dtype") and not hasattr(owner, name):
         owner = dtype_of_number(owner)(owner)
+    if isinstance(_unwrapped(owner), _Record) and isinstance(found := getattr(type(owner), name, None), property):
+        return invoke(found.fget, owner)
     try:
         return getattr(owner, name)
     except AttributeError:

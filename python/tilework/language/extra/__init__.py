@@ -1,5 +1,5 @@
 """Functions beyond the core of the language."""
 
-from tilework.language.extra import cuda, libdevice
+from tilework.language.extra import cuda, hip, libdevice
 
-__all__ = ["cuda", "libdevice"]
+__all__ = ["cuda", "hip", "libdevice"]
