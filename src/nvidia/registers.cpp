@@ -81,14 +81,21 @@ bool Registers::markInFlight() {
   return hasChanged;
 }
 
+Values Registers::yieldsInFlight(const Op& branch, size_t index) const {
+  Values yields;
+  for (const RegionId side : branch.regions) {
+    if (isInFlight_.get(fn_[side].yields[index])) yields.push_back(fn_[side].yields[index]);
+  }
+  return yields;
+}
+
 Value Registers::originOf(Value value, RegionId outer) const {
   while (lives_[value.index].region != outer) {
     const Op* op = fn_.definer(value);
-    if (op == nullptr) return {};
+    if (op == nullptr || !isInFlight_.get(value)) return {};
     const size_t index = std::ranges::find(op->results, value) - op->results.begin();
     if (op->code == Opcode::If) {
-      value =
-          fn_[std::ranges::min(op->regions, {}, [&](RegionId branch) { return fn_[branch].ops.size(); })].yields[index];
+      value = yieldsInFlight(*op, index).front();
     } else if (isTied(*op, index) || analysis::isLoop(*op)) {
       value = op->operands[leadingOperands(*op) + index];
     } else {
@@ -101,10 +108,11 @@ Value Registers::originOf(Value value, RegionId outer) const {
 void Registers::findHandOvers(RegionId region, OpId id) {
   const Op& op = fn_[id];
   for (size_t i = 0; i < op.results.size(); ++i) {
-    for (const RegionId branch : op.regions) {
-      if (!isInFlight_.get(op.results[i]) || handedIn_.get(op.results[i])) break;
-      const Value origin = originOf(fn_[branch].yields[i], region);
-      if (!origin || lives_[origin.index].lastUse != positions_.get(id) || fn_.constantBits(origin)) continue;
+    for (const Value yielded : yieldsInFlight(op, i)) {
+      const Value origin = originOf(yielded, region);
+      if (!origin || handedIn_.get(op.results[i]) || lives_[origin.index].lastUse != positions_.get(id) ||
+          fn_.constantBits(origin))
+        continue;
       if (std::ranges::none_of(op.results, [&](Value other) { return handedIn_.get(other) == origin; }))
         handedIn_[op.results[i]] = origin;
     }

@@ -27,6 +27,7 @@ class Registers {
   void nameLoop(const ir::Op& loop);
   void nameBranches(const ir::Op& op);
   void findLastUses(ir::RegionId region, const ir::Values& overwritable);
+  ir::Values yieldsInFlight(const ir::Op& branch, size_t index) const;
   /// The value of `outer`, if any, that an accumulator within one of its ops continues.
   ir::Value originOf(ir::Value value, ir::RegionId outer) const;
   /// Finds the accumulators that a branch continues and leaves in flight.

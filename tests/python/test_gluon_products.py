@@ -174,6 +174,7 @@ STEP = "c = warpgroup_mma(sa, sb, c, is_async=True)"
         ([STEP, "if zero == 0:", f" {STEP}", " if zero > 0:", f"  {STEP}", "else:", f" {STEP}"], 2),
         (["for i in range(zero + 2):", " for j in range(zero + 2):", f"  {STEP}"], 4),
         (["for i in range(zero + 2):", f" {STEP}"] * 2, 4),
+        ([STEP, "if zero == 0:", " if zero > 0:", "  c = -warpgroup_mma_wait(0, [c])", " else:", f"  {STEP}"], 2),
         (
             [
                 "left = sa.load(gl.DotOperandLayout(0, SUMS, 2))",
@@ -216,3 +217,10 @@ def test_instructions_narrow_to_the_registers_at_launch(target):
     np.testing.assert_array_equal(c, [a[:64].astype(np.float32) @ a.T.astype(np.float32)] * 2)
     with pytest.raises(tilework.OutOfResources, match="a product needs 64"):
         launch(body.replace("200", "24"), helpers=helpers, constants=constants, options={"maxnreg": 56}, a=a, c=c)
+
+
+def test_the_machine_code_can_be_read(target):
+    compiled, *_ = multiply(
+        STAGED + "c = warpgroup_mma(sa, sb, c)", np.float16, np.float32, SHARED=[swizzled(128)] * 2, SUMS=GROUP
+    )
+    assert "HGMMA" in compiled.asm["sass"]
