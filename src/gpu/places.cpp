@@ -53,7 +53,7 @@ OpId Allocations::find(Opcode code, int fork) const {
 
 bool Allocations::propagate(const Op& op) {
   bool hasChanged = false;
-  const auto add = [&](Value value, std::set<int> numbers) {
+  const auto add = [&](Value value, const std::set<int>& numbers) {
     for (const int number : numbers) hasChanged |= behind_[value].insert(number).second;
   };
   if (op.code == Opcode::Allocate) add(op.result(), {op.attr(2)});

@@ -60,7 +60,7 @@ class PtxLowering : public gpu::Lowering {
   void takeTurn(gpu::TurnStep step);
 
   // ---- lower_explicit.cpp ----
-  gpu::SharedTile tileAt(ir::Value place);
+  gpu::SharedTile tileAt(ir::Value value);
   /// Always the same thread of the role.
   void inElectedThread(ir::Value condition, const std::function<void()>& code);
   void stepMbarrier(const ir::Op& op);
