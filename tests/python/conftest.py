@@ -4,6 +4,7 @@ A test that takes `target` launches kernels on NumPy arrays as usual and runs on
 real GPU, each launch copies the arrays' storages to the device and back. `-k interpreter` picks one target, and
 `@pytest.mark.targets("interpreter", "sm_90a")` limits a test to some, where "sm_90a" stands for any simulated GPU
 of NVIDIA's, and "gfx942" for any of AMD's. TILEWORK_TEST_TARGETS replaces the list, as in "sm_75,sm_80".
+`@pytest.mark.hopper` skips a test on NVIDIA's other generations, real or simulated.
 """
 
 import importlib.util
@@ -12,6 +13,7 @@ import shutil
 import tempfile
 
 import pytest
+from gpu_support import is_hopper
 
 import tilework
 from tilework import _core
@@ -27,6 +29,7 @@ TARGETS = os.environ.get("TILEWORK_TEST_TARGETS", "cpu,interpreter,sm_90a" + ",c
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "targets(*names): the only targets on which a test runs")
+    config.addinivalue_line("markers", "hopper: expects Hopper's instructions, schedules or sizes")
 
 
 def family_of(target):
@@ -48,6 +51,8 @@ def _no_earlier_tuning():
 @pytest.fixture
 def target(request, monkeypatch):
     """The name of the target on which this test's launches run."""
+    if request.node.get_closest_marker("hopper") and not is_hopper(request.param):
+        pytest.skip("needs Hopper")
     if request.param == "cuda":
         from on_device import launch_on_device
 

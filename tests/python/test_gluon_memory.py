@@ -141,6 +141,7 @@ ROUND_TRIP = """
 """
 
 
+@pytest.mark.hopper
 @pytest.mark.parametrize(
     ("block", "start", "swizzle", "dtype"),
     [
@@ -163,6 +164,7 @@ def test_copies_by_tma(target, block, start, swizzle, dtype):
     np.testing.assert_array_equal(out, padded[tuple(slice(at, at + n) for at, n in zip(first, block, strict=True))] + 1)
 
 
+@pytest.mark.hopper
 def test_descriptors_made_in_the_kernel_keep_their_bounds_at_any_offset(target):
     x, out = numbers(3, 10, 24), np.zeros((3, 16, 32), np.float32)
     body = """
@@ -174,6 +176,7 @@ def test_descriptors_made_in_the_kernel_keep_their_bounds_at_any_offset(target):
     np.testing.assert_array_equal(out, np.pad(x, [(0, 0), (0, 6), (0, 8)]) + 1)
 
 
+@pytest.mark.hopper
 def test_memory_that_passes_from_threads_to_tma_is_fenced(target):
     x, out = numbers(32, 32), np.zeros((32, 32), np.float32)
     body = """
@@ -192,6 +195,7 @@ def test_memory_that_passes_from_threads_to_tma_is_fenced(target):
     assert compiled.shared < 2 * x.nbytes
 
 
+@pytest.mark.hopper
 def test_a_descriptor_that_tma_cannot_take(target):
     x = numbers(8, 33)
     descriptor = TensorDescriptor.from_tensor(x, [8, 32], gl.NVMMASharedLayout(128, 32))
@@ -215,6 +219,7 @@ FETCH = "mbarrier.expect({0}, 16384); tma.async_copy_global_to_shared(d, [0, 0],
 COPY = "async_copy.async_copy_global_to_shared(buffer, places(a, [64, 64], ROWS)); async_copy.commit_group()"
 
 
+@pytest.mark.hopper
 @pytest.mark.parametrize(
     ("start", "finish"),
     [

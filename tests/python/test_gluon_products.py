@@ -62,6 +62,7 @@ def swizzled(width, bits=16, transposed=False):
     return gl.NVMMASharedLayout(width, bits, transposed=transposed)
 
 
+@pytest.mark.hopper
 @pytest.mark.parametrize(
     ("dtype", "sums", "shared"),
     [
@@ -92,6 +93,7 @@ def test_warp_groups_multiply_from_shared_memory(target, dtype, sums, shared, wa
     assert compiled.assembler_warnings == []
 
 
+@pytest.mark.hopper
 @pytest.mark.parametrize(
     ("code", "times", "keeps"),
     [
@@ -148,6 +150,7 @@ def test_unpacking_fp4(target, axis):
     np.testing.assert_array_equal(out, pairs.reshape(out.shape))
 
 
+@pytest.mark.hopper
 def test_a_product_stays_in_flight_into_an_inner_loop(target):
     code = """for _ in range(zero + 2):
             c = warpgroup_mma(sa, sb, warpgroup_mma_wait(0, [c]), use_acc=False, is_async=True)
@@ -166,6 +169,7 @@ def test_a_product_stays_in_flight_into_an_inner_loop(target):
 STEP = "c = warpgroup_mma(sa, sb, c, is_async=True)"
 
 
+@pytest.mark.hopper
 @pytest.mark.parametrize(
     ("lines", "times"),
     [
@@ -196,6 +200,7 @@ def test_no_register_of_a_product_in_flight_is_copied(target, lines, times):
     assert compiled.assembler_warnings == []
 
 
+@pytest.mark.hopper
 def test_instructions_narrow_to_the_registers_at_launch(target):
     helpers = """
         @gluon.jit
@@ -219,6 +224,7 @@ def test_instructions_narrow_to_the_registers_at_launch(target):
         launch(body.replace("200", "24"), helpers=helpers, constants=constants, options={"maxnreg": 56}, a=a, c=c)
 
 
+@pytest.mark.hopper
 def test_the_machine_code_can_be_read(target):
     compiled, *_ = multiply(
         STAGED + "c = warpgroup_mma(sa, sb, c)", np.float16, np.float32, SHARED=[swizzled(128)] * 2, SUMS=GROUP

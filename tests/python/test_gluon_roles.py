@@ -84,6 +84,7 @@ def test_workers_receive_every_kind_of_scalar(target):
 
 
 @on_nvidia
+@pytest.mark.hopper
 def test_registers_are_traded_and_the_first_function_keeps_its_tiles(target):
     x = counting(32, 64)
     helpers = """
@@ -145,6 +146,7 @@ def test_pins_change_no_result_on_any_target(target):
 
 
 @on_nvidia
+@pytest.mark.hopper
 @pytest.mark.parametrize("blocks", [1, 2])
 def test_pinned_occupancy(target, blocks):
     compiled = multiply(occupancy=blocks)
@@ -153,6 +155,7 @@ def test_pinned_occupancy(target, blocks):
 
 
 @on_nvidia
+@pytest.mark.hopper
 def test_a_kernel_without_shared_memory_is_held_to_its_occupancy(target):
     x = counting(8)
     compiled = launch("gl.pin_schedule(occupancy=3)\ngl.store(x, 5)", x=x)
@@ -160,23 +163,27 @@ def test_a_kernel_without_shared_memory_is_held_to_its_occupancy(target):
 
 
 @on_nvidia
+@pytest.mark.hopper
 @pytest.mark.parametrize("blocks", [1, 2])
 def test_pinned_cluster(target, blocks):
     assert ("multicast::cluster" in multiply(cluster=blocks).asm["ptx"]) == (blocks == 2)
 
 
 @on_nvidia
+@pytest.mark.hopper
 @pytest.mark.parametrize(("consumer", "producer"), [(8, 4), (4, 1), (8, 0)])
 def test_pinned_roles(target, consumer, producer):
     assert multiply(consumer_warps=consumer, producer_warps=producer).threads == 32 * (consumer + producer)
 
 
 @on_nvidia
+@pytest.mark.hopper
 def test_pinned_registers(target):
     assert "setmaxnreg.dec.sync.aligned.u32 64;" in multiply(consumer_warps=8, producer_registers=64).asm["ptx"]
 
 
 @on_nvidia
+@pytest.mark.hopper
 def test_a_pinned_layout_costs_a_conversion_only_if_it_differs(target):
     def conversions(layout):
         return str(tilework.explain(multiply(layout))).count("layout conversion")
@@ -186,6 +193,7 @@ def test_a_pinned_layout_costs_a_conversion_only_if_it_differs(target):
 
 
 @on_nvidia
+@pytest.mark.hopper
 @pytest.mark.parametrize(
     ("pins", "code", "words"),
     [

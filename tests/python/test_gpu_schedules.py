@@ -6,7 +6,7 @@ Inputs are small integers, so every sum is exact and the results must match bit 
 import ml_dtypes
 import numpy as np
 import pytest
-from gpu_support import overriding, says
+from gpu_support import is_hopper, overriding, says
 
 import tilework
 import tilework.language as tl
@@ -84,12 +84,15 @@ def multiply(a, b, tile, c=None, **options):
 @pytest.mark.parametrize("tile, instruction", [((64, 64, 32), "wgmma"), ((32, 32, 32), "mma.sync")])
 def test_every_type_in_every_order(target, dtype, orders, tile, instruction):
     a, b = small(80, 112, dtype=dtype).copy(orders[0]), small(112, 96, dtype=dtype).copy(orders[1])
-    assert instruction in multiply(a, b, tile).asm["ptx"]
+    compiled = multiply(a, b, tile)
+    assert instruction in compiled.asm["ptx"] or not is_hopper(target)
 
 
 @pytest.mark.parametrize("warps", [1, 2, 4, 8, 16, 32])
 @pytest.mark.parametrize("tile", [(16, 16, 16), (64, 32, 64), (128, 128, 32), (4, 8, 16), (256, 16, 128)])
 def test_any_number_of_warps(target, warps, tile):
+    if warps >= 16 and tile == (256, 16, 128) and not is_hopper(target):
+        pytest.skip("converts 64 KB in one piece, which is more than a T4 can")
     multiply(small(136, 144), small(144, 40), tile, num_warps=warps)
 
 
@@ -100,6 +103,7 @@ def test_fewer_and_more_trips_than_stages(target, depth, stages):
     multiply(a, b, (64, 64, 64), num_stages=stages)
 
 
+@pytest.mark.hopper
 @pytest.mark.parametrize(
     "depth, cols, wrap, remark",
     [
@@ -120,13 +124,14 @@ def test_a_mask_that_cuts_a_vector_of_a_padded_row(target):
 
 def test_accumulating_in_place(target):
     compiled = multiply(small(200, 96), small(96, 136), (64, 64, 32), small(200, 136, dtype=np.float32), ADD=True)
-    assert says(compiled, "load pipelined with TMA")
+    assert says(compiled, "load pipelined with TMA") == is_hopper(target)
 
 
 def test_tiles_too_large_for_two_stages_still_run(target):
     assert says(multiply(small(128, 600), small(600, 128), (128, 128, 256), num_warps=8), "not pipelined")
 
 
+@pytest.mark.hopper
 @pytest.mark.parametrize(
     "name", ["tma", "tma-store", "pipeline", "persistence", "overlap", "wgmma", "deepen", "multicast"]
 )
@@ -143,6 +148,7 @@ def test_an_unknown_transformation_is_an_error(target):
         multiply(small(64, 64), small(64, 64), (64, 64, 32))
 
 
+@pytest.mark.hopper
 @pytest.mark.parametrize("dtype", [np.float16, np.int8])
 @pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
 @pytest.mark.parametrize("tile, warps", [((64, 512, 32), 8), ((64, 64, 64), 4), ((16, 32, 32), 8), ((32, 16, 512), 1)])
@@ -151,6 +157,7 @@ def test_unaligned_rows_are_shifted_into_place(target, dtype, orders, tile, warp
     assert says(multiply(a, b[:, : tile[1] + 19], tile, num_warps=warps), "shifted in shared memory")
 
 
+@pytest.mark.hopper
 def test_what_lies_beside_an_unaligned_row_is_not_used(target):
     a, b = np.full((70, 141), np.nan, np.float16), np.full((135, 81), np.nan, np.float16)
     a[:, 3:136], b[1:134, 1:76] = small(70, 133), small(133, 75)
@@ -161,7 +168,7 @@ def test_what_lies_beside_an_unaligned_row_is_not_used(target):
 @pytest.mark.parametrize("rows", [16, 32])
 def test_skinny_products_are_swapped(target, dtype, rows):
     compiled = multiply(small(rows - 3, 192, dtype=dtype), small(192, 144, dtype=dtype), (rows, 64, 64))
-    assert says(compiled, "operands swapped")
+    assert says(compiled, "operands swapped") == is_hopper(target)
     assert "wgmma" in compiled.asm["ptx"]
 
 
@@ -174,12 +181,14 @@ def described(a, b, c, K, TOP, BM: tl.constexpr, BN: tl.constexpr, BK: tl.conste
         c.store([tile // 2 * BM, tile % 2 * BN], total.to(c.dtype))
 
 
+@pytest.mark.hopper
 def test_threads_finish_reading_a_slot_before_tma_refills_it(target):
     with overriding(matmul, force="tma"):
         compiled = multiply(small(64, 512), small(512, 64), (32, 32, 32), num_warps=8)
     assert says(compiled, "with TMA") and "ldmatrix" in compiled.asm["ptx"]
 
 
+@pytest.mark.hopper
 @pytest.mark.parametrize("top", [0, -24])
 def test_descriptors_use_tma_and_pad_with_zeros(target, top):
     a, b, c = small(150, 104), small(120, 104), np.full((150, 120), 77, np.float16)
@@ -223,7 +232,7 @@ def test_chained_products_of_any_length(target, staggers, length, rows, warps):
             scores = product(q[block], key.T)
             expected[block] = expected[block] * np.where(scores.max(1) > 30, -1, 1)[:, None] + product(scores, value)
     np.testing.assert_array_equal(out, expected)
-    assert says(compiled, "overlaps the next trip") == (staggers and rows >= 64)
+    assert says(compiled, "overlaps the next trip") == (staggers and rows >= 64 and is_hopper(target))
 
 
 @tilework.jit
@@ -256,6 +265,7 @@ def powers(x, TRIPS: tl.constexpr, SIDE: tl.constexpr):
         tl.store(x + at, tl.dot(tile, tile.T).to(tl.int32) % 3)
 
 
+@pytest.mark.hopper
 def test_a_load_stays_behind_the_store_that_it_reads(target):
     x = small(64, 64)
     expected = x.astype(np.float64)
@@ -281,6 +291,7 @@ def fused_epilogue(a, b, bias, gate, out, sums, M, N, K, BM: tl.constexpr, BN: t
     tl.store(out + at, (total + tl.load(bias + cols, cols < N)[None, :]) * tl.load(gate + at, inside), inside)
 
 
+@pytest.mark.hopper
 @pytest.mark.parametrize("sums_rows", [False, True])
 def test_wrapped_rows_become_zeros_only_if_nothing_sees_them(target, sums_rows):
     m, n, k = 200, 136, 96
@@ -308,12 +319,14 @@ def test_a_maximum_moves_before_a_scale_only_if_that_is_positive(target, scale):
     assert list(out) == [(2 * scale * x).max(), (2 * scale * x).min()]
 
 
+@pytest.mark.hopper
 @pytest.mark.parametrize("rows, cols", [(1, 1), (3, 1), (2, 2), (3, 5), (4, 3)])
 def test_neighbours_share_whichever_operand_they_can(target, rows, cols):
     with overriding(matmul, force="multicast"):
         assert says(multiply(small(64 * rows, 168), small(168, 128 * cols), (64, 128, 32)), "load multicast")
 
 
+@pytest.mark.hopper
 @pytest.mark.parametrize("cols, multicasts", [(256, False), (264, True)])
 def test_rows_that_straddle_cache_lines_are_multicast(target, cols, multicasts):
     compiled = multiply(small(200, 128), small(128, cols), (128, 128, 64), num_warps=8)
@@ -355,7 +368,7 @@ def test_a_running_softmax_masks_only_where_it_must(target, force, length, top):
     np.testing.assert_array_equal(totals, weights.sum(1) + np.exp2(-peak))
     assert says(compiled, "trips that mask nothing")
     assert says(compiled, "finished across lanes after the loop")
-    assert "bra done" in compiled.asm["ptx"]
+    assert ("bra done" in compiled.asm["ptx"]) == is_hopper(target)
 
 
 @tilework.jit
@@ -371,6 +384,7 @@ def first_program_adds(a, extra, b, c, K):
     tl.store(c + (tl.program_id(0) * 128 + rows)[:, None] * 128 + rows[None, :], total)
 
 
+@pytest.mark.hopper
 def test_a_load_that_only_some_programs_make_is_not_multicast(target):
     a, extra, b, c = small(512, 640), small(512, 640, seed=1), small(640, 128), np.zeros((512, 128), np.float32)
     with overriding(first_program_adds, force="multicast"):
@@ -390,6 +404,7 @@ def weighted_steps(q, k, v, out, steps):
     tl.store(out + at, total)
 
 
+@pytest.mark.hopper
 def test_both_parts_of_a_staggered_trip_see_their_own_scalars(target):
     q, k, v, out = small(64, 64), small(3, 64, 64), small(3, 64, 64, seed=1), np.zeros((64, 64), np.float32)
     with overriding(weighted_steps, force="stagger"):
@@ -458,6 +473,7 @@ def either_product(a, b, right, out, steps):
         resident_product(b, right, out + 256 * 16, steps, 256)
 
 
+@pytest.mark.hopper
 def test_the_two_sides_of_a_branch_share_their_rings_memory(target):
     """Each keeps 128 KB, as the two halves of an attention's backward kernel may."""
     a, b, right, out = small(256, 256), small(256, 256, seed=1), small(3, 256, 16), np.zeros((2, 256, 16), np.float32)
@@ -481,6 +497,7 @@ def hinted_rows(a, b, c, M, K, SHIFT: tl.constexpr):
     tl.store(c + rows[:, None] * 64 + terms, total, rows[:, None] < M)
 
 
+@pytest.mark.hopper
 @pytest.mark.parametrize("rows", [128, 100])
 @pytest.mark.parametrize("shift", [0, 1])
 def test_a_branch_that_only_gives_hints_keeps_tma(target, rows, shift):
