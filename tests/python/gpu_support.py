@@ -9,12 +9,16 @@ def says(compiled, text):
     return any(text in remark for remark in compiled.remarks)
 
 
-def is_hopper(target):
+def chip_of(target):
     if target != "cuda":
-        return target == "sm_90a"
+        return "sm_90" if target == "sm_90a" else target
     import torch
 
-    return torch.cuda.get_device_capability() == (9, 0)
+    return "sm_{}{}".format(*torch.cuda.get_device_capability())
+
+
+def is_hopper(target):
+    return chip_of(target) == "sm_90"
 
 
 @contextmanager

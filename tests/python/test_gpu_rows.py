@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from gpu_support import overriding, says
+from gpu_support import chip_of, overriding, says
 
 import tilework
 import tilework.language as tl
@@ -84,7 +84,7 @@ def test_a_row_that_is_read_twice(target, force, in_place, first, cols):
     with overriding(walk_twice, force=force):
         compiled = walk_twice[(3,)](x, out, first, cols, 1024)
     np.testing.assert_array_equal(out, expected)
-    assert says(compiled, "tiles are kept") == (cols % 4 == 0 and not in_place)
+    assert says(compiled, "tiles are kept") == (cols % 4 == 0 and not in_place and chip_of(target) != "sm_75")
 
 
 @tilework.jit

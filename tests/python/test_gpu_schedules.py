@@ -6,7 +6,7 @@ Inputs are small integers, so every sum is exact and the results must match bit 
 import ml_dtypes
 import numpy as np
 import pytest
-from gpu_support import is_hopper, overriding, says
+from gpu_support import chip_of, is_hopper, overriding, says
 
 import tilework
 import tilework.language as tl
@@ -91,8 +91,8 @@ def test_every_type_in_every_order(target, dtype, orders, tile, instruction):
 @pytest.mark.parametrize("warps", [1, 2, 4, 8, 16, 32])
 @pytest.mark.parametrize("tile", [(16, 16, 16), (64, 32, 64), (128, 128, 32), (4, 8, 16), (256, 16, 128)])
 def test_any_number_of_warps(target, warps, tile):
-    if warps >= 16 and tile == (256, 16, 128) and not is_hopper(target):
-        pytest.skip("converts 64 KB in one piece, which is more than a T4 can")
+    if warps >= 16 and tile == (256, 16, 128) and chip_of(target) == "sm_75":
+        pytest.skip("converts more in one piece than the card's shared memory holds")
     multiply(small(136, 144), small(144, 40), tile, num_warps=warps)
 
 
@@ -168,8 +168,7 @@ def test_what_lies_beside_an_unaligned_row_is_not_used(target):
 @pytest.mark.parametrize("rows", [16, 32])
 def test_skinny_products_are_swapped(target, dtype, rows):
     compiled = multiply(small(rows - 3, 192, dtype=dtype), small(192, 144, dtype=dtype), (rows, 64, 64))
-    assert says(compiled, "operands swapped") == is_hopper(target)
-    assert "wgmma" in compiled.asm["ptx"]
+    assert says(compiled, "operands swapped") == ("wgmma" in compiled.asm["ptx"]) == is_hopper(target)
 
 
 @tilework.jit
