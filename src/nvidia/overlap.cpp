@@ -22,6 +22,17 @@ bool is(const Op& op, std::string_view instruction) {
 
 bool isProduct(const Op& op) { return is(op, "mma.sync"); }
 
+/// Whether the op, or one within it, is a barrier or reaches shared memory other than by an asynchronous copy.
+bool meetsOtherThreads(const Function& fn, OpId id) {
+  const Op& op = fn[id];
+  const auto holdsOne = [&](RegionId region) {
+    return std::ranges::any_of(fn[region].ops, [&](OpId inner) { return meetsOtherThreads(fn, inner); });
+  };
+  const auto mentions = [&](std::string_view word) { return op.text.find(word) != std::string::npos; };
+  return is(op, "bar.") || (op.code == Opcode::Machine && mentions(".shared") && !mentions("cp.async")) ||
+         std::ranges::any_of(op.regions, holdsOne);
+}
+
 /// Positions in the body of a staged loop.
 struct Trip {
   ptrdiff_t firstCopy = 0;  ///< After the barrier.
@@ -36,11 +47,13 @@ std::optional<Trip> tripOf(const Function& fn, const Op& loop) {
     return std::find_if(from, ops.end(), [&](OpId id) { return is(fn[id], instruction); });
   };
   const auto wait = find(ops.begin(), "cp.async.wait_group");
+  // A loop around a staged one holds the waits at both its ends.
+  if (wait == ops.end() || find(wait + 1, "cp.async.wait_group") != ops.end()) return std::nullopt;
   const auto barrier = find(wait, "bar.");
   const auto commit = find(barrier, "cp.async.commit_group");
   if (commit == ops.end() || find(commit, "mma.sync") == ops.end()) return std::nullopt;
-  // A copy through registers must start all its loads before it waits for one.
-  if (find(barrier, "st.shared") < commit) return std::nullopt;
+  // Barriers were placed for the order that these have now.
+  if (std::any_of(barrier + 1, commit, [&](OpId id) { return meetsOtherThreads(fn, id); })) return std::nullopt;
   return Trip{barrier + 1 - ops.begin(), commit + 1 - ops.begin(), is(fn[*wait], "cp.async.wait_group 0")};
 }
 

@@ -107,6 +107,44 @@ def test_operands_that_registers_cannot_hold_stay_in_shared_memory(trips):
     assert any("kept in shared memory" in remark for remark in compiled.remarks)
 
 
+def test_a_loop_around_a_staged_one_keeps_its_order():
+    @tilework.jit
+    def squared_sums(x, out, tiles, trips):
+        at = tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :]
+        for tile in range(tiles):
+            total = tl.zeros((32, 32), tl.float32)
+            for trip in range(trips):
+                factor = tl.load(x + (tile * trips + trip) * 1024 + at)
+                total = tl.dot(factor, factor, total)
+            tl.store(out + tile * 1024 + at, tl.dot(total.to(tl.float16), total.to(tl.float16)))
+
+    x, out = np.random.default_rng(0).integers(-1, 2, (2, 3, 32, 32)).astype(np.float16), np.ones((2, 32, 32), "f")
+    with tilework.use_target("sm_80"):
+        squared_sums[(1,)](x, out, 2, 3, num_stages=2)
+    totals = (x @ x).sum(1, np.float32)
+    np.testing.assert_array_equal(out, totals @ totals)
+
+
+def test_copies_that_need_scratch_memory_stay_between_their_barriers():
+    @tilework.jit
+    def filled(x, order, spare, out, columns, trips):
+        rows, n = tl.arange(0, 32)[:, None], tl.arange(0, 64)[None, :]
+        total = tl.zeros((64, 64), tl.float32)
+        for trip in range(trips):
+            filler = tl.load(x + (trip * 32 + rows) * 68 + n)
+            tl.store(spare + rows * 64 + n, tl.load(x + tl.load(order + trip) + rows * 65 + n, n < columns, filler))
+            total += tl.dot(tl.full((64, 32), 1, filler.dtype), tl.load(spare + rows * 64 + n))
+        tl.store(out + tl.arange(0, 64)[:, None] * 64 + n, total)
+
+    x, order = np.random.default_rng(0).integers(-3, 4, 128 * 68).astype(FP8), np.array([5, 0, 700, 31])
+    out = np.ones((64, 64), np.float32)
+    with tilework.use_target("sm_80"):
+        filled[(1,)](x, order, np.zeros(32 * 64, FP8), out, 9, 4)
+    tiles = x.astype(np.float32).reshape(4, 32, 68)[..., :64]
+    tiles[..., :9] = x[order[:, None, None] + np.arange(32)[:, None] * 65 + np.arange(9)]
+    np.testing.assert_array_equal(out, np.tile(tiles.sum((0, 1)), (64, 1)))
+
+
 def test_a_config_that_is_too_large_gives_up_stages_and_then_splits():
     with tilework.use_target("sm_86"):
         assert "uses 2 stages instead of 4" in multiply(np.float16, 128, 256, num_warps=8, num_stages=4).remarks
@@ -164,6 +202,13 @@ def test_random_kernels_agree_with_the_interpreter_and_assemble(gpu, first):
     for seed in range(first, first + 30):
         failure = comparison.check(generate(seed), gpu, partial(comparison.run, assemble=True))
         assert not failure or failure.kind == "too-large", f"seed {seed}\n{failure.report}"
+
+
+@pytest.mark.parametrize("first", range(0, 200, 50))
+def test_random_nests_of_staged_loops_agree_with_the_interpreter(first):
+    for seed in range(first, first + 50):
+        failure = comparison.check(generate(seed, family="nest"), "sm_80")
+        assert not failure, f"seed {seed}\n{failure.report}"
 
 
 @pytest.mark.parametrize(("name", "family"), [("sm_75", "^matmul_(wr|ra)"), ("sm_86", "^matmul|^attention")])

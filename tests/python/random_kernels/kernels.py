@@ -13,7 +13,7 @@ from .softmaxes import running_softmax
 from .writer import ARITHMETIC, INTEGERS, Counter, Writer
 
 MAX_DEPTH = 3
-FAMILIES = {3: "softmax", 7: "row", 11: "reread"}
+FAMILIES = {3: "softmax", 7: "row", 11: "reread", 15: "nest"}
 
 
 @dataclass
@@ -37,6 +37,21 @@ def statements(w, count):
 
 def product_loop(w):
     dot_loop(w, statements)
+
+
+def nested_products(w, count):
+    """Products before, after and around loops of products, whose waits and buffers must not be confused."""
+    for _ in range(count):
+        part = w.pick(
+            dot, dot, dot, product_loop, product_loop, *[running_softmax] * (w.most_elements > 256), None, None
+        )
+        if part or w.depth >= MAX_DEPTH:
+            (part or dot)(w)
+            continue
+        with counted_loop(w, 3) if w.chance(0.8) else w.block(f"if {condition(w)}:"):
+            first_value = len(w.values)
+            nested_products(w, w.pick(1, 2, 2, 3))
+            store_unused(w, first_value)
 
 
 def variables(w):
@@ -143,7 +158,10 @@ def generate(seed, short=False, family=None):
         maybe_return(w)
         if w.chance(0.25) and not short:
             product_loop(w)
-        statements(w, 1 if short else w.random.randint(0, 3) if w.values else w.random.randint(1, 6))
+        if family == "nest":
+            nested_products(w, w.pick(1, 2, 2, 3))
+        else:
+            statements(w, 1 if short else w.random.randint(0, 3) if w.values else w.random.randint(1, 6))
         maybe_return(w)
         store_unused(w, 0)
     options = {
