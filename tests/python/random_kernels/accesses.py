@@ -179,7 +179,7 @@ class Block:
         buffer = Buffer(w.array(dtype, size + 2 * GUARD, small), GUARD)
         extents, strides, self.shape = ([getattr(axis, key) for axis in axes] for key in ("extent", "stride", "size"))
         shifts = [w.pick(" - 16", " + 16", " - 3", " + 1") if not writes and w.chance(0.08) else "" for _ in axes]
-        form = w.pick("host", "host", "kernel", "pointer")
+        form = w.pick("host", "host", "kernel", "pointer") if len(axes) <= 5 else "pointer"
         if form != "pointer" and shifts[-1]:
             shifts[-1] = w.pick(" - 16", " + 16")  # a descriptor's blocks must start on 16 bytes
         offsets = f"[{', '.join(axis.origin + shift for axis, shift in zip(axes, shifts, strict=True))}]"
