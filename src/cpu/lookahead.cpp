@@ -94,33 +94,35 @@ std::optional<Lookahead> Lookahead::find(Frame& frame, const Op& access, RegionI
   return found;
 }
 
-void Lookahead::withLaterRows(Frame& frame, Value row, const std::vector<int>& leads,
-                              const std::function<void(const Values&)>& use) const {
-  VectorBuilder& b = frame.b;
-  const Type& type = frame.fn.type(indices_->result());
+Value Lookahead::operandAt(Frame& frame, size_t operand, Value row) const {
   Run run(frame, 1);
-  const Index index = indexOfRow(run, b, type.shape, row);
-  const Value own = run.at(indices_->operands[0], index)->first;
-  const auto distance = [&](int rows) {
-    return int64_t{(rows + rowsPerIndex_ - 1) / rowsPerIndex_} * bytesOf(type.element);
-  };
-  const Expression lastByte = b(own).bits() + (distance(leads.back()) + bytesOf(type.element) - 1);
+  return run.at(indices_->operands[operand], indexOfRow(run, frame.b, frame.fn.shape(indices_->result()), row))->first;
+}
+
+Value Lookahead::opensPage(Frame& frame, Value row) const {
+  const Expression inPage = frame.b(operandAt(frame, 0, row)).bits() & ((1 << kPageBits) - 1);
+  return inPage < bytesOf(frame.fn.element(indices_->result()));
+}
+
+void Lookahead::withLaterRow(Frame& frame, Value row, Value lead, const std::function<void(Value)>& use) const {
+  VectorBuilder& b = frame.b;
+  const Scalar element = frame.fn.element(indices_->result());
+  const Value own = operandAt(frame, 0, row);
+  const Value later = b.addPtr(own, lead, bytesOf(element));
+  const Expression lastByte = b(later).bits() + (bytesOf(element) - 1);
   const Expression inSamePage = ((lastByte ^ b(own).bits()) >> kPageBits).equals(0);
-  b.ifThen(inSamePage & run.at(indices_->operands[1], index)->first, [&] {
+  b.ifThen(inSamePage & operandAt(frame, 1, row), [&] {
     const auto scalars = frame.scalars;
     const auto homes = frame.homes;
     for (const Value value : dependents_) {
       frame.scalars[value] = {};
       frame.homes[value].reset();
     }
-    Values starts;
-    for (const int rows : leads) {
-      frame.scalars[indices_->result()] = b.load(type.element, b.offset(own, distance(rows)));
-      starts.push_back(startOfRow(frame, *access_, row));
-    }
+    frame.scalars[indices_->result()] = b.load(element, later);
+    const Value start = startOfRow(frame, *access_, row);
     frame.scalars = scalars;
     frame.homes = homes;
-    if (starts[0]) use(starts);
+    if (start) use(start);
   });
 }
 

@@ -22,12 +22,17 @@ class Lookahead {
   /// the whole tile.
   static std::optional<Lookahead> find(Frame& frame, const ir::Op& access, ir::RegionId region);
 
-  /// Calls `use` with where `row` would start if it took the index that is at least so many rows later, for each of the
-  /// ascending `leads`. The code that `use` emits is skipped where such an index cannot be read.
-  void withLaterRows(Frame& frame, ir::Value row, const std::vector<int>& leads,
-                     const std::function<void(const ir::Values&)>& use) const;
+  int indicesFor(int rows) const { return (rows + rowsPerIndex_ - 1) / rowsPerIndex_; }
+  /// Whether the row's index is the first of a page, so that those after it could not be read ahead.
+  ir::Value opensPage(Frame& frame, ir::Value row) const;
+  /// Calls `use` with where `row` would start if it took the index that is `lead` later, an i64. The code that `use`
+  /// emits is skipped where that index cannot be read.
+  void withLaterRow(Frame& frame, ir::Value row, ir::Value lead, const std::function<void(ir::Value)>& use) const;
 
  private:
+  /// An operand of the load of indices, at the row's index.
+  ir::Value operandAt(Frame& frame, size_t operand, ir::Value row) const;
+
   const ir::Op* access_ = nullptr;
   const ir::Op* indices_ = nullptr;
   ir::Values dependents_;  ///< The values between the two.

@@ -43,7 +43,6 @@ class Nest {
     for (int axis = 0; axis < std::ssize(shape_); ++axis) ends_.push_back(inWholeVectors(axis, endOf(axis)));
     stopAtPadding();
     position_.assign(shape_.size(), b_.i64(0));
-    for (const Stream& stream : prefetches_.streams) predicted_.push_back(stream.next(frame_));
     unrollsRows_ = unrollsRows();
     for (const Task& task : tasks_) {
       if (startsFromIdentity(task) && !isHeld(task)) clearResult(task);
@@ -198,6 +197,7 @@ class Nest {
   }
 
   void row() {
+    predicted_ = prefetches_.duringRow(frame_);
     Values carried = sweepRow(startingValues());
     if (endOfPadding_) {
       const Expression length = b_(endOfPadding_) - ends_[inner_];
@@ -379,10 +379,9 @@ class Nest {
                   Values* held = nullptr) {
     const Expression offset = b_(start);
     run.enter(offset);
-    for (size_t i = 0; i < predicted_.size(); ++i) {
-      const Stream& stream = prefetches_.streams[i];
-      for (int lane = 0; lane < lanes_; lane += kCacheLineBytes / stream.elementBytes)
-        b_.prefetch(b_.addPtr(predicted_[i].start, (offset + column + lane) * predicted_[i].step, 1), stream.level);
+    for (const Prediction& later : predicted_) {
+      for (int lane = 0; lane < lanes_; lane += kCacheLineBytes / later.elementBytes)
+        b_.prefetch(b_.addPtr(later.start, (offset + column + lane) * later.step, 1), later.level);
     }
     Values next;
     std::vector<Values> results;
@@ -464,7 +463,7 @@ class Nest {
   VectorBuilder& b_;
   const std::vector<Task>& tasks_;
   const Prefetches& prefetches_;
-  std::vector<Stream::Prediction> predicted_;
+  std::vector<Prediction> predicted_;
   Shape shape_;
   int inner_;
   int lanes_ = 1;

@@ -71,11 +71,10 @@ class Planner {
       for (const Op* access : step.accesses) {
         if (!loopsOverTile(step) || !isWorthIt(*access, step)) continue;
         Rows rows{access, access->code != Opcode::Store ? Lookahead::find(frame_, *access, region) : std::nullopt};
-        if (rowCountOf(fn_, *access) > 1) {
+        if (const bool hasRows = rowCountOf(fn_, *access) > 1; hasRows || rows.lookahead) {
           rows.record = scratch_.acquire(Rows::recordType());
-          plans_[step.ops[0]].rows.push_back(rows);
-        } else if (rows.lookahead) {
-          plans_[step.ops[0]].soleRows.push_back(rows);
+          Prefetches& own = plans_[step.ops[0]];
+          (hasRows ? own.rows : own.soleRows).push_back(rows);
         } else if (!hasLoop || rowBytesOf(fn_, *access) <= kLongestBurstBytes) {
           // After a loop, a row may have left the cache again, so only a short one is risked.
           predict(*access, step, *busiestNest(steps, step));
@@ -150,13 +149,26 @@ void Stream::observe(Frame& frame) const {
   set(kEarlierMove, lastMove);
 }
 
-Stream::Prediction Stream::next(Frame& frame) const {
+Prediction Stream::next(Frame& frame) const {
   VectorBuilder& b = frame.b;
   const Value address = frame.addressOf(record);
   const Value start = b.load(Scalar::Ptr, fieldOf(b, address, kNext));
   // A row that will bypass the cache must stay out of it, so the record is fetched in its place.
   const Value bypasses = frame.bypassesCache(*access, start);
-  return {b.select(bypasses, address, start), b.select(bypasses, b.i64(0), b.i64(elementBytes))};
+  return {b.select(bypasses, address, start), b.select(bypasses, b.i64(0), b.i64(elementBytes)), elementBytes, level};
+}
+
+std::vector<Prediction> Prefetches::duringRow(Frame& frame) const {
+  std::vector<Prediction> predictions;
+  for (const Stream& stream : streams) predictions.push_back(stream.next(frame));
+  for (const std::vector<Rows>* accesses : {&rows, &soleRows}) {
+    for (const Rows& gathered : *accesses) {
+      if (!gathered.isFetchedAlong(frame.fn)) continue;
+      const int bytes = elementBytesOf(frame.fn, *gathered.access);
+      predictions.push_back({gathered.laterRow(frame), frame.b.i64(bytes), bytes, Cache::Second});
+    }
+  }
+  return predictions;
 }
 
 void Prefetches::beforeNest(Frame& frame) const {

@@ -14,6 +14,14 @@
 
 namespace tilework::cpu {
 
+/// A row to fetch while a nest works on one of the same length.
+struct Prediction {
+  ir::Value start;
+  ir::Value step;  ///< An i64, in bytes.
+  int elementBytes;
+  Cache level;
+};
+
 /// An access whose next row is predicted.
 struct Stream {
   const ir::Op* access = nullptr;
@@ -23,10 +31,6 @@ struct Stream {
 
   /// Updates the prediction, just before the access.
   void observe(Frame& frame) const;
-  struct Prediction {
-    ir::Value start;
-    ir::Value step;  ///< An i64, in bytes.
-  };
   Prediction next(Frame& frame) const;
 };
 
@@ -39,6 +43,7 @@ struct Prefetches {
   std::optional<FetchList> list;  ///< Of a `dot`.
 
   void beforeNest(Frame& frame) const;
+  std::vector<Prediction> duringRow(Frame& frame) const;
 };
 
 /// By each step's first op.

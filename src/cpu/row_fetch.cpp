@@ -12,16 +12,16 @@ using namespace ir;
 
 constexpr int kBytesAhead = 3072;
 /// Gathered rows are fetched this far ahead, and their first lines twice as far, to have their pages looked up.
-constexpr int kGatheredBytesAhead = 2048;
+constexpr int kGatheredBytesAhead = 8192;
 constexpr int kMostPiecesInRow = 16;
 
 /// The i64 fields of a record.
 enum Field : uint8_t { kLast, kLastMove, kSteadyMove, kFieldCount };
 
 /// Leaves out the first line if the row starts within it.
-void fetchAfter(Frame& frame, const Op& access, Value start) {
+void fetchAfter(Frame& frame, const Op& access, Value start, Cache level) {
   for (int at = 0; at < std::min(rowBytesOf(frame.fn, access), kLongestBurstBytes); at += kCacheLineBytes)
-    frame.b.prefetch(frame.b.offset(start, at + kCacheLineBytes - 1), Cache::Second);
+    frame.b.prefetch(frame.b.offset(start, at + kCacheLineBytes - 1), level);
 }
 
 /// One access during one run of its nest.
@@ -74,7 +74,7 @@ class Fetcher {
     const Value start = b_.addPtr(own, moved, 1);
     const auto wholeRow = [&] {
       b_.prefetch(start, Cache::Second);
-      fetchAfter(frame_, *rows_.access, start);
+      fetchAfter(frame_, *rows_.access, start, Cache::Second);
     };
     const Expression isCached = b_(frame_.bypassesCache(*rows_.access, start)) ^ 1;
     b_.fn.constantBits(isCached) ? wholeRow() : b_.ifThen(isCached, wholeRow);
@@ -89,9 +89,8 @@ class Fetcher {
                  b_.offset(start, i * rows_.list->pieceBytes + kCacheLineBytes - 1));
       }
     };
-    if (rows_.lookahead)
-      return rows_.lookahead->withLaterRows(frame_, row, {rowCountOf(frame_.fn, *rows_.access)},
-                                            [&](const Values& starts) { enter(starts[0]); });
+    if (const auto& later = rows_.lookahead)
+      return later->withLaterRow(frame_, row, b_.i64(later->indicesFor(rowCountOf(frame_.fn, *rows_.access))), enter);
     if (const Value start = startOfRow(frame_, *rows_.access, row)) enter(b_.addPtr(start, move_, 1));
   }
 
@@ -111,13 +110,24 @@ int Rows::piecesInRow(const Function& fn) const {
   return std::min(rowBytesOf(fn, *access) / list.value().pieceBytes, kMostPiecesInRow);
 }
 
+bool Rows::isFetchedAlong(const Function& fn) const {
+  return lookahead && !list && rowBytesOf(fn, *access) > kLongestBurstBytes;
+}
+
+Value Rows::laterRow(Frame& frame) const { return frame.b.load(Scalar::Ptr, frame.addressOf(record)); }
+
 void Rows::fetchGathered(Frame& frame, Value row) const {
   if (!lookahead) return;
-  const int lead = std::max(1, kGatheredBytesAhead / std::max(rowBytesOf(frame.fn, *access), kCacheLineBytes));
-  lookahead->withLaterRows(frame, row, {lead, 2 * lead}, [&](const Values& starts) {
-    frame.b.prefetch(starts[1], Cache::Second);
-    fetchAfter(frame, *access, starts[0]);
-  });
+  VectorBuilder& b = frame.b;
+  const int bytes = rowBytesOf(frame.fn, *access);
+  const int lead = lookahead->indicesFor(std::max(1, kGatheredBytesAhead / std::max(bytes, kCacheLineBytes)));
+  const auto burst = [&](Value start) { fetchAfter(frame, *access, start, Cache::First); };
+  lookahead->withLaterRow(frame, row, b.i64(2 * lead), [&](Value start) { b.prefetch(start, Cache::First); });
+  const auto note = [&](Value start) { b.store(frame.addressOf(record), start); };
+  if (isFetchedAlong(frame.fn)) return lookahead->withLaterRow(frame, row, b.i64(lead), note);
+  b.ifThen(lookahead->opensPage(frame, row),
+           [&] { b.times(b.i64(lead), [&](Value near) { lookahead->withLaterRow(frame, row, near, burst); }); });
+  lookahead->withLaterRow(frame, row, b.i64(lead), burst);
 }
 
 Values prefetchingRows(Frame& frame, const std::vector<Rows>& accesses, Value count, const Values& initial,

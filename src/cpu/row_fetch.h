@@ -26,6 +26,9 @@ struct Rows {
   static ir::Type recordType();
   int piecesInRow(const ir::Function& fn) const;
   void fetchGathered(Frame& frame, ir::Value row) const;
+  /// A long burst would stall the nest, which therefore fetches `laterRow` a vector at a time as it works on its own.
+  bool isFetchedAlong(const ir::Function& fn) const;
+  ir::Value laterRow(Frame& frame) const;
 };
 
 /// Loops over the first `count` rows of a nest, and gives what the last carries on.

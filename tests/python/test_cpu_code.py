@@ -286,19 +286,19 @@ def test_a_loop_that_accumulates_for_a_reduction_reduces_early(isa, axis, width)
     assert scratch_bytes(compiled) < x[:8].nbytes
 
 
-@pytest.mark.parametrize("rows", [1, 8])
-def test_indices_are_read_ahead_only_within_their_page(isa, rows):
+@pytest.mark.parametrize(("rows", "width", "first"), [(1, 128, 3), (8, 128, 3), (8, 16, 0), (1, 512, 0), (8, 512, 3)])
+def test_indices_are_read_ahead_only_within_their_page(isa, rows, width, first):
     @tilework.jit
-    def gather(table, ids, out, count, ROWS: tl.constexpr):
-        row, column = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None], tl.arange(0, 128)[None, :]
-        values = tl.load(table + tl.load(ids + row, row < count) * 128 + column, row < count, -1)
-        tl.store(out + row * 128 + column, values)
+    def gather(table, ids, out, count, ROWS: tl.constexpr, WIDTH: tl.constexpr):
+        row, column = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None], tl.arange(0, WIDTH)[None, :]
+        values = tl.load(table + tl.load(ids + row, row < count) * WIDTH + column, row < count, -1)
+        tl.store(out + row * WIDTH + column, values)
 
-    ids, table = between_guard_pages(np.int64)[3:], np.arange(50 * 128, dtype=np.int32).reshape(50, 128)
+    ids, table = between_guard_pages(np.int64)[first:], np.arange(50 * width, dtype=np.int32).reshape(50, width)
     ids[:] = np.arange(len(ids)) * 7 % 50
-    out = np.zeros((len(ids) + 67, 128), np.int32)
-    gather[(len(out) // rows,)](table, ids, out, len(ids), rows)
-    np.testing.assert_array_equal(out, np.concatenate([table[ids], np.full((67, 128), -1)]))
+    out = np.zeros((len(ids) + 64 + first, width), np.int32)
+    assert "llvm.prefetch" in gather[(len(out) // rows,)](table, ids, out, len(ids), rows, width).asm["llvm"]
+    np.testing.assert_array_equal(out, np.concatenate([table[ids], np.full((64 + first, width), -1)]))
 
 
 @pytest.mark.parametrize("order", ["CC", "CF", "FC", "FF"])
