@@ -99,8 +99,8 @@ Launcher::Device Launcher::describeHost() const {
   const auto load = [](const Package::Variant& variant) {
     return std::make_unique<runtime::CpuExecutable>(decodeCpuProgram(variant.program));
   };
-  for (const cpu::Isa* isa : {&cpu::kAvx512, &cpu::kAvx2, &cpu::kSse42}) {
-    if (isa->level <= best.level && holds(isa->name)) return {kHost, std::string(isa->name), load};
+  for (const cpu::Isa* isa : std::span(std::ranges::find(cpu::kInstructionSets, &best), cpu::kInstructionSets.end())) {
+    if (holds(isa->name)) return {kHost, std::string(isa->name), load};
   }
   lacks(strf("a CPU with {}", best.name));
 }

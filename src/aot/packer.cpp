@@ -15,8 +15,6 @@ namespace {
 
 using runtime::FactKey;
 
-constexpr std::array kInstructionSets{&cpu::kAvx512, &cpu::kAvx2, &cpu::kSse42};
-
 struct Code final : runtime::Executable {
   bool launch(const runtime::Launch&) const override { internalError("this code is for a package"); }
 
@@ -28,7 +26,7 @@ struct Code final : runtime::Executable {
 class Target final : public runtime::Backend {
  public:
   explicit Target(const std::string& name) : Backend(name) {
-    for (const cpu::Isa* known : kInstructionSets) isa_ = known->name == name ? known : isa_;
+    for (const cpu::Isa* known : cpu::kInstructionSets) isa_ = known->name == name ? known : isa_;
     if (isGpu()) residentWarps = nvidia::architectureNamed(name).warpsPerMultiprocessor;
   }
 
@@ -166,15 +164,16 @@ std::vector<std::string> expandTargets(const std::vector<std::string>& names) {
     return std::find(names.begin(), names.end(), name) != names.end();
   };
   std::vector<std::string> targets;
-  for (const cpu::Isa* isa : kInstructionSets) {
-    if (isNamed("cpu") || isNamed(isa->name)) targets.emplace_back(isa->name);
+  for (const cpu::Isa* isa : cpu::kInstructionSets) {
+    // VNNI serves only int8 products, and would repeat every other kernel's code.
+    if ((isNamed("cpu") && !isa->hasVnni) || isNamed(isa->name)) targets.emplace_back(isa->name);
   }
   for (const nvidia::Architecture& gpu : nvidia::knownArchitectures()) {
     if (isNamed(gpu.name)) targets.emplace_back(gpu.name);
   }
   for (const std::string& name : names) {
     if (name == "cpu" || std::ranges::count(targets, name) > 0) continue;
-    userError("unknown-target", "there is no target '{}'; choose from cpu, avx512, avx2, sse4.2, {}", name,
+    userError("unknown-target", "there is no target '{}'; choose from cpu, avx512vnni, avx512, avx2, sse4.2, {}", name,
               join(nvidia::knownArchitectures(), ", ", [](const auto& gpu) { return std::string(gpu.name); }));
   }
   return targets;

@@ -66,11 +66,13 @@ class Product {
     const Expression panels = wholeParts(b_(dot_.columns), width);
     if (dot_.list) pace((b_(rows.tallBlocks) + rows.lowBlocks) * panels * trips_);
     b_.repeat(panels, {b_.i64(1)}, [&](Value panel, const Values& tripsBefore) {
+      const Values start = startOfSums(right.right(panel, width));
       const auto stack = [&](Value first, Value count, int height, const Values& tripsSoFar) {
         return b_.repeat(count, tripsSoFar, [&](Value index, const Values& done) {
           const auto lowered = [&](const Matrix& matrix) { return matrix.down(first, 1).down(index, height); };
           const auto addend = c ? std::optional(lowered(c->right(panel, width))) : std::nullopt;
-          block(height, lowered(a), right.right(panel, width), addend, lowered(into.right(panel, width)), done[0]);
+          block(height, lowered(a), right.right(panel, width), start, addend, lowered(into.right(panel, width)),
+                done[0]);
           return Values{b_(done[0]) + trips_};
         });
       };
@@ -120,9 +122,23 @@ class Product {
     });
   }
 
+  /// One row of a block. It takes away what the bias of quads will add.
+  Values startOfSums(const Matrix& panel) {
+    Values sums(vectors_, b_.constant(vector_, 0));
+    if (dot_.packing != Packing::Quads) return sums;
+    const Expression bias = b_(b_.constant(vector_, kBiasOfQuads));
+    sums = b_.repeat(dot_.depth, sums, [&](Value k, Values now) {
+      for (int64_t i = 0; i < vectors_; ++i)
+        now[i] = multiplyAdd(bias, b_.load(vector_, panel.down(k, 1).at(0, i * lanes())), now[i]);
+      return now;
+    });
+    for (Value& sum : sums) sum = bias.like(0) - sum;
+    return sums;
+  }
+
   /// C is added last, by when it has arrived from the second-level cache. That also rounds long sums less.
-  void block(int rows, const Matrix& a, const Matrix& panel, const std::optional<Matrix>& c, const Matrix& into,
-             Value tripsBefore) {
+  void block(int rows, const Matrix& a, const Matrix& panel, const Values& start, const std::optional<Matrix>& c,
+             const Matrix& into, Value tripsBefore) {
     const int count = rows * vectors_;
     const auto placeIn = [&](const Matrix& matrix, int i) {
       return matrix.at(i / vectors_, int64_t{i % vectors_} * lanes());
@@ -131,7 +147,9 @@ class Product {
       if (i % vectors_ * lanes() * bytesOf(vector_.element) % kCacheLineBytes == 0)
         b_.prefetch(placeIn(into, i), Cache::First);
     }
-    const Values sums = b_.repeat(trips_, Values(count, b_.constant(vector_, 0)), [&](Value trip, Values now) {
+    Values sums;
+    for (int row = 0; row < rows; ++row) sums.insert(sums.end(), start.begin(), start.end());
+    sums = b_.repeat(trips_, sums, [&](Value trip, Values now) {
       // LLVM would sink the products past a later branch, and spill their factors.
       if (dot_.list) fetchInTurn(b_(tripsBefore) + trip);
       for (int k = 0; k < unrolled_; ++k)
@@ -154,7 +172,10 @@ class Product {
   }
 
   Value multiplyAdd(Expression x, Value y, Value sum) {
-    if (!dot_.multipliesPairs) return isFloat(vector_.element) && b_.isa.hasFma() ? x.fma(y, sum) : x * y + sum;
+    if (dot_.packing == Packing::None) return isFloat(vector_.element) && b_.isa.hasFma() ? x.fma(y, sum) : x * y + sum;
+    if (dot_.packing == Packing::Quads)
+      return b_.instruction(Opcode::Compute, strf("@llvm.x86.avx512.vpdpbusd.{}", 32 * lanes()), {sum, x, y},
+                            {vector_})[0];
     const auto halves = [&](Value pairs) {
       return b_.instruction(Opcode::Compute, strf("bitcast $0 to <{} x i16>", 2 * lanes()), {pairs},
                             {{Scalar::I16, {2 * lanes()}}})[0];
@@ -214,11 +235,11 @@ void emitDot(Frame& frame, const Dot& dot) {
   const Values sizes{dot.a.rowBytes, dot.depth, dot.rows, dot.columns};
   arguments.insert(arguments.end(), sizes.begin(), sizes.end());
   const Function& caller = frame.b.fn;
-  const std::string plain = strf(
-      "dot_{}_{}x{}{}{}{}_{}", nameOf(sums.element), join(sums.shape, "x"), dot.b.type.shape[0],
-      dot.isTransposed ? "_transposed" : "", dot.multipliesPairs ? "_pairs" : "", dot.c ? "_plus" : "",
-      join(sizes, "_",
-           [&](Value size) { return caller.constantBits(size) ? std::to_string(*caller.constantBits(size)) : "n"; }));
+  const std::string plain = strf("dot_{}_{}x{}x{}{}{}_{}", nameOf(sums.element), join(sums.shape, "x"),
+                                 dot.b.type.shape[0], factorsIn(dot.packing), dot.isTransposed ? "_transposed" : "",
+                                 dot.c ? "_plus" : "", join(sizes, "_", [&](Value size) {
+                                   return caller.constantBits(size) ? std::to_string(*caller.constantBits(size)) : "n";
+                                 }));
   // With nothing listed, a function that fetches serves too, and saves compiling another.
   const std::string fetching = strf("{}_fetching{}", plain, dot.list ? dot.list->pieceBytes : kLargestPieceBytes);
   const std::string& name = dot.list || frame.b.canCall(fetching) ? fetching : plain;

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cpu/frame.h"
+#include "cpu/packing.h"
 
 namespace tilework::cpu {
 
@@ -22,7 +23,7 @@ struct Dot {
   Buffer b;
   std::optional<Buffer> c;  ///< Nothing stands for zeros.
   Buffer into;              ///< May be `c`.
-  bool multipliesPairs = false;
+  Packing packing = Packing::None;
   ir::Value depth;  ///< An i64. From there on, both factors are zero.
   ir::Value rows;   ///< These two i64 say how much of the result is needed.
   ir::Value columns;

@@ -31,6 +31,8 @@ int hostLevel() {
   return wide ? 4 : 3;
 }
 
+bool hostHasVnni() { return __builtin_cpu_supports("avx512vnni"); }
+
 std::string brand() {
   constexpr unsigned kFirstLeaf = 0x80000002;
   std::array<unsigned, 13> words{};
@@ -42,6 +44,7 @@ std::string brand() {
 }
 #else
 int hostLevel() { return 0; }
+bool hostHasVnni() { return false; }
 std::string brand() { return {}; }
 #endif
 
@@ -49,7 +52,7 @@ std::string brand() { return {}; }
 
 bool hostSupports(const Isa& isa) {
   static const int kLevel = hostLevel();
-  return isa.level <= kLevel;
+  return isa.level <= kLevel && (!isa.hasVnni || hostHasVnni());
 }
 
 const char* processorName() {
@@ -59,12 +62,12 @@ const char* processorName() {
 }
 
 const Isa& chooseIsa(std::string_view name) {
-  for (const Isa* isa : {&kAvx512, &kAvx2, &kSse42}) {
+  for (const Isa* isa : kInstructionSets) {
     if (hostSupports(*isa) && (name.empty() || name == isa->name)) return *isa;
     if (name == isa->name) userError("unsupported-cpu", "this processor lacks {}", name);
   }
   if (name.empty()) fail(ErrorKind::Environment, "unsupported-cpu", "native code needs x86-64 with SSE4.2");
-  userError("unknown-isa", "there is no instruction set '{}'; choose from sse4.2, avx2 and avx512", name);
+  userError("unknown-isa", "there is no instruction set '{}'; choose from sse4.2, avx2, avx512 and avx512vnni", name);
 }
 
 }  // namespace tilework::cpu

@@ -1,6 +1,7 @@
 // The x86-64 instruction sets that we generate code for.
 #pragma once
 
+#include <array>
 #include <string_view>
 
 namespace tilework::cpu {
@@ -12,6 +13,7 @@ struct Isa {
   int registers;
   /// How many elements one trip of a fused loop handles. LLVM splits what one register cannot hold.
   int lanes;
+  bool hasVnni = false;
 
   /// Both came with AVX2.
   bool hasFma() const { return level >= 3; }
@@ -23,6 +25,9 @@ struct Isa {
 inline constexpr Isa kSse42{"sse4.2", 2, 16, 16, 8};
 inline constexpr Isa kAvx2{"avx2", 3, 32, 16, 16};
 inline constexpr Isa kAvx512{"avx512", 4, 64, 32, 16};
+inline constexpr Isa kAvx512Vnni{"avx512vnni", 4, 64, 32, 16, true};
+/// Each includes those after it.
+inline constexpr std::array kInstructionSets{&kAvx512Vnni, &kAvx512, &kAvx2, &kSse42};
 
 bool hostSupports(const Isa& isa);
 /// As its maker gives it.

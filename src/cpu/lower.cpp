@@ -96,7 +96,7 @@ class Lowering {
                   inMemory(in[1]),
                   fn_.constantBits(in[2]) == 0U ? std::nullopt : std::optional(inMemory(in[2])),
                   bufferFor(op.result()),
-                  op.attr<bool>(0),
+                  op.attr<Packing>(0),
                   endsEarly ? frame_.clamped(*zeros, whole) : whole,
                   frame_.usedExtent(op.result(), 0),
                   frame_.usedExtent(op.result(), 1),

@@ -6,6 +6,7 @@
 
 #include "cpu/early_sums.h"
 #include "cpu/orientation.h"
+#include "cpu/packing.h"
 #include "cpu/shapes.h"
 #include "cpu/strides.h"
 #include "ir/expression.h"
@@ -21,7 +22,7 @@ using X = Expression;
 
 class Preparation : public opt::Rewriter {
  public:
-  explicit Preparation(Function& function) : Rewriter(function), strides_(function) {
+  Preparation(Function& function, const Isa& isa) : Rewriter(function), isa_(isa), strides_(function) {
     for (int i = 0; i < 6; ++i) position_.push_back(fn.addParameter({.nonNegative = true}, Scalar::I32));
   }
 
@@ -84,29 +85,16 @@ class Preparation : public opt::Rewriter {
     return b.cast(isFloat(fn.element(tile)) ? Opcode::FCast : Opcode::SExt, tile, to);
   }
 
-  /// Puts element k along the axis and the one half the axis later into the two halves of an i32.
-  Value paired(Value matrix, int axis) {
-    if (const Op* source = fn.definer(matrix, Opcode::Transpose)) {
-      return transposed(paired(source->operands[0], 1 - axis), source->attrs);
-    }
-    Type half = fn.type(matrix);
-    half.shape[axis] /= 2;
-    Shape halves = half.shape;
-    halves.insert(halves.begin() + axis, 2);
-    const Value stacked = transposed(b.reshape(matrix, halves), axis == 0 ? Attributes{1, 2, 0} : Attributes{0, 2, 1});
-    const Values parts = fn[b.create(Opcode::Split, {stacked}, {half, half})].results;
-    const X low = X(b, parts[0]).cast(Opcode::SExt, Scalar::I32) & 0xFFFF;
-    return (X(b, parts[1]).cast(Opcode::SExt, Scalar::I32) << 16) | low;
-  }
-
   void dot(const Op& op) {
     const Values in = current(op.operands);
     const Type& type = fn.type(op.result());
     const Scalar sums = type.element == Scalar::F16 ? Scalar::F32 : type.element;
-    const bool pairs = isInt(sums) && fn.shape(in[0])[1] % 2 == 0 && type.shape[1] % 4 == 0;
-    const Values operands{pairs ? paired(in[0], 1) : converted(in[0], sums),
-                          pairs ? paired(in[1], 0) : converted(in[1], sums), converted(in[2], sums)};
-    const Value product = b.emit(Opcode::Dot, type.with(sums), operands, attributes(pairs));
+    const Packing packing = packingFor(fn, op, isa_);
+    const auto factor = [&](int side) {
+      return packing == Packing::None ? converted(in[side], sums) : packed(b, in[side], 1 - side, packing);
+    };
+    const Values operands{factor(0), factor(1), converted(in[2], sums)};
+    const Value product = b.emit(Opcode::Dot, type.with(sums), operands, attributes(packing));
     bind(op.result(), b.cast(Opcode::FCast, product, type.element));
   }
 
@@ -145,18 +133,20 @@ class Preparation : public opt::Rewriter {
     }
   }
 
+  const Isa& isa_;
   Strides strides_;
   Values position_;
 };
 
 }  // namespace
 
-void prepare(Function& fn) {
+void prepare(Function& fn, const Isa& isa) {
   reduceEarly(fn);
-  Preparation(fn).run();
+  Preparation(fn, isa).run();
   opt::hoistInvariants(fn);
   opt::removeDeadCode(fn);
   chooseOrientation(fn);
+  biasQuads(fn);  // Only now is it known which factor is on the left.
 }
 
 }  // namespace tilework::cpu

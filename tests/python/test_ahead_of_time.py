@@ -216,6 +216,7 @@ def test_stages_are_printed(tileworkc):
     assert " dot " in emit("cpu", "tile")
     assert "wgmma.mma_async" in emit("sm_90a", "ptx")
     assert "<16 x float>" in emit("avx512", "llvm")
+    assert "vnni" in emit("avx512vnni", "llvm") and "vnni" not in emit("cpu", "llvm")
     assert "put(out, value)\n" in tileworkc("kernels.py").stdout
 
 

@@ -13,7 +13,7 @@ import tilework
 import tilework.language as tl
 
 
-@pytest.fixture(params=["sse4.2", "avx2", "avx512"])
+@pytest.fixture(params=["sse4.2", "avx2", "avx512", "avx512vnni"])
 def isa(request, monkeypatch):
     """Kernels need `fresh`, since a compiled variant keeps its instruction set."""
     monkeypatch.setenv("TILEWORK_CPU_ISA", request.param)
@@ -95,6 +95,27 @@ def test_dot_of_integers_is_exact_at_any_depth(isa, depth, order):
     out = np.full((16, 32), 2**29 + 1, np.int32)
     multiply(a.astype(np.int8), b.astype(np.int8, order=order), out)
     np.testing.assert_array_equal(out, a @ b + 2**29 + 1)
+
+
+@pytest.mark.parametrize("columns", [4, 8, 64])
+@pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
+def test_a_loop_of_integer_products_takes_every_byte_in_any_order(isa, orders, columns):
+    @tilework.jit
+    def sums(a, b, c, K, a_m, a_k, b_k, b_n, N: tl.constexpr):
+        m, n = tl.arange(0, 32)[:, None], tl.arange(0, N)[None, :]
+        total = tl.zeros([32, N], tl.int32)
+        for done in range(0, K, 64):
+            k = done + tl.arange(0, 64)
+            left = tl.load(a + m * a_m + k[None, :] * a_k, k[None, :] < K, 0)
+            total += tl.dot(left, tl.load(b + k[:, None] * b_k + n * b_n, k[:, None] < K, 0))
+        tl.store(c + m * N + n, total)
+
+    rng, c = np.random.default_rng(0), np.ones((32, columns), np.int32)
+    a = rng.integers(-128, 128, (32, 151)).astype(np.int8, orders[0])
+    b = rng.integers(-128, 128, (151, columns)).astype(np.int8, orders[1])
+    compiled = sums[(1,)](a, b, c, 151, *a.strides, *b.strides, columns)
+    np.testing.assert_array_equal(c, a.astype(int) @ b.astype(int))
+    assert ("vpdpbusd" in compiled.asm["llvm"]) == (isa == "avx512vnni")
 
 
 @pytest.mark.parametrize("other", [0.0, 2.0])

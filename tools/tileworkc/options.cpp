@@ -25,7 +25,8 @@ For each function:
   -n, --name NAME        The C function's name, if it is not the kernel's.
 
 For all:
-  -t, --target LIST      cpu (the default), one of its avx512, avx2 and sse4.2, or a GPU such as sm_80 or sm_90a.
+  -t, --target LIST      cpu (the default), one of its avx512, avx2 and sse4.2, avx512vnni for int8 products, or a GPU
+                         such as sm_80 or sm_90a.
   -o, --output FILE      An object (.o) or a shared library (.so), which $CXX or c++ links.
       --header FILE      By default the output's name with .h, and without a leading "lib".
       --depfile FILE     Lists the files that were read, for make or ninja.
