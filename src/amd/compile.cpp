@@ -97,6 +97,7 @@ gpu::Schedule scheduleWithinLimits(const ir::Function& whole, const Architecture
     if (tryToSchedule(schedule, architecture, Staged::Changing, show)) return schedule;
   }
   gpu::Schedule schedule{whole, chip, options};
+  schedule.isShortOfMemory = true;
   schedule.remark({}, "operands wait in registers, as they do not fit in shared memory");
   if (tryToSchedule(schedule, architecture, Staged::None, show)) return schedule;
   fail(ErrorKind::Limit, "out-of-shared-memory",

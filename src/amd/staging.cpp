@@ -34,7 +34,7 @@ SharedLayout arrangementFor(const Panels& panels, const Layout& writers, const L
   const auto columns = static_cast<Bits>(panels.shape[1]);
   const auto rename = [&](Bits bit) { return panels.innerAxis == 1 ? bit : bit / columns + bit % columns * rows; };
   const SharedLayout planned =
-      planExchange(writers.renamed(rename), readers.renamed(rename), panels.elementBytes, false, INT_MAX, false).shared;
+      planExchange(writers.renamed(rename), readers.renamed(rename), panels.elementBytes, false, {}, false).shared;
   SharedLayout arrangement{panels.elementBytes};
   for (const Bits bit : split(rows * columns - 1)) arrangement.offsets.push_back(planned.offsetOf(rename(bit)));
   return arrangement;

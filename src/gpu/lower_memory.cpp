@@ -64,7 +64,8 @@ Value Lowering::sharedAddress(const SharedTile& tile, const std::vector<Bits>& t
 
 void Lowering::writeShared(const SharedTile& tile, const Layout& layout, const Values& registers, Value predicate,
                            Bits rounds, Bits round) {
-  const Transfer transfer = planTransfer(layout, tile.layout, rounds, schedule.chip.hasMatrixStores);
+  const bool isWholeWarp = (rounds & unionOf(layout.lanes)) == 0;
+  const Transfer transfer = planTransfer(layout, tile.layout, rounds, schedule.chip.hasMatrixStores && isWholeWarp);
   forEachSubset(layout.registers & ~rounds & ~unionOf(transfer.elements), [&](Bits first) {
     const Values words = b.pack(gather(registers, registersAt(layout, first | round, transfer.elements)));
     storeShared(transfer.kind, sharedAddress(tile, addressThreads(transfer, layout), first), words, predicate);
@@ -121,11 +122,15 @@ std::vector<Values> Lowering::exchange(OpId id, std::vector<Values> tilesToMove)
   const auto meet = [&] { plan.withinWarps ? syncWarp() : syncRole(); };
   const Value isOwner = b.noneOf(thread, scratch.from.copyBits() & (plan.withinWarps ? role().team.lanes - 1 : ~0U));
 
+  const std::vector<Bits> turns = scratch.from.renamed([&](Bits bit) { return bit & plan.rounds; }).threads();
+  const Value turn = b.spread(thread, turns);
+
   std::vector<Values> moved(tilesToMove.size(), Values(scratch.to.registerCount()));
   forEachSubset(plan.rounds, [&](Bits round) {
     if (round != 0 || plan.withinWarps) meet();
+    const Value writes = b.apply(Opcode::And, {isOwner, b.compare(Predicate::Eq, turn, b.i32(round & unionOf(turns)))});
     for (size_t i = 0; i < moved.size(); ++i)
-      writeShared(part(i), scratch.from, tilesToMove[i], isOwner, plan.rounds, round);
+      writeShared(part(i), scratch.from, tilesToMove[i], writes, plan.rounds, round);
     meet();
     for (size_t i = 0; i < moved.size(); ++i) {
       readShared(part(i), scratch.to, b.fn.element(tilesToMove[i][0]), moved[i], plan.rounds, round);

@@ -184,7 +184,8 @@ struct Schedule {
   bool readsWholeVectors = false;  ///< As in LaunchRecipe.
   /// Even what stays within warps goes through the block's scratch, which can share the memory of buffers.
   bool poolsAllScratch = false;
-  int consumerRegisters = 0;  ///< An estimate of what each thread needs.
+  bool isShortOfMemory = false;  ///< Scratch is then as small as is practical, at any cost in barriers.
+  int consumerRegisters = 0;     ///< An estimate of what each thread needs.
 
   ir::Table<ir::Value, Layout> layouts;
   ir::Table<ir::OpId, Layout> opLayouts;  ///< In which each op does its work.

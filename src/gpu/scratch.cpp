@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "gpu/pins.h"
 #include "opt/rewriter.h"
 
 namespace tilework::gpu {
@@ -13,6 +14,7 @@ namespace {
 
 constexpr int kPreferredBytes = 32 << 10;
 constexpr int kPreferredBytesBesideRings = 16 << 10;
+constexpr int kFrugalBytes = 8 << 10;
 constexpr int kMostGatheredRegisters = 8;
 
 /// The partial results of a reduction or scan after its lanes have combined, and how every warp then gets them all.
@@ -39,6 +41,14 @@ Scratch wholeTile(const Type& type, const Layout& layout) {
   return {layout, layout, {false, 0, std::move(rowMajor), static_cast<int>(type.size()) * bytes}};
 }
 
+ScratchLimits limitsOf(const Schedule& schedule, int tiles) {
+  if (schedule.isShortOfMemory) return {kFrugalBytes / tiles, kFrugalBytes / tiles};
+  // Stages share their memory with scratch, and rings do not.
+  const int available = sharedBytesLimit(schedule) / tiles;
+  if (schedule.rings.empty()) return {kPreferredBytes / tiles, available - 1};
+  return {kPreferredBytesBesideRings / tiles, available / 2};
+}
+
 std::optional<Scratch> scratchOf(const Schedule& schedule, OpId id, const Table<Value, int>& uses) {
   const Function& fn = schedule.fn;
   const Op& op = fn[id];
@@ -59,12 +69,11 @@ std::optional<Scratch> scratchOf(const Schedule& schedule, OpId id, const Table<
     if ((unionOf(layout.warps) & axis) == 0) return {};
     std::tie(scratch.from, scratch.to) = gatherAcrossWarps(op, layout, axis);
   }
-  withinWarps &= !schedule.poolsAllScratch;
+  withinWarps &= !schedule.poolsAllScratch && !schedule.isShortOfMemory;
   int elementBytes = 1;
   for (const Value result : op.results) elementBytes = std::max(elementBytes, bytesOf(fn.element(result)));
-  const int preferred = (schedule.rings.empty() ? kPreferredBytes : kPreferredBytesBesideRings) / scratch.tiles;
-  scratch.exchange =
-      planExchange(scratch.from, scratch.to, elementBytes, withinWarps, preferred, schedule.chip.hasMatrixLoads);
+  scratch.exchange = planExchange(scratch.from, scratch.to, elementBytes, withinWarps,
+                                  limitsOf(schedule, scratch.tiles), schedule.chip.hasMatrixLoads);
   return scratch;
 }
 

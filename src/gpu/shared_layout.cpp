@@ -181,10 +181,10 @@ int conflictsOf(const Layout& layout, const SharedLayout& shared, Bits fixed, bo
   return conflictsOf(planTransfer(layout, shared, fixed, mayUseMatrices), shared);
 }
 
-Exchange planExchange(const Layout& from, const Layout& to, int elementBytes, bool withinWarps, int preferredBytes,
+Exchange planExchange(const Layout& from, const Layout& to, int elementBytes, bool withinWarps, ScratchLimits limits,
                       bool mayUseMatrices) {
   const Bits all = from.registers | unionOf(withinWarps ? from.lanes : from.threads());
-  if (withinWarps) preferredBytes >>= from.warps.size();
+  if (withinWarps) limits = {limits.preferred >> from.warps.size(), limits.most >> from.warps.size()};
 
   auto candidates = candidateVectors(from, to, elementBytes, mayUseMatrices);
   for (auto& candidate : candidateVectors(to, from, elementBytes, mayUseMatrices))
@@ -194,10 +194,15 @@ Exchange planExchange(const Layout& from, const Layout& to, int elementBytes, bo
   for (const std::vector<Bits>& vector : candidates) {
     Exchange exchange{withinWarps};
     const auto bytes = [&] { return elementBytes << std::popcount(all & ~exchange.rounds); };
-    for (Bits spare = from.registers & to.registers & ~unionOf(vector); spare != 0 && bytes() > preferredBytes;) {
-      exchange.rounds |= std::bit_floor(spare);
-      spare &= ~exchange.rounds;
-    }
+    const auto addRounds = [&](Bits written, int limit) {
+      for (Bits spare = written & to.registers & ~unionOf(vector); spare != 0 && bytes() > limit;) {
+        exchange.rounds |= std::bit_floor(spare);
+        spare &= ~exchange.rounds;
+      }
+    };
+    addRounds(from.registers, std::min(limits.preferred, limits.most));
+    addRounds(unionOf(from.warps), limits.most);
+    addRounds(unionOf(from.lanes), limits.most);
     exchange.bytes = bytes();
     exchange.shared = arrange(vector, all & ~exchange.rounds, from, to, elementBytes, mayUseMatrices);
     const int cost = planTransfer(from, exchange.shared, exchange.rounds, mayUseMatrices).cost +

@@ -1,6 +1,7 @@
 // Where a tile's elements lie in shared memory, and the cheapest way to move them to and from registers.
 #pragma once
 
+#include <climits>
 #include <vector>
 
 #include "gpu/layout.h"
@@ -67,13 +68,19 @@ int conflictsOf(const Layout& layout, const SharedLayout& shared, Bits fixed = 0
 /// A change of layout through scratch memory, a piece at a time. The two layouts may use any set of index bits.
 struct Exchange {
   bool withinWarps = false;  ///< No element changes warp: each warp has its own `bytes` of scratch.
-  Bits rounds = 0;           ///< Register bits of both layouts that select the piece.
+  Bits rounds = 0;           ///< The readers' register bits that select the piece.
   SharedLayout shared;
   int bytes = 0;
 };
 
-/// Keeps the scratch under `preferredBytes` for the whole team where the layouts allow.
-Exchange planExchange(const Layout& from, const Layout& to, int elementBytes, bool withinWarps, int preferredBytes,
+/// Limits on the whole team's scratch, kept where the layouts allow.
+struct ScratchLimits {
+  int preferred = INT_MAX;
+  /// Beyond this, threads take turns to write. Those that wait hold both tiles, which takes registers.
+  int most = INT_MAX;
+};
+
+Exchange planExchange(const Layout& from, const Layout& to, int elementBytes, bool withinWarps, ScratchLimits limits,
                       bool mayUseMatrices = true);
 
 }  // namespace tilework::gpu

@@ -109,7 +109,7 @@ bool tryToSchedule(gpu::Schedule& schedule, const Architecture& architecture, in
   return tryToFinish(schedule, show);
 }
 
-/// Gives up stages first, and then halves the products.
+/// Gives up stages first, then scratch, and then halves the products.
 gpu::Schedule scheduleWithinLimits(gpu::Schedule start, const Architecture& architecture, const StageObserver& show) {
   gpu::Schedule schedule = start;
   for (int stages = start.options.allows(gpu::Transformation::Pipeline) ? kMostStages : 0;;) {
@@ -120,12 +120,15 @@ gpu::Schedule scheduleWithinLimits(gpu::Schedule start, const Architecture& arch
     if (stages < 2) break;
     schedule = start;
   }
+  start.remark({}, "not pipelined: two stages do not fit in shared memory");
   for (int halvings = 0; halvings == 0 || (halvings <= kMostHalvings && gpu::halveProducts(start.fn)); ++halvings) {
-    schedule = start;
-    schedule.remark({}, "not pipelined: two stages do not fit in shared memory");
-    if (halvings > 0)
-      schedule.remark({}, strf("each product is split into {}, to fit in shared memory", 1 << halvings));
-    if (tryToSchedule(schedule, architecture, 0, show)) return schedule;
+    for (const bool isShort : {false, true}) {
+      schedule = start;
+      schedule.isShortOfMemory = isShort;
+      if (halvings > 0)
+        schedule.remark({}, strf("each product is split into {}, to fit in shared memory", 1 << halvings));
+      if (tryToSchedule(schedule, architecture, 0, show)) return schedule;
+    }
   }
   reportTooLarge(schedule);
 }
@@ -140,8 +143,12 @@ gpu::Schedule scheduleAsWritten(gpu::Schedule start, const Architecture& archite
   gpu::Schedule schedule = start;
   if (tryToFinish(schedule, show)) return schedule;
   start.poolsAllScratch = true;
-  if (tryToFinish(start, show)) return start;
-  reportTooLarge(start);
+  for (const bool isShort : {false, true}) {
+    schedule = start;
+    schedule.isShortOfMemory = isShort;
+    if (tryToFinish(schedule, show)) return schedule;
+  }
+  reportTooLarge(schedule);
 }
 
 gpu::Schedule scheduleOf(ir::Function fn, const Architecture& architecture, gpu::Options options,

@@ -153,6 +153,25 @@ def test_a_config_that_is_too_large_gives_up_stages_and_then_splits():
         assert any(remark.startswith("each product is split") for remark in remarks)
 
 
+@pytest.mark.parametrize("warps", [8, 16])
+@pytest.mark.parametrize("gpu", ["sm_75", "sm_86", "sm_90a"], indirect=True)
+def test_a_tile_larger_than_shared_memory_changes_its_layout_in_pieces(gpu, warps):
+    @tilework.jit
+    def add_product(a, b, c, K):
+        m, n = tl.arange(0, 256)[:, None], tl.arange(0, 128)[None, :]
+        total = tl.zeros((256, 128), tl.float32)
+        for done in range(0, K, 32):
+            k = done + tl.arange(0, 32)
+            total = tl.dot(tl.load(a + m * K + k[None, :]), tl.load(b + k[:, None] * 128 + n), total)
+        tl.atomic_add(c + m * 128 + n, total, sem="relaxed")
+
+    a, b = (np.random.default_rng(0).integers(-4, 5, shape).astype(np.float16) for shape in [(256, 96), (96, 128)])
+    c = np.ones((256, 128), np.float32)
+    compiled = add_product[(1,)](a, b, c, 96, num_warps=warps)
+    np.testing.assert_array_equal(c, a.astype(np.float32) @ b + 1)
+    assert compiled.asm["cubin"] and not any("not pipelined" in remark for remark in compiled.remarks)
+
+
 @pytest.mark.parametrize("gpu", ["sm_75", "sm_80"], indirect=True)
 @pytest.mark.parametrize("narrow", [ml_dtypes.bfloat16, FP8, ml_dtypes.float8_e5m2])
 def test_emulated_floats_have_the_bits_of_hoppers_instructions(gpu, narrow):

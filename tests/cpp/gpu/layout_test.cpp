@@ -42,7 +42,8 @@ TEST(Exchange, GivesEachElementOfAPieceItsOwnPlace) {
   for (int trial = 0; trial < 300; ++trial) {
     const int bits = 1 + trial % 12;
     const int bytes = 1 << trial / 12 % 4;
-    const Exchange exchange = planExchange(randomLayout(random, bits), randomLayout(random, bits), bytes, false, 2048);
+    const Exchange exchange =
+        planExchange(randomLayout(random, bits), randomLayout(random, bits), bytes, false, {2048, 4096});
     std::set<Bits> offsets;
     forEachSubset(((1U << bits) - 1) & ~exchange.rounds,
                   [&](Bits index) { offsets.insert(exchange.shared.offsetOf(index)); });
@@ -54,7 +55,7 @@ TEST(Exchange, GivesEachElementOfAPieceItsOwnPlace) {
 TEST(Exchange, TransposesHalvesWithWideAccessesAndNoConflicts) {
   const Layout rows = blockedLayout({64, 64}, 1, 8, {4, 32});
   const Layout columns = blockedLayout({64, 64}, 0, 8, {4, 32});
-  const Exchange exchange = planExchange(rows, columns, 2, false, 1 << 15);
+  const Exchange exchange = planExchange(rows, columns, 2, false, {});
   // Four instructions of 16 bytes a thread, each with one cycle to issue and four for its data.
   EXPECT_EQ(planTransfer(rows, exchange.shared).cost, 20);
   EXPECT_EQ(planTransfer(columns, exchange.shared).cost, 20);
