@@ -169,6 +169,21 @@ def strided_matmul(m, style, transposed=False, extra=0, rows=None, tiles=TILES):
     )
 
 
+def split_matmul(m):
+    """The sums are float32. The library call rounds them to the factors' type, and adds them to nothing."""
+    rows, columns, depth = m.sizes(gpu=(512, 1024, 32768), cpu=(256, 256, 16384), tiny=(80, 144, 400))
+    a, b, c = m.normal(rows, depth), m.normal(depth, columns), m.normal(rows, columns, dtype="float32")
+    return Case(
+        lambda k, **t: k.matmul.split[*tile_count(rows, columns, t), 8](a, b, c, rows, columns, depth, **t),
+        TILES,
+        c,
+        lambda: m.exact(a) @ m.exact(b),
+        lambda: torch.mm(a, b),
+        flops=2 * rows * columns * depth,
+        initial=0,
+    )
+
+
 def batched_matmul(m):
     batch, rows, columns, depth = m.sizes(gpu=(32, 2048, 1024, 1024), cpu=(8, 512, 512, 256), tiny=(2, 128, 256, 128))
     a, b, c = m.normal(batch, rows, depth), m.normal(batch, columns, depth), m.normal(batch, rows, columns)
@@ -268,6 +283,7 @@ CASES = {
     "matmul_skinny": partial(strided_matmul, style="wrapped", rows=16, tiles=SKINNY_TILES),
     "matmul_block_pointers": partial(strided_matmul, style="block_pointers"),
     "matmul_accumulating": partial(strided_matmul, style="accumulating"),
+    "matmul_split": split_matmul,
     "matmul_batched": batched_matmul,
     "matmul_gathered": gathered_matmul,
     "matmul_dequantising": dequantising_matmul,

@@ -29,8 +29,9 @@ def check(machine, case, run, expected):
     error = abs(machine.exact(case.out) - expected)
     typical = (expected**2).mean() ** 0.5
     tolerance = 6e-3 if case.out.itemsize == 2 else 2e-5
-    if case.flops and case.out.itemsize == 4 and tilework.current_target().startswith("sm_"):
-        tolerance = 2e-3  # Tensor cores round float32 to tf32.
+    has_tensor_cores = machine.device == "cuda" or tilework.current_target().startswith("sm_")
+    if case.flops and case.out.itemsize == 4 and has_tensor_cores:
+        tolerance = 2e-3  # They round float32 to tf32, and truncate as they add.
     overall = float((error**2).mean() ** 0.5 / typical)
     worst = float((error / (abs(expected) + typical)).max())
     if not (overall <= tolerance and worst <= 16 * tolerance):

@@ -61,6 +61,19 @@ def accumulating(a, b, c, M, N, K, a_m, a_k, b_k, b_n, c_m, c_n, BM: tl.constexp
 
 
 @tilework.jit
+def split(a, b, c, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    """C += A @ B, where the programs along the grid's second axis share the depth and add their parts atomically."""
+    top, left = _tile(M, N, BM, BN)
+    m, n = top + tl.arange(0, BM)[:, None], left + tl.arange(0, BN)[None, :]
+    total = tl.zeros((BM, BN), dtype=tl.float32)
+    for done in range(tl.program_id(1) * BK, K, tl.num_programs(1) * BK):
+        k = done + tl.arange(0, BK)
+        x = tl.load(a + m * K + k[None, :], mask=(m < M) & (k[None, :] < K), other=0.0)
+        total = tl.dot(x, tl.load(b + k[:, None] * N + n, mask=(k[:, None] < K) & (n < N), other=0.0), total)
+    tl.atomic_add(c + m * N + n, total, mask=(m < M) & (n < N))
+
+
+@tilework.jit
 def batched(a, b, c, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
     """A @ B.T for each batch, on a grid of three axes. The sizes are multiples of the tile's."""
     batch = tl.program_id(2).to(tl.int64)

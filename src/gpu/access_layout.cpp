@@ -13,9 +13,16 @@ constexpr int kLineBytes = 128;
 constexpr int kSectorBytes = 32;
 constexpr int kMostScratchBytes = 32 << 10;
 constexpr int kBarrierCost = 24;  ///< In the same units as a line.
+
+int widestAtomic(const Op& op, Scalar element, const Chip& chip) {
+  if (op.code != Opcode::Atomic || op.attr<AtomicKind>(0) != AtomicKind::Add) return 1;
+  if (chip.hasVectorAtomics && isFloat(element) && element != Scalar::F64) return kVectorBytes / bytesOf(element);
+  return chip.hasPairAtomics && element == Scalar::F16 ? 2 : 1;
+}
+
 }  // namespace
 
-AccessPattern::AccessPattern(const Function& fn, const analysis::Alignments& alignments, const Op& op)
+AccessPattern::AccessPattern(const Function& fn, const analysis::Alignments& alignments, const Op& op, const Chip& chip)
     : shape_(fn.shape(op.operands[0])),
       elementBytes_(bytesOf(fn.element(op.operands[2]))),
       isStore_(op.code == Opcode::Store) {
@@ -26,7 +33,8 @@ AccessPattern::AccessPattern(const Function& fn, const analysis::Alignments& ali
     contiguous_ = run;
     width_ = alignments.vectorWidth(op.operands[0], op.operands[1], axis, elementBytes_);
   }
-  if (op.code == Opcode::Atomic || op.code == Opcode::AtomicCas) width_ = 1;
+  if (op.code == Opcode::Atomic || op.code == Opcode::AtomicCas)
+    width_ = std::min(width_, widestAtomic(op, fn.element(op.operands[2]), chip));
   if (op.code != Opcode::Store || shape_.empty()) return;
   const int unmasked = alignments.vectorWidth(op.operands[0], {}, axis_, elementBytes_);
   isRagged_ = unmasked > width_ && width_ * elementBytes_ <= 4 && analysis::Views(fn).boxOf(op.operands[1]);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/alignment.h"
+#include "gpu/chip.h"
 #include "gpu/layout.h"
 
 namespace tilework::gpu {
@@ -11,7 +12,9 @@ namespace tilework::gpu {
 /// How the elements of a load, store or atomic lie in memory. Its operands start with the pointer, mask and a value.
 class AccessPattern {
  public:
-  AccessPattern(const ir::Function& fn, const analysis::Alignments& alignments, const ir::Op& op);
+  /// Only an atomic's width depends on the chip.
+  AccessPattern(const ir::Function& fn, const analysis::Alignments& alignments, const ir::Op& op,
+                const Chip& chip = {});
 
   int axis() const { return axis_; }
   int elementBytes() const { return elementBytes_; }

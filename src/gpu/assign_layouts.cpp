@@ -129,13 +129,15 @@ class LayoutAssignment {
       const Op& op = fn_[id];
       const bool isAccess = analysis::accessedPointer(op) || op.code == Opcode::CopyIn;
       return std::tuple(elementCount(workShape(id)), isAccess ? bytesOf(fn_.element(op.operands[2])) : 0,
-                        isAccess ? AccessPattern(fn_, alignments_, op).width() : 0);
+                        isAccess ? patternOf(op).width() : 0);
     };
     std::ranges::stable_sort(rest, [&](OpId a, OpId b) { return weight(a) > weight(b); });
     for (const OpId id : rest) {
       if (!layouts_.contains(find(nodeOf(id)))) offer(nodeOf(id), ownChoice(id));
     }
   }
+
+  AccessPattern patternOf(const Op& access) const { return {fn_, alignments_, access, schedule_.chip}; }
 
   Layout defaultLayout(const Shape& shape) const {
     const int64_t share = std::clamp<int64_t>(elementCount(shape) / team_.threads(), 1, 4);
@@ -145,7 +147,7 @@ class LayoutAssignment {
   Layout ownChoice(OpId id) {
     const Op& op = fn_[id];
     if (op.code == Opcode::CopyIn) return copyLayout(op);
-    if (op.code == Opcode::CopyAsync) return AccessPattern(fn_, alignments_, op).coalesced(team_);
+    if (op.code == Opcode::CopyAsync) return patternOf(op).coalesced(team_);
     if (analysis::accessedPointer(op)) return layoutForAccesses(id);
     return defaultLayout(workShape(id));
   }
@@ -155,14 +157,14 @@ class LayoutAssignment {
     std::vector<AccessPattern> patterns;
     for (const OpId id : members_[find(nodeOf(heaviest))]) {
       if (analysis::accessedPointer(fn_[id]) && workShape(id) == workShape(heaviest))
-        patterns.emplace_back(fn_, alignments_, fn_[id]);
+        patterns.push_back(patternOf(fn_[id]));
     }
     const auto costOf = [&](const Layout& layout) {
       int sum = 0;
       for (const AccessPattern& pattern : patterns) sum += pattern.costFrom(layout);
       return sum;
     };
-    std::vector<Layout> tried{AccessPattern(fn_, alignments_, fn_[heaviest]).coalesced(team_)};
+    std::vector<Layout> tried{patternOf(fn_[heaviest]).coalesced(team_)};
     Layout best = tried[0];
     int bar = costOf(best) * 7 / 8;
     for (const AccessPattern& pattern : patterns) {
@@ -181,7 +183,7 @@ class LayoutAssignment {
     const auto store = std::ranges::find(members, Opcode::SharedStore, [&](OpId id) { return fn_[id].code; });
     if (schedule_.chip.hasMatrixLoads || store == members.end()) return layout;
     const Panels& panels = schedule_.buffers[fn_[*store].attr(0)].panels;
-    const AccessPattern pattern(fn_, alignments_, fn_[load]);
+    const AccessPattern pattern = patternOf(fn_[load]);
     if (panels.shape != workShape(load) || panels.innerAxis == pattern.axis()) return layout;
     const Bits rows = axisBits(panels.shape, panels.innerAxis);
     const int held = std::popcount(layout.registers & rows);
@@ -202,7 +204,7 @@ class LayoutAssignment {
   /// A copy of many narrow pieces becomes a loop, whose trips the layout counts as further warps.
   Layout copyLayout(const Op& op) const {
     constexpr int kMostUnrolled = 32;
-    const AccessPattern pattern(fn_, alignments_, op);
+    const AccessPattern pattern = patternOf(op);
     const Shape& shape = fn_.shape(op.operands[0]);
     const int width = pattern.width();
     const int64_t copies = elementCount(shape) / width / team_.threads();
@@ -266,8 +268,7 @@ class LayoutAssignment {
     }
     if (op.code == Opcode::Split && !isTile(op.result())) return blockedLayout(shape, 0, 2, team_);
     Layout layout = groupLayout(nodeOf(id), shape);
-    if (analysis::accessedPointer(op) && !schedule_.options.isExplicit)
-      return AccessPattern(fn_, alignments_, op).bestFrom(layout);
+    if (analysis::accessedPointer(op) && !schedule_.options.isExplicit) return patternOf(op).bestFrom(layout);
     if (op.code == Opcode::Scan && !suitsScan(layout, axisBits(shape, op.attr(0)))) return defaultLayout(shape);
     if (op.code == Opcode::TensorStore) return chooseStoreBox(schedule_.tensorMaps[op.attr(0)], layout);
     return layout;

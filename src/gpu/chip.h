@@ -21,6 +21,9 @@ struct Chip {
   bool hasAsynchronousCopies = true;  ///< From global to shared memory.
   bool hasMatrixLoads = true;         ///< From shared memory, eight rows at a time and transposed if need be.
   bool hasMatrixStores = true;
+  bool hasFences = false;         ///< That give relaxed atomics an order.
+  bool hasPairAtomics = false;    ///< Sums of two f16.
+  bool hasVectorAtomics = false;  ///< Sums of up to 16 bytes of f32, f16 or bf16.
 };
 
 }  // namespace tilework::gpu

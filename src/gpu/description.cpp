@@ -21,11 +21,11 @@ bool isAccess(const Op& op) {
 
 class Accesses {
  public:
-  explicit Accesses(const Function& fn) : alignments(fn), fn_(fn), views_(fn) {}
+  Accesses(const Function& fn, const Chip& chip) : alignments(fn), fn_(fn), chip_(chip), views_(fn) {}
 
   Fact describe(OpId id) {
     const Op& op = fn_[id];
-    const AccessPattern pattern(fn_, alignments, op);
+    const AccessPattern pattern(fn_, alignments, op, chip_);
     const int bytes = pattern.elementBytes();
     const Type& type = fn_.type(op.operands[2]);
     const auto unmasked = [&] { return alignments.vectorWidth(op.operands[0], {}, pattern.axis(), bytes); };
@@ -48,12 +48,13 @@ class Accesses {
 
  private:
   const Function& fn_;
+  Chip chip_;
   analysis::Views views_;
 };
 
 class Describer {
  public:
-  explicit Describer(const Schedule& schedule) : schedule_(schedule), fn_(schedule.fn), accesses_(fn_) {}
+  explicit Describer(const Schedule& schedule) : schedule_(schedule), fn_(schedule.fn), accesses_(fn_, schedule.chip) {}
 
   std::vector<Fact> run() {
     const Chip& chip = schedule_.chip;
@@ -161,7 +162,7 @@ class Describer {
   void describeAccess(OpId id) {
     const Op& op = fn_[id];
     Fact fact = accesses_.describe(id);
-    const AccessPattern pattern(fn_, accesses_.alignments, op);
+    const AccessPattern pattern(fn_, accesses_.alignments, op, schedule_.chip);
     fact.fields.emplace_back("vector_bytes", pattern.elementBytes()
                                                  << pattern.vectorIn(schedule_.opLayouts.get(id)).size());
     fact.fields.emplace_back("by", isCopy(op) ? "copies" : "threads");
@@ -218,7 +219,7 @@ class Describer {
 std::vector<Fact> describe(const Schedule& schedule) { return Describer(schedule).run(); }
 
 std::vector<Fact> describeAccesses(const Function& fn) {
-  Accesses accesses(fn);
+  Accesses accesses(fn, {});
   std::vector<Fact> facts;
   walk(fn, Function::bodyId(), [&](OpId id) {
     if (isAccess(fn[id])) facts.push_back(accesses.describe(id));

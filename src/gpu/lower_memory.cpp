@@ -222,17 +222,42 @@ Value Lowering::addBySwapping(const Op& add, const GlobalAccess& access, Value a
   return b.cast(Opcode::Bitcast, loop.results[0], b.fn.element(addend));
 }
 
+Values Lowering::addWords(const Op& /*add*/, const GlobalAccess& /*access*/, const Values& /*words*/) {
+  internalError("this chip has no atomic sums of vectors");
+}
+
+void Lowering::fence(MemoryScope /*scope*/) { internalError("this chip has no fences"); }
+
 void Lowering::lowerAtomic(OpId id, const Layout& layout) {
-  const Op& op = tiles[id];
+  constexpr int kMostWithOwnOrder = 2;
+  Op op = tiles[id];
   std::vector<Values> operands;
   for (const Value operand : op.operands) operands.push_back(valuesOf(operand));
+  const std::vector<Bits> vector = AccessPattern(tiles, alignments_, op, schedule.chip).vectorIn(layout);
   const Value isOwner = b.noneOf(thread, layout.copyBits());
-  Values old;
-  for (int i = 0; i < layout.registerCount(); ++i) {
-    Values values;
-    for (size_t operand = 2; operand < operands.size(); ++operand) values.push_back(operands[operand][i]);
-    old.push_back(atomic(op, {operands[0][i], b.apply(Opcode::And, {operands[1][i], isOwner})}, values));
-  }
+
+  // A tile's elements have no order among them, so they can share the fences that each would need.
+  const size_t orderAt = op.attrs.size() - 2;
+  const bool sharesFences = schedule.chip.hasFences && layout.registerCount() >> vector.size() > kMostWithOwnOrder;
+  const auto fenceFor = [&](MemoryOrder half) {
+    const auto order = tiles[id].attr<MemoryOrder>(orderAt);
+    if (sharesFences && (order == half || order == MemoryOrder::AcquireRelease))
+      fence(op.attr<MemoryScope>(orderAt + 1));
+  };
+  if (sharesFences) op.attrs[orderAt] = static_cast<int64_t>(MemoryOrder::Relaxed);
+
+  fenceFor(MemoryOrder::Release);
+  Values old(layout.registerCount());
+  forEachSubset(layout.registers & ~unionOf(vector), [&](Bits first) {
+    const std::vector<int> numbers = registersAt(layout, first, vector);
+    const GlobalAccess access{operands[0][numbers[0]], b.apply(Opcode::And, {operands[1][numbers[0]], isOwner})};
+    Values values = gather(operands[2], numbers);
+    if (op.code == Opcode::AtomicCas) values.push_back(operands[3][numbers[0]]);
+    scatter(old, numbers,
+            vector.empty() ? Values{atomic(op, access, values)}
+                           : b.unpack(addWords(op, access, b.pack(values)), tiles.element(op.result())));
+  });
+  fenceFor(MemoryOrder::Acquire);
   define(op.result(), exchange(id, {old})[0]);
 }
 

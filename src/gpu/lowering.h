@@ -47,6 +47,9 @@ class Lowering {
   virtual ir::Values loadGlobal(const GlobalAccess& access, const ir::Values& fill) = 0;
   virtual void storeGlobal(const GlobalAccess& access, const ir::Values& words) = 0;
   virtual ir::Value atomic(const ir::Op& op, const GlobalAccess& access, const ir::Values& operands) = 0;
+  /// An atomic sum of neighbours, packed into words. This and `fence` are asked only of a chip that has them.
+  virtual ir::Values addWords(const ir::Op& add, const GlobalAccess& access, const ir::Values& words);
+  virtual void fence(ir::MemoryScope scope);
   virtual ir::Values loadShared(Transfer::Kind kind, ir::Value address, ir::Scalar word, int count) = 0;
   virtual void storeShared(Transfer::Kind kind, ir::Value address, const ir::Values& words, ir::Value predicate) = 0;
   /// Starts a copy of 4, 8 or 16 bytes to shared memory; of zeros where the predicate is false. Only a chip that has

@@ -37,7 +37,10 @@ gpu::Chip Architecture::chip() const {
           .registersPerThread = 255,
           .hasProducers = hasWarpGroups(),
           .hasAsynchronousCopies = isAmpereOrLater(),
-          .hasMatrixStores = hasMatrixStores()};
+          .hasMatrixStores = hasMatrixStores(),
+          .hasFences = true,
+          .hasPairAtomics = true,
+          .hasVectorAtomics = capability >= 90};
 }
 
 std::span<const Architecture> knownArchitectures() { return kArchitectures; }

@@ -36,6 +36,13 @@ std::string evictionPolicy(PtxBuilder& builder, MachineOp& access, Eviction evic
   return ", " + access.operand(builder.compute(text, Scalar::I64, {}));
 }
 
+constexpr std::array kScopes{"cta", "gpu", "sys"};
+
+std::string orderedAtomic(const Op& op) {
+  static constexpr std::array kOrders{"relaxed", "acquire", "release", "acq_rel"};
+  return strf("atom.{}.{}.global", kOrders[op.attr(op.attrs.size() - 2)], kScopes[op.attrs.back()]);
+}
+
 std::string atomicSuffix(const Op& op, Scalar type) {
   const int bits = bitsOf(type);
   if (op.code == Opcode::AtomicCas) return strf("cas.b{}", bits);
@@ -81,20 +88,31 @@ void PtxLowering::storeGlobal(const GlobalAccess& access, const Values& words) {
 }
 
 Value PtxLowering::atomic(const Op& op, const GlobalAccess& access, const Values& operands) {
-  static constexpr std::array kOrders{"relaxed", "acquire", "release", "acq_rel"};
-  static constexpr std::array kScopes{"cta", "gpu", "sys"};
   const Scalar type = b.fn.element(operands[0]);
-  const size_t order = op.attrs.size() - 2;
   if (op.code == Opcode::Atomic && type == Scalar::BF16 && op.attr<AtomicKind>(0) == AtomicKind::Add &&
       !ptx_.architecture.hasBFloat16Arithmetic()) {
     return addBySwapping(op, access, operands[0]);
   }
   MachineOp update(ptx_, Values{b.constant(type, 0)});
   std::string text = update.guard(access.predicate);
-  append(text, "atom.{}.{}.global.{} $0, {}", kOrders[op.attr(order)], kScopes[op.attr(order + 1)],
-         atomicSuffix(op, type), update.address(access.address));
+  append(text, "{}.{} $0, {}", orderedAtomic(op), atomicSuffix(op, type), update.address(access.address));
   for (const Value operand : operands) text += ", " + update.operand(operand);
   return update.emit(text + ";")[0];
+}
+
+Values PtxLowering::addWords(const Op& add, const GlobalAccess& access, const Values& words) {
+  const Scalar element = tiles.element(add.result());
+  const bool isPaired = bitsOf(element) == 16;
+  MachineOp update(ptx_, Values(words.size(), b.constant(b.fn.element(words[0]), 0)));
+  const std::string guard = update.guard(access.predicate);
+  const std::string address = update.address(access.address);
+  return update.emit(strf("{}{}.add{}{}.{}{} {}, {}, {};", guard, orderedAtomic(add), isPaired ? ".noftz" : "",
+                          words.size() > 1 ? strf(".v{}", words.size()) : "", floatSuffix(element),
+                          isPaired ? "x2" : "", update.results(), address, update.operands(words)));
+}
+
+void PtxLowering::fence(MemoryScope scope) {
+  ptx_.machine(strf("fence.acq_rel.{};", kScopes[static_cast<size_t>(scope)]));
 }
 
 Values PtxLowering::loadShared(Transfer::Kind kind, Value address, Scalar word, int count) {

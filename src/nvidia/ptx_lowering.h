@@ -23,6 +23,8 @@ class PtxLowering : public gpu::Lowering {
 
   void storeGlobal(const gpu::GlobalAccess& access, const ir::Values& words) override;
   ir::Value atomic(const ir::Op& op, const gpu::GlobalAccess& access, const ir::Values& operands) override;
+  ir::Values addWords(const ir::Op& add, const gpu::GlobalAccess& access, const ir::Values& words) override;
+  void fence(ir::MemoryScope scope) override;
   ir::Values loadShared(gpu::Transfer::Kind kind, ir::Value address, ir::Scalar word, int count) override;
   void storeShared(gpu::Transfer::Kind kind, ir::Value address, const ir::Values& words, ir::Value predicate) override;
   void copyToShared(ir::Value address, const gpu::GlobalAccess& from, int bytes) override;

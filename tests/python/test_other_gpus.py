@@ -203,6 +203,26 @@ def test_emulated_floats_have_the_bits_of_hoppers_instructions(gpu, narrow):
     assert (np.signbit(results[0]) == np.signbit(results[1]))[~np.isnan(results[1])].all()
 
 
+@pytest.mark.parametrize(("sem", "fences"), [("relaxed", 0), ("acquire", 1), ("release", 1), (None, 2)])
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32])
+@pytest.mark.parametrize("gpu", ["sm_75", "sm_90a"], indirect=True)
+def test_atomic_sums_are_as_wide_as_the_chip_allows_and_share_their_fences(gpu, dtype, sem, fences):
+    @tilework.jit
+    def add(total, x, old, n, SEM: tl.constexpr):
+        at = tl.arange(0, 4096)
+        tl.store(old + at, tl.atomic_add(total + at, tl.load(x + at), at < n, sem=SEM), at < n)
+
+    before, x = np.random.default_rng(0).integers(-50, 50, (2, 4096)).astype(dtype)
+    total, old = before.copy(), np.zeros_like(x)
+    compiled = add[(1,)](total, x, old, 4000, sem)
+    np.testing.assert_array_equal(total, np.concatenate([(before + x)[:4000], before[4000:]]))
+    np.testing.assert_array_equal(old[:4000], before[:4000])
+    width = 16 // x.itemsize if gpu == "sm_90a" else 2 if dtype == np.float16 else 1
+    ptx = compiled.asm["ptx"]
+    assert compiled.asm["cubin"] and ptx.count("atom.") == ptx.count("atom.relaxed") == 32 // width
+    assert ptx.count("fence.acq_rel.gpu") == fences
+
+
 def test_atomic_sums_of_bf16_lose_nothing(gpu):
     @tilework.jit
     def count(total, old):
