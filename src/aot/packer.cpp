@@ -45,6 +45,7 @@ class Target final : public runtime::Backend {
     const std::optional<nvidia::Assembly> assembly = assembleProgram(job, program.ptx, name());
     if (!assembly) nvidia::reportMissingAssembler(job.settings.assemblerPlaces);
     code->report.spillBytes = assembly->spillBytes;
+    code->report.registers = assembly->registers;
     // Without the log, which names temporary files, the same input gives the same bytes.
     code->variant.program = runtime::encode(nvidia::Program{program.entry, program.ptx, program.recipe});
     code->variant.assembly = runtime::encode(nvidia::Assembly{.cubin = assembly->cubin});

@@ -53,7 +53,7 @@ int Occupancy::blocksFor(int registers, int sharedBytes) const {
   while (blocks > 1 &&
          (forConsumer(blocks) < std::min(registers, chip.registersPerThread) || atLaunch(blocks) < forOneProduct))
     --blocks;
-  return blocks;
+  return schedule_.options.allows(Transformation::Crowd) ? blocks : (blocks + 1) / 2;
 }
 
 int Occupancy::expectedBlocks(int registers) const {

@@ -56,6 +56,7 @@ class Allocator {
     if (!schedule_.rings.empty()) {
       if (schedule_.pins.occupancy < 0) slots = makeRoomForSecondBlock(slots);
       const int blocks = Occupancy(schedule_).blocksFor(schedule_.consumerRegisters, layOut());
+      if (blocks > 1 && schedule_.pins.occupancy < 0) schedule_.chooses(Transformation::Crowd, true);
       Occupancy::shareRegisters(schedule_, blocks);
       grow(std::min(limit, schedule_.chip.sharedBytesPerMultiprocessor / blocks - schedule_.chip.sharedBytesReserved),
            slots);

@@ -35,6 +35,7 @@ struct Report {
   int threads = 0;
   int sharedBytes = 0;
   int spillBytes = 0;  ///< Of each thread, if the assembler has run.
+  int registers = 0;
   double passSeconds = 0;
   bool fromDiskCache = false;
   bool readsPastEnds = false;  ///< Up to the next multiple of 16 bytes.

@@ -86,6 +86,7 @@ class CudaBackend final : public Backend {
     nvidia::Program program = compileProgram(job, architecture_, report);
     nvidia::Assembly assembly = assembleIfKnown(job, program.ptx);
     report.spillBytes = assembly.spillBytes;
+    report.registers = assembly.registers;
     auto result = makeCudaExecutable(device_, std::move(program), std::move(types), std::move(assembly),
                                      job.options.isCooperative);
     result->report = std::move(report);

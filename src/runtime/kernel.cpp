@@ -12,7 +12,8 @@
 namespace tilework::runtime {
 namespace {
 
-constexpr int kHarmlessSpillBytes = 16;
+/// More than an eighth of its registers.
+bool spillsMuch(const Report& report) { return report.spillBytes > report.registers / 2; }
 
 void checkOptions(const gpu::Options& options) {
   if (options.numWarps < 1 || options.numWarps > 32 || !std::has_single_bit<unsigned>(options.numWarps)) {
@@ -111,7 +112,7 @@ const Variant& Kernel::variantFor(const FactKey& facts, uint32_t unfit) {
   uint32_t disabled = unfit;
   std::unique_ptr<Executable> executable = backend_.compile(jobFor(facts, disabled));
   if (const Report& report = executable->report;
-      report.spillBytes > kHarmlessSpillBytes && std::ranges::count(report.alternatives, "-crowd") > 0) {
+      spillsMuch(report) && std::ranges::count(report.alternatives, "-crowd") > 0) {
     disabled |= gpu::Overrides::bitOf(gpu::Transformation::Crowd);
     executable = backend_.compile(jobFor(facts, disabled));
   }

@@ -22,6 +22,7 @@ class Binary final : public Executable {
     if (!assembly) nvidia::reportMissingAssembler(job.settings.assemblerPlaces);
     assembly_ = std::move(*assembly);
     report.spillBytes = assembly_.spillBytes;
+    report.registers = assembly_.registers;
   }
 
   bool launch(const Launch& /*launch*/) const override { internalError("plain code is for other launchers"); }

@@ -6,7 +6,7 @@ Inputs are small integers, so every sum is exact and the results must match bit 
 import ml_dtypes
 import numpy as np
 import pytest
-from gpu_support import chip_of, is_hopper, overriding, says
+from gpu_support import is_hopper, overriding, says
 
 import tilework
 import tilework.language as tl
@@ -91,9 +91,14 @@ def test_every_type_in_every_order(target, dtype, orders, tile, instruction):
 @pytest.mark.parametrize("warps", [1, 2, 4, 8, 16, 32])
 @pytest.mark.parametrize("tile", [(16, 16, 16), (64, 32, 64), (128, 128, 32), (4, 8, 16), (256, 16, 128)])
 def test_any_number_of_warps(target, warps, tile):
-    if warps >= 16 and tile == (256, 16, 128) and chip_of(target) == "sm_75":
-        pytest.skip("converts more in one piece than the card's shared memory holds")
     multiply(small(136, 144), small(144, 40), tile, num_warps=warps)
+
+
+@pytest.mark.hopper
+def test_without_crowding_half_as_many_blocks_share_the_registers(target):
+    for disabled, registers in [("", 64), ("crowd", 128)]:
+        with overriding(matmul, disable=disabled):
+            assert f".maxnreg {registers}\n" in multiply(small(64, 128), small(128, 64), (64, 64, 32)).asm["ptx"]
 
 
 @pytest.mark.parametrize("depth", [0, 16, 64, 72, 512])

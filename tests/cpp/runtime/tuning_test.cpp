@@ -52,7 +52,7 @@ struct FakeBackend : Backend {
     code->backend = this;
     code->options = job.options;
     if (job.options.allows(gpu::Transformation::Crowd))
-      code->report = {.alternatives = {"-crowd"}, .spillBytes = crowdedSpillBytes};
+      code->report = {.alternatives = {"-crowd"}, .spillBytes = crowdedSpillBytes, .registers = 32};
     return code;
   }
 
