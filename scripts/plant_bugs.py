@@ -57,7 +57,7 @@ BUGS = [
     Bug("the CPU fuses a reverse scan with its input", "cpu/schedule.cpp",
         "kind == Kind::Nest && !flips", "kind == Kind::Nest", NEAR_MISSES),
     Bug("the GPU omits a barrier between overlapping trips", "gpu/barriers.cpp",
-        "std::abs(advance) >= spanBytes", "std::abs(advance) > 0", NEAR_MISSES),
+        "steps.bytes < covered", "steps.bytes == 0", NEAR_MISSES),
     Bug("the GPU omits a barrier between rounds of an exchange", "gpu/lower_memory.cpp",
         "if (round != 0 || plan.withinWarps) meet();", "if (plan.withinWarps) meet();", SIMULATED),
     Bug("the GPU overwrites an operand of a running product", "gpu/waits.cpp",

@@ -77,29 +77,40 @@ class Barriers {
     return overlap(sharedSpans(earlier), sharedSpans(later));
   }
 
-  /// The step in bytes between the elements of a pointer tile that has only one long axis, if it is a constant.
-  std::optional<int64_t> soleStride(const analysis::View& view, const Shape& shape) const {
-    const auto longest = std::ranges::max_element(shape);
-    if (longest == shape.end() || *longest != elementCount(shape) || !view.offset.unwrapped.empty())
-      return std::nullopt;
-    return view.offset.strides[longest - shape.begin()].constant();
+  /// Equal steps through memory, along an axis of a tile or from trip to trip.
+  struct Steps {
+    int64_t bytes = 0;  ///< Zero if they are not constant.
+    int64_t count = 0;
+  };
+
+  /// Whether each kind of step is longer than all that the shorter ones cover, so that no address comes twice.
+  static bool neverMeet(std::vector<Steps> all, int elementBytes) {
+    std::ranges::sort(all, {}, &Steps::bytes);
+    __int128_t covered = elementBytes;
+    for (const Steps& steps : all) {
+      if (steps.count > 1 && steps.bytes < covered) return false;
+      covered += __int128_t{steps.bytes} * std::max<int64_t>(steps.count - 1, 0);
+    }
+    return true;
   }
 
-  /// Whether each trip of the loop moves the view past all that the trip before touched.
-  bool advancesPastItself(const analysis::View& view, int64_t spanBytes, OpId loopId) const {
+  Steps tripsOf(const analysis::View& view, OpId loopId) const {
     const Op& loop = fn_[loopId];
     const auto step = loop.code == Opcode::For ? fn_.constantInt(loop.operands[2]) : std::nullopt;
-    if (!step || nesting_.isDefinedIn(loopId, view.base)) return false;
+    if (step.value_or(0) == 0 || nesting_.isDefinedIn(loopId, view.base)) return {0, INT64_MAX};
     int64_t advance = 0;
     for (const auto& [variables, coefficient] : view.offset.origin.terms()) {
       if (variables == Values{fn_[loop.regions[0]].args[0]}) {
         advance = coefficient * *step;
       } else if (std::ranges::any_of(variables,
                                      [&](Value variable) { return nesting_.isDefinedIn(loopId, variable); })) {
-        return false;
+        return {0, INT64_MAX};
       }
     }
-    return std::abs(advance) >= spanBytes;
+    const auto start = fn_.constantInt(loop.operands[0]);
+    const auto stop = fn_.constantInt(loop.operands[1]);
+    const bool isCounted = start >= 0 && stop > start && *step > 0;
+    return {std::abs(advance), isCounted ? (*stop - *start - 1) / *step + 1 : INT64_MAX};
   }
 
   /// Whether any address that both ops reach is reached by one thread only.
@@ -110,11 +121,12 @@ class Barriers {
     const bool bothByOwners = has(fn_[earlier.op].code, kWrites) && has(fn_[later].code, kWrites);
     if (!fn_.type(pointer).isTile()) return bothByOwners;
     const auto view = views_.viewOf(pointer);
-    const int64_t stride = view ? std::abs(soleStride(*view, fn_.shape(pointer)).value_or(0)) : 0;
-    if (!view || stride < bytesOf(fn_.element(fn_[later].operands[2])) || (layout.copyBits() != 0 && !bothByOwners))
-      return false;
-    if (!earlier.loop || !nesting_.isDefinedIn(earlier.loop, pointer)) return true;
-    return advancesPastItself(*view, stride * fn_.type(pointer).size(), earlier.loop);
+    if (!view || !view->offset.unwrapped.empty() || (layout.copyBits() != 0 && !bothByOwners)) return false;
+    std::vector<Steps> steps;
+    for (size_t axis = 0; axis < view->offset.strides.size(); ++axis)
+      steps.push_back({std::abs(view->offset.strides[axis].constant().value_or(0)), fn_.shape(pointer)[axis]});
+    if (earlier.loop && nesting_.isDefinedIn(earlier.loop, pointer)) steps.push_back(tripsOf(*view, earlier.loop));
+    return neverMeet(std::move(steps), bytesOf(fn_.element(fn_[later].operands[2])));
   }
 
   bool globalConflict(const Access& earlier, OpId later) {

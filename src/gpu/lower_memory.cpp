@@ -1,5 +1,6 @@
 // Global accesses, and moving tiles through shared memory.
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "analysis/views.h"
@@ -164,13 +165,18 @@ Values Lowering::loadTile(const Op& op, const Layout& layout, Value predicate) {
   if (op.code == Opcode::Load) access = {{}, {}, op.attr<Eviction>(1), op.attr<bool>(0)};
   access.isReadOnly = isReadOnly(op);
   access.creeps = creeps(op);
+  std::map<Values, Values> loaded;
   forEachSubset(layout.registers & ~unionOf(vector), [&](Bits first) {
     const std::vector<int> numbers = registersAt(layout, first, vector);
     access.address = pointers[numbers[0]];
     access.predicate = b.apply(Opcode::And, {masks[numbers[0]], predicate});
     if (b.fn.constantBits(access.predicate) == 0U) return;
-    scatter(registers, numbers,
-            b.unpack(loadGlobal(access, b.pack(gather(registers, numbers))), tiles.element(op.operands[2])));
+    const Values fill = b.pack(gather(registers, numbers));
+    Values inputs = fill;
+    inputs.insert(inputs.end(), {access.address, access.predicate});
+    Values& words = loaded[inputs];  // Addresses repeat within a tile such as `x + i % 64`.
+    if (words.empty()) words = loadGlobal(access, fill);
+    scatter(registers, numbers, b.unpack(words, tiles.element(op.operands[2])));
   });
   return registers;
 }

@@ -9,6 +9,23 @@ namespace tilework::gpu {
 
 using namespace ir;
 
+namespace {
+
+/// The index bits that do not change a quotient such as `i // 64`. Neighbours then share all that follows from it.
+Bits bitsDividedAway(const Function& fn, const analysis::Alignments& alignments, const Op& op) {
+  if (op.code != Opcode::DivU && op.code != Opcode::ShrU && op.code != Opcode::ShrS) return 0;
+  const Shape& shape = fn.shape(op.result());
+  Bits bits = 0;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    std::vector<Bits> along = split(axisBits(shape, axis));
+    along.resize(log2Of(std::min<int64_t>(alignments[op.result()].axes[axis].constant, shape[axis])));
+    bits |= unionOf(along);
+  }
+  return bits;
+}
+
+}  // namespace
+
 Lowering::Lowering(const Schedule& scheduled, ThreadBuilder& builder)
     : schedule(scheduled), tiles(scheduled.fn), b(builder), alignments_(tiles), aliases_(tiles) {
   const auto renames = [&](const Op& op) {
@@ -224,11 +241,12 @@ void Lowering::lowerPure(const Op& op, const Layout& layout) {
     std::vector<Values> sources;
     for (const Value operand : op.operands) sources.push_back(valuesOf(operand));
     if (auto results = takeShortcut(op, sources)) return define(op.result(), std::move(*results));
-    for (int i = 0; i < layout.registerCount(); ++i) {
+    const Bits ignored = bitsDividedAway(tiles, alignments_, op);
+    forEachSubset(layout.registers, [&](Bits index) {
       Values operands;
-      for (const Values& source : sources) operands.push_back(source[i]);
+      for (const Values& source : sources) operands.push_back(source[layout.registerOf(index & ~ignored)]);
       registers.push_back(b.emit(op.code, element, std::move(operands), op.attrs));
-    }
+    });
     // Narrowing and packing are one instruction, which belongs here rather than at the first use of the words.
     if (op.code == Opcode::FCast && travelsPacked(op.result())) b.pack(registers);
   } else {

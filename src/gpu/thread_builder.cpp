@@ -191,6 +191,12 @@ Value ThreadBuilder::simplify(Opcode code, const Type& type, const Values& opera
   }
   if (const Value simpler = Simplifier::simplify(code, type, operands, attrs)) return simpler;
   if (code == Opcode::Cmp) return compareWithConstant(operands, attrs);
+  // Bits above the mask's cannot carry down into them.
+  if (const auto mask = code == Opcode::And ? fn.constantBits(operands[1]) : std::nullopt) {
+    const auto [rest, offset] = splitConstant(operands[0]);
+    if (offset != 0 && std::countr_zero<uint64_t>(offset) >= static_cast<int>(std::bit_width(*mask)))
+      return apply(code, {rest, operands[1]});
+  }
   // A narrow value is chosen more cheaply once it has a register to itself.
   if (const Op* choice = code == Opcode::FCast ? fn.definer(operands[0], Opcode::Select) : nullptr;
       choice != nullptr && bitsOf(type.element) > bitsOf(fn.element(operands[0])) &&

@@ -223,7 +223,8 @@ class Printer {
 
   void printAssert(const Op& op) {
     if (header_.isAsynchronous) return line("@!{} trap;", inRegister(op.operands[0]));
-    declare("__assertfail(.param .b64 a, .param .b64 b, .param .b32 c, .param .b64 d, .param .b64 e)");
+    // A call that could return would cost registers, and leave the warp's lanes apart for all that follows.
+    declare("__assertfail(.param .b64 a, .param .b64 b, .param .b32 c, .param .b64 d, .param .b64 e) .noreturn");
     const SourceSpan& span = fn_[op.location];
     const std::string passed = newLabel();
     line("@{} bra {};", inRegister(op.operands[0]), passed);
@@ -235,6 +236,7 @@ class Printer {
     pass('b', span ? span.source->path : "");
     pass('d', fn_.name);
     line("  st.param.b32 [c], {}; st.param.b64 [e], 1; call __assertfail, (a, b, c, d, e); }}", span.line);
+    line("trap;");
     place(passed);
   }
 

@@ -72,6 +72,7 @@ Value Simplifier::simplify(Opcode code, const Type& type, const Values& operands
       if (const auto answer = ranges.decide(static_cast<Predicate>(attrs[0]), operands[0], operands[1])) {
         return constant(type, *answer ? 1 : 0);
       }
+      if (const Value logic = compareTruths(static_cast<Predicate>(attrs[0]), operands)) return logic;
       break;
     case Opcode::AddPtr:
       if (fn.constantBits(operands[1]) == 0U) return operands[0];
@@ -139,6 +140,26 @@ Value Simplifier::simplifyCast(Opcode code, const Type& type, Value operand) {
     return emit(code, type, {original});
   }
   return {};
+}
+
+/// Logic keeps truth values in the registers that processors have for them.
+Value Simplifier::compareTruths(Predicate predicate, Values operands) {
+  for (Value& operand : operands) {
+    if (const Op* widening = fn.definer(operand, Opcode::ZExt)) operand = widening->operands[0];
+    if (fn.element(operand) != Scalar::I1) return {};
+  }
+  const Value left = operands[0];
+  const Value right = operands[1];
+  const auto opposite = [&](Value truth) { return withConstant(Opcode::Xor, truth, 1); };
+  switch (predicate) {
+    case Predicate::Ne: return apply(Opcode::Xor, {left, right});
+    case Predicate::Eq: return apply(Opcode::Xor, {left, opposite(right)});
+    case Predicate::GtU: return apply(Opcode::And, {left, opposite(right)});
+    case Predicate::GeU: return apply(Opcode::Or, {left, opposite(right)});
+    case Predicate::LtU: return apply(Opcode::And, {opposite(left), right});
+    case Predicate::LeU: return apply(Opcode::Or, {opposite(left), right});
+    default: return {};
+  }
 }
 
 Value Simplifier::simplifyInteger(Opcode code, const Type& type, Value a, Value b) {

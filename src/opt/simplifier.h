@@ -49,6 +49,7 @@ class Simplifier : public ir::Builder {
                                  const ir::Attributes& attrs);
   ir::Value simplifyShape(ir::Opcode code, const ir::Type& type, ir::Value operand, const ir::Attributes& attrs);
   ir::Value simplifyInteger(ir::Opcode code, const ir::Type& type, ir::Value a, ir::Value b);
+  ir::Value compareTruths(ir::Predicate predicate, ir::Values operands);
   ir::Value simplifyCast(ir::Opcode code, const ir::Type& type, ir::Value operand);
 
   std::unordered_map<Key, ir::Value, KeyHash> available_;

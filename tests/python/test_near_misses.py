@@ -106,3 +106,19 @@ def test_trips_that_update_overlapping_windows(step):
         window += window + 1
     kernel[(1,)](x[1024:], 4, step, num_warps=16)
     assert_same(x, expected)
+
+
+@pytest.mark.parametrize(("stride", "is_apart"), [(2048, True), (1536, True), (1532, False), (1024, False)])
+def test_trips_whose_rows_run_into_the_next(stride, is_apart):
+    @tilework.jit
+    def kernel(x, STRIDE: tl.constexpr):
+        for column in range(0, 1536, 512):
+            window = x + column + tl.arange(0, 2)[:, None] * STRIDE + tl.arange(0, 512)[None, :]
+            tl.store(window, tl.load(window) * 2 + 1)
+
+    x, visits = np.zeros((2, 4096), np.int32)
+    for row in 0, stride:
+        visits[row : row + 1536] += 1
+    compiled = kernel[(1,)](x, stride, num_warps=8)
+    assert_same(x, 2**visits - 1)
+    assert "ptx" not in compiled.asm or ("bar.sync" not in compiled.asm["ptx"]) == is_apart

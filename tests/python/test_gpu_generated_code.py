@@ -1,0 +1,63 @@
+"""Forms that torch.compile generates, whose GPU code must be right and also short."""
+
+import numpy as np
+import pytest
+
+import tilework
+import tilework.language as tl
+
+pytestmark = pytest.mark.targets("sm_90a", "cuda")
+
+
+@pytest.mark.parametrize(("channels", "loads"), [(64, 1), (512, 1), (1024, 2), (96, 2)])
+def test_a_thread_loads_a_repeated_address_once(target, channels, loads):
+    @tilework.jit
+    def repeat(bias, out, CHANNELS: tl.constexpr):
+        at = tl.program_id(0) * 1024 + tl.arange(0, 1024)
+        tl.store(out + at, tl.load(bias + at % CHANNELS))
+
+    bias, out = np.arange(channels, dtype=np.float32), np.zeros(3072, np.float32)
+    compiled = repeat[(3,)](bias, out, channels)
+    np.testing.assert_array_equal(out, np.resize(bias, 3072))
+    assert compiled.asm["ptx"].count("ld.global") == loads
+
+
+@pytest.mark.parametrize(("first", "divisor", "divisions"), [(0, 56, 2), (0, 6, 4), (0, 7, 8), (2, 56, 4), (1, 56, 8)])
+def test_neighbours_share_a_quotient_only_if_it_is_equal(target, first, divisor, divisions):
+    @tilework.jit
+    def rows(out, FIRST: tl.constexpr, DIVISOR: tl.constexpr):
+        at = tl.program_id(0) * 1024 + tl.arange(0, 1024)
+        tl.store(out + at, (at + FIRST) // DIVISOR)
+
+    out = np.zeros(3072, np.int32)
+    compiled = rows[(3,)](out, first, divisor)
+    np.testing.assert_array_equal(out, (np.arange(3072) + first) // divisor)
+    assert compiled.asm["ptx"].count("mul.hi") == divisions
+
+
+def test_truth_values_are_compared_by_logic(target):
+    @tilework.jit
+    def compare(x, out):
+        at = tl.arange(0, 4)
+        a, b = tl.load(x + at) > 0, tl.load(x + 4 + at) > 0
+        results = a == b, a != b, a < b, a <= b, a > b, a >= b
+        for i in tl.static_range(6):
+            tl.store(out + 4 * i + at, tl.where(results[i], 1.0, 0.0))
+
+    x, out = np.array([[0, 0, 1, 1], [0, 1, 0, 1]], np.float32), np.zeros((6, 4), np.float32)
+    compiled = compare[(1,)](x, out)
+    a, b = x
+    np.testing.assert_array_equal(out, [a == b, a != b, a < b, a <= b, a > b, a >= b])
+    assert "selp.b32" not in compiled.asm["ptx"]
+
+
+def test_a_failed_assertion_is_known_not_to_return(target):
+    @tilework.jit(debug=True)
+    def total(x, out):
+        values = tl.load(x + tl.arange(0, 32))
+        tl.device_assert(values >= 0)
+        tl.store(out, tl.sum(values))
+
+    out = np.zeros(1, np.float32)
+    compiled = total[(1,)](np.ones(32, np.float32), out)
+    assert out[0] == 32 and ".noreturn" in compiled.asm["ptx"] and compiled.asm["cubin"]
