@@ -53,7 +53,10 @@ int Occupancy::blocksFor(int registers, int sharedBytes) const {
   while (blocks > 1 &&
          (forConsumer(blocks) < std::min(registers, chip.registersPerThread) || atLaunch(blocks) < forOneProduct))
     --blocks;
-  return schedule_.options.allows(Transformation::Crowd) ? blocks : (blocks + 1) / 2;
+  // A lone warp group would leave the tensor cores idle whenever it did anything else.
+  const int fewer = (blocks + 1) / 2;
+  const bool keepsBusy = fewer * schedule_.roles[0].team.warps > chip.warpsPerGroup;
+  return keepsBusy && !schedule_.options.allows(Transformation::Crowd) ? fewer : blocks;
 }
 
 int Occupancy::expectedBlocks(int registers) const {
@@ -77,7 +80,8 @@ void Occupancy::shareRegisters(Schedule& schedule, int blocks) {
     return;
   schedule.registersAtLaunch = atLaunch;
   // A producer that copies with its own threads makes good use of what the consumer can spare.
-  const int enough = producer.oneThread ? most : std::max(share(schedule.consumerRegisters + kHeadroom, 1), atLaunch);
+  const bool spares = !producer.oneThread && schedule.options.allows(Transformation::Crowd);
+  const int enough = spares ? std::max(share(schedule.consumerRegisters + kHeadroom, 1), atLaunch) : most;
   consumer.registers = std::min({occupancy.forConsumer(blocks), most, enough});
   const int left = atLaunch * schedule.threads() - consumer.registers * consumer.team.threads();
   producer.registers = std::min(share(left, producer.team.threads()), atLaunch);

@@ -14,7 +14,7 @@ class Occupancy {
  public:
   explicit Occupancy(const Schedule& schedule) : schedule_(schedule) {}
 
-  /// The most blocks that leave each consumer thread `registers`, or without `crowd`, half of them.
+  /// The most blocks that leave each consumer thread `registers`. Without `crowd` it may be half of them.
   int blocksFor(int registers, int sharedBytes) const;
   /// The same before shared memory is laid out.
   int expectedBlocks(int registers) const;
