@@ -34,6 +34,10 @@ Range rangeOf(const Call& call) {
   return call.has("arg2") ? Range{call["arg1"], call["arg2"], step} : Range{Object::integer(0), call["arg1"], step};
 }
 
+constexpr const char* kRangeParameters =
+    "arg1 arg2? step? num_stages? loop_unroll_factor? disallow_acc_multi_buffer? flatten? warp_specialize? "
+    "disable_licm?";
+
 Object pipelinedRange(const Call& call) {
   Range range = rangeOf(call);
   if (call.has("num_stages"))
@@ -167,10 +171,7 @@ Object hasCapability(const Call& call) {
 
 Builtins compileTimeBuiltins() {
   return {
-      {"range",
-       "arg1 arg2? step? num_stages? loop_unroll_factor? disallow_acc_multi_buffer? flatten? warp_specialize? "
-       "disable_licm?",
-       pipelinedRange},
+      {"range", kRangeParameters, pipelinedRange},
       {"static_range", "arg1 arg2? step?", staticRange},
       {"static_assert", "cond msg?", staticAssert},
       {"static_print", "*values sep? end? file? flush?", staticPrint},
@@ -204,7 +205,8 @@ Builtins compileTimeBuiltins() {
 
 Builtins pythonBuiltins() {
   return {
-      {"range", "arg1 arg2? step?", [](const Call& call) -> Object { return rangeOf(call); }},
+      // Triton ignores keywords here, and kernels have come to pass those of `tl.range`.
+      {"range", kRangeParameters, [](const Call& call) -> Object { return rangeOf(call); }},
       {"min", "*values propagate_nan?", extreme<lang::Extreme::Min>},
       {"max", "*values propagate_nan?", extreme<lang::Extreme::Max>},
       {"float", "x", toFloat},

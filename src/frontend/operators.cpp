@@ -136,7 +136,7 @@ Tile indexTile(Context& context, Tile tile, const Objects& indices) {
   for (const Object& index : indices) {
     const Slice* slice = index.as<Slice>();
     if (index.is<None>()) {
-      newAxes.push_back(axis + std::ssize(newAxes));
+      newAxes.push_back(std::min(axis, tile.rank()) + std::ssize(newAxes));
     } else if (slice != nullptr && slice->start.is<None>() && slice->stop.is<None>() && slice->step.is<None>()) {
       ++axis;  // Triton lets these be too many.
     } else if (index.is<Literal>() && index.as<Literal>()->kind == lang::NumberKind::Bool) {

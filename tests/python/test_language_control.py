@@ -311,3 +311,14 @@ def test_assertions_exist_only_in_debug_mode():
         compute(f, np.array([-9, 1]), debug=True)
     with pytest.raises(tilework.KernelError, match="an element is too large"):
         compute(f, np.array([1, 6]), debug=True)
+
+
+def test_pythons_range_ignores_the_hints_of_tritons():
+    @tilework.jit
+    def f(n):
+        total = 0
+        for i in range(n, num_stages=2, warp_specialize=True):
+            total += i
+        return total
+
+    assert compute(f, np.int32(5)) == 10

@@ -36,6 +36,8 @@ CASES = {
     "x[..., -2]": X[..., -2],
     "x[1, None, ..., 1:]": X[1, None, ..., 1:],
     "x[..., None]": X[..., None],
+    "tl.max(x)[:, None]": X.max()[None],
+    "tl.max(x)[None, :]": X.max()[None],
     "tl.flip(x, 1)": X[:, ::-1],
     "tl.dot(y[0] + 1, (y[1] + 1).T)": (F[0] + 1) @ (F[1] + 1).T,
     "tl.dot(y, y.trans())": F @ F.swapaxes(1, 2),
