@@ -38,6 +38,10 @@ class LayoutAssignment {
         parents_(firstOpNode_ + fn_.opCount()) {
     std::iota(parents_.begin(), parents_.end(), 0);
     walk(fn_, region_, [&](OpId id) { ops_.push_back(id); });
+    for (const OpId id : ops_) {
+      if (!analysis::isLoop(fn_[id]) || (fn_[id].code == Opcode::For && fn_[id].attr(0) == kProgramLoop)) continue;
+      walk(fn_, fn_[id].regions.back(), [&](OpId inner) { repeats_[inner] = true; });
+    }
   }
 
   void run() {
@@ -128,8 +132,8 @@ class LayoutAssignment {
     const auto weight = [&](OpId id) {
       const Op& op = fn_[id];
       const bool isAccess = analysis::accessedPointer(op) || op.code == Opcode::CopyIn;
-      return std::tuple(elementCount(workShape(id)), isAccess ? bytesOf(fn_.element(op.operands[2])) : 0,
-                        isAccess ? patternOf(op).width() : 0);
+      return std::tuple(elementCount(workShape(id)), isAccess && repeats_.get(id),
+                        isAccess ? bytesOf(fn_.element(op.operands[2])) : 0, isAccess ? patternOf(op).width() : 0);
     };
     std::ranges::stable_sort(rest, [&](OpId a, OpId b) { return weight(a) > weight(b); });
     for (const OpId id : rest) {
@@ -156,6 +160,8 @@ class LayoutAssignment {
   Layout layoutForAccesses(OpId heaviest) {
     std::vector<AccessPattern> patterns;
     for (const OpId id : members_[find(nodeOf(heaviest))]) {
+      // What a loop does in every trip outweighs what is done once around it.
+      if (repeats_.get(heaviest) && !repeats_.get(id)) continue;
       if (analysis::accessedPointer(fn_[id]) && workShape(id) == workShape(heaviest))
         patterns.push_back(patternOf(fn_[id]));
     }
@@ -394,6 +400,7 @@ class LayoutAssignment {
   size_t firstOpNode_;
   std::vector<size_t> parents_;
   Table<Value, bool> recomputed_;
+  Table<OpId, bool> repeats_;
   std::map<size_t, std::vector<OpId>> members_;
   std::map<size_t, Layout> layouts_;
   std::map<Value, std::vector<Layout>> demanded_;

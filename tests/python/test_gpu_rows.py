@@ -192,3 +192,20 @@ def test_no_load_starts_early_beside_one_that_cannot(target):
     expected = x * weights
     assert says(scale_rows[(1,)](x, weights, 3), "not expected to pay: lookahead")
     np.testing.assert_array_equal(x, expected)
+
+
+def test_a_loop_keeps_its_vectors_beside_a_wider_type_after_it(target):
+    @tilework.jit
+    def column_sums(x, out, rows):
+        at = tl.arange(0, 1024)
+        total = tl.zeros([1024], tl.float32)
+        for row in range(rows):
+            values = tl.load(x + row * 1024 + at).to(tl.float32)
+            total += values * tl.max(values)
+        tl.store(out + at, total)
+
+    x, out = np.random.default_rng(0).integers(-9, 9, (5, 1024)).astype(np.float16), np.zeros(1024, np.float32)
+    compiled = column_sums[(1,)](x, out, 5)
+    np.testing.assert_array_equal(out, x.max(1) @ x)
+    loads = [line for line in compiled.asm["ptx"].splitlines() if "ld.global" in line]
+    assert loads and all(".v4.b32" in line for line in loads)
