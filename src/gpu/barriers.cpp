@@ -126,7 +126,9 @@ class Barriers {
     for (size_t axis = 0; axis < view->offset.strides.size(); ++axis)
       steps.push_back({std::abs(view->offset.strides[axis].constant().value_or(0)), fn_.shape(pointer)[axis]});
     if (earlier.loop && nesting_.isDefinedIn(earlier.loop, pointer)) steps.push_back(tripsOf(*view, earlier.loop));
-    return neverMeet(std::move(steps), bytesOf(fn_.element(fn_[later].operands[2])));
+    // A cast of a pointer leaves the same value, so the two may differ in width.
+    const auto bytesIn = [&](OpId access) { return bytesOf(fn_.element(fn_[access].operands[2])); };
+    return neverMeet(std::move(steps), std::max(bytesIn(earlier.op), bytesIn(later)));
   }
 
   bool globalConflict(const Access& earlier, OpId later) {

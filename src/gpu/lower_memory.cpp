@@ -175,7 +175,7 @@ Values Lowering::loadTile(const Op& op, const Layout& layout, Value predicate) {
     Values inputs = fill;
     inputs.insert(inputs.end(), {access.address, access.predicate});
     Values& words = loaded[inputs];  // Addresses repeat within a tile such as `x + i % 64`.
-    if (words.empty()) words = loadGlobal(access, fill);
+    if (words.empty() || access.isVolatile) words = loadGlobal(access, fill);
     scatter(registers, numbers, b.unpack(words, tiles.element(op.operands[2])));
   });
   return registers;

@@ -108,6 +108,20 @@ def test_trips_that_update_overlapping_windows(step):
     assert_same(x, expected)
 
 
+@pytest.mark.parametrize("rows", [1, 8])
+def test_words_that_are_read_back_as_bytes_through_the_same_pointers(rows):
+    @tilework.jit
+    def kernel(x, out, ROWS: tl.constexpr):
+        at = tl.arange(0, ROWS)[:, None] * (128 // ROWS) + tl.arange(0, 128 // ROWS)[None, :]
+        places = x + 2 + at
+        tl.store(places.to(tl.pointer_type(tl.int32)), 0x04030201, at % 4 == 2)
+        tl.store(out + at, tl.load(places))
+
+    out = np.ones(128, np.int8)
+    kernel[(1,)](np.zeros(256, np.int8), out, rows)
+    assert out.tolist() == [0, 0] + ([1, 2, 3, 4] * 32)[:126]
+
+
 @pytest.mark.parametrize(("stride", "is_apart"), [(2048, True), (1536, True), (1532, False), (1024, False)])
 def test_trips_whose_rows_run_into_the_next(stride, is_apart):
     @tilework.jit
