@@ -160,6 +160,7 @@ Prediction Stream::next(Frame& frame) const {
 
 std::vector<Prediction> Prefetches::duringRow(Frame& frame) const {
   std::vector<Prediction> predictions;
+  predictions.reserve(streams.size());
   for (const Stream& stream : streams) predictions.push_back(stream.next(frame));
   for (const std::vector<Rows>* accesses : {&rows, &soleRows}) {
     for (const Rows& gathered : *accesses) {

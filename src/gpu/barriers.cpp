@@ -122,9 +122,9 @@ class Barriers {
     if (!fn_.type(pointer).isTile()) return bothByOwners;
     const auto view = views_.viewOf(pointer);
     if (!view || !view->offset.unwrapped.empty() || (layout.copyBits() != 0 && !bothByOwners)) return false;
-    std::vector<Steps> steps;
-    for (size_t axis = 0; axis < view->offset.strides.size(); ++axis)
-      steps.push_back({std::abs(view->offset.strides[axis].constant().value_or(0)), fn_.shape(pointer)[axis]});
+    std::vector<Steps> steps(view->offset.strides.size());
+    for (size_t axis = 0; axis < steps.size(); ++axis)
+      steps[axis] = {std::abs(view->offset.strides[axis].constant().value_or(0)), fn_.shape(pointer)[axis]};
     if (earlier.loop && nesting_.isDefinedIn(earlier.loop, pointer)) steps.push_back(tripsOf(*view, earlier.loop));
     // A cast of a pointer leaves the same value, so the two may differ in width.
     const auto bytesIn = [&](OpId access) { return bytesOf(fn_.element(fn_[access].operands[2])); };
