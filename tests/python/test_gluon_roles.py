@@ -198,7 +198,6 @@ def test_a_pinned_layout_costs_a_conversion_only_if_it_differs(target):
     ("pins", "code", "words"),
     [
         ({"occupancy": 6}, "pin-unmet", "registers"),
-        ({"occupancy": 12}, "pin-unmet", "each of 12 blocks"),
         ({"cluster": 2, "producer_warps": 0}, "pin-unmet", "no load by TMA"),
         ({"producer_warps": 1, "producer_registers": 32}, "pin-unmet", "whole warp groups"),
         ({"consumer_warps": 32}, "pin-unmet", "no room"),
@@ -209,6 +208,20 @@ def test_a_pin_that_cannot_hold_is_an_error(target, pins, code, words):
     with pytest.raises(tilework.OutOfResources, match=words) as caught:
         multiply(**pins)
     assert caught.value.code == code
+
+
+@on_nvidia
+@pytest.mark.hopper
+def test_an_occupancy_that_shared_memory_forbids_is_an_error(target):
+    @tilework.jit
+    def reverse(x):
+        gl.pin_schedule(occupancy=12)
+        at = tl.arange(0, 8192)
+        tl.store(x + at, tl.gather(tl.load(x + at), 8191 - at, 0))
+
+    with pytest.raises(tilework.OutOfResources, match="each of 12 blocks") as caught:
+        reverse[(1,)](np.zeros(8192, np.float32))
+    assert caught.value.code == "pin-unmet"
 
 
 def test_the_tools_see_an_explicit_kernel(monkeypatch):

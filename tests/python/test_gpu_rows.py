@@ -159,8 +159,8 @@ def scatter_sums(x, y, rows, sums, out, BLOCK: tl.constexpr):
     tl.atomic_add(sums + tl.load(rows + tl.program_id(0)) * BLOCK + tl.arange(0, BLOCK), total, sem="relaxed")
 
 
-def test_an_atomic_leaves_the_other_accesses_their_vectors(target):
-    x, out, sums = numbers(3, 2048, dtype=np.float16), np.zeros((3, 2048), np.float16), np.zeros((2, 2048), np.float32)
+def test_a_scalar_atomic_leaves_the_other_accesses_their_vectors(target):
+    x, out, sums = numbers(3, 2048, dtype=np.float16), np.zeros((3, 2048), np.float16), np.zeros((2, 2048), np.int32)
     ptx = scatter_sums[(3,)](x, x, np.array([1, 0, 1]), sums, out, 2048, num_warps=8).asm["ptx"]
     np.testing.assert_array_equal(out, 2 * x)
     np.testing.assert_array_equal(sums, [out[1], out[0] + out[2]])
