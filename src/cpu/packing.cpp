@@ -1,5 +1,6 @@
 #include "cpu/packing.h"
 
+#include "cpu/shapes.h"
 #include "ir/expression.h"
 #include "opt/optimize.h"
 #include "opt/rewriter.h"
@@ -8,12 +9,6 @@ namespace tilework::cpu {
 namespace {
 
 using namespace ir;
-
-Value transposed(Builder& b, Value tile, const Attributes& order) {
-  Type type{b.fn.element(tile)};
-  for (const int64_t axis : order) type.shape.push_back(b.fn.shape(tile)[axis]);
-  return b.emit(Opcode::Transpose, type, {tile}, order);
-}
 
 Values equalParts(Builder& b, Value matrix, int axis, int count) {
   if (count == 1) return {matrix};

@@ -41,12 +41,6 @@ class Preparation : public opt::Rewriter {
     }
   }
 
-  Value transposed(Value tile, const Attributes& order) {
-    Type type{fn.element(tile)};
-    for (const int64_t axis : order) type.shape.push_back(fn.shape(tile)[axis]);
-    return b.emit(Opcode::Transpose, type, {tile}, order);
-  }
-
   /// The order that swaps the innermost axis with a better one, if there is one.
   std::optional<Attributes> betterOrder(Value pointer, int elementBytes) {
     const Shape& shape = fn.shape(pointer);
@@ -69,9 +63,9 @@ class Preparation : public opt::Rewriter {
     Values operands = current(op.operands);
     const auto order = betterOrder(operands[0], bytesOf(fn.element(operands[2])));
     if (!order) return copy(id);
-    for (Value& operand : operands) operand = transposed(operand, *order);
+    for (Value& operand : operands) operand = transposed(b, operand, *order);
     if (op.code == Opcode::Load) {
-      bind(op.result(), transposed(b.emit(op.code, fn.type(operands[2]), operands, op.attrs), *order));
+      bind(op.result(), transposed(b, b.emit(op.code, fn.type(operands[2]), operands, op.attrs), *order));
     } else {
       b.create(op.code, operands, {}, op.attrs);
     }
@@ -80,7 +74,7 @@ class Preparation : public opt::Rewriter {
   /// Converts before transposing, so that the conversion fuses with the load.
   Value converted(Value tile, Scalar to) {
     if (const Op* source = fn.definer(tile, Opcode::Transpose)) {
-      return transposed(converted(source->operands[0], to), source->attrs);
+      return transposed(b, converted(source->operands[0], to), source->attrs);
     }
     return b.cast(isFloat(fn.element(tile)) ? Opcode::FCast : Opcode::SExt, tile, to);
   }

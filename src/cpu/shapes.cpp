@@ -39,4 +39,10 @@ const Op* soleCombiner(const Function& fn, const Op& op) {
   return fits ? &only : nullptr;
 }
 
+Value transposed(Builder& b, Value tile, const Attributes& order) {
+  Type type{b.fn.element(tile)};
+  for (const int64_t axis : order) type.shape.push_back(b.fn.shape(tile)[axis]);
+  return b.emit(Opcode::Transpose, type, {tile}, order);
+}
+
 }  // namespace tilework::cpu

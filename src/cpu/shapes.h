@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "ir/function.h"
+#include "ir/builder.h"
 
 namespace tilework::cpu {
 
@@ -22,5 +22,7 @@ bool sameButForUnitAxes(ir::Shape a, ir::Shape b);
 
 /// The op of a `reduce` or `scan` whose region is just that op on its two arguments; otherwise null.
 const ir::Op* soleCombiner(const ir::Function& fn, const ir::Op& op);
+
+ir::Value transposed(ir::Builder& b, ir::Value tile, const ir::Attributes& order);
 
 }  // namespace tilework::cpu
