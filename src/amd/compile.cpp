@@ -59,6 +59,7 @@ bool tryToSchedule(gpu::Schedule& schedule, const Architecture& architecture, St
   const gpu::Options& options = schedule.options;
   remarkOnEmulation(schedule, architecture);
   schedule.isPinned = options.isCooperative;
+  gpu::fitLargeTiles(schedule);
   chooseWaves(schedule);
   const bool multiplies = schedule.consumerRegisters > 0;
   if (multiplies) gpu::splitUnmaskedTrips(schedule);

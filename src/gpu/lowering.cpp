@@ -11,9 +11,10 @@ using namespace ir;
 
 namespace {
 
-/// The index bits that do not change a quotient such as `i // 64`. Neighbours then share all that follows from it.
+/// The index bits that do not change a quotient such as `i // 64`, or a test such as `i < 16 * n`. Neighbours then
+/// share all that follows from it.
 Bits bitsDividedAway(const Function& fn, const analysis::Alignments& alignments, const Op& op) {
-  if (op.code != Opcode::DivU && op.code != Opcode::ShrU && op.code != Opcode::ShrS) return 0;
+  if (op.code != Opcode::DivU && op.code != Opcode::ShrU && op.code != Opcode::ShrS && op.code != Opcode::Cmp) return 0;
   const Shape& shape = fn.shape(op.result());
   Bits bits = 0;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {

@@ -17,6 +17,9 @@ void legalizeProducts(ir::Function& fn, bool hasFloat8);
 /// Makes each product two of half the depth, whose operands take turns in shared memory. False if none can be halved.
 bool halveProducts(ir::Function& fn);
 
+/// If a tile outgrows the registers, makes a loop over strips of it, or else raises the number of warps.
+void fitLargeTiles(Schedule& schedule);
+
 /// Computes a product as its transpose, if only that is tall enough for a warp group, or has the computed operand left.
 void swapOperands(Schedule& schedule, const ProductChooser& choose);
 

@@ -171,10 +171,10 @@ void chooseWarps(Schedule& schedule) {
     }
     const auto registers = [&] { return static_cast<int>(words / team.threads()) + chip.registersBesideSums; };
     const auto starves = [&] { return registers() * team.threads() > chip.registersPerMultiprocessor * 15 / 16; };
-    while (registers() > chip.registersPerThread && (!chip.warpsNeedRows || team.warps * kRowsPerWarp < fewestRows) &&
-           team.warps < chip.mostWarpsForSums) {
+    // Warps that share rows cost more than a few spills, and less than many.
+    const auto lacksRows = [&] { return chip.warpsNeedRows && team.warps * kRowsPerWarp >= fewestRows; };
+    while (registers() > chip.registersPerThread * (lacksRows() ? 2 : 1) && team.warps < chip.mostWarpsForSums)
       team.warps *= 2;
-    }
     // The producer needs room in the block, and registers.
     while (team.threads() == chip.threadsPerBlock || (team.warps > 2 * chip.warpsPerGroup && starves()))
       team.warps /= 2;

@@ -30,6 +30,7 @@ enum class Transformation : uint8_t {
   Keep,
   Lookahead,
   Crowd,
+  Fit,
   Reciprocals,
   EarlyStart,
 };

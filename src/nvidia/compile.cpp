@@ -92,6 +92,7 @@ bool tryToSchedule(gpu::Schedule& schedule, const Architecture& architecture, in
   pinIfNeeded(schedule);
   const bool pipeline = stages >= 2 && !schedule.isPinned;
   const bool hasProducer = pipeline && schedule.chip.hasProducers;
+  gpu::fitLargeTiles(schedule);
   gpu::swapOperands(schedule, choose);
   gpu::chooseWarps(schedule);
   if (schedule.consumerRegisters > 0) gpu::splitUnmaskedTrips(schedule);
@@ -103,6 +104,7 @@ bool tryToSchedule(gpu::Schedule& schedule, const Architecture& architecture, in
   if (hasProducer) gpu::makePersistent(schedule);
 
   gpu::formRoles(schedule, choose, hasProducer);
+  narrowInstructions(schedule);
   gpu::staggerProducts(schedule);
   gpu::placeWaits(schedule);  // Before layouts, so that no conversion reads an accumulator in flight.
   opt::removeDeadCode(schedule.fn);
@@ -203,7 +205,10 @@ Program compile(ir::Function fn, std::string_view architecture, const gpu::Optio
       .entry = entryName(schedule.fn.name),
       .threads = schedule.threads(),
       .clusterSize = schedule.isPaired() ? 2 : 1,
-      .maxRegisters = schedule.registersAtLaunch > 0 ? schedule.registersAtLaunch : options.maxRegisters,
+      .maxRegisters =
+          schedule.registersAtLaunch > 0
+              ? schedule.registersAtLaunch
+              : std::min(options.maxRegisters, schedule.chip.registersPerMultiprocessor / schedule.threads()),
       .tensorMaps = static_cast<int>(schedule.tensorMaps.size()),
       .mayFuse = options.fuseMultiplyAdd,
       .isAsynchronous = isAsync,

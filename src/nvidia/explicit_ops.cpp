@@ -207,18 +207,4 @@ void planExplicitOps(Schedule& schedule) {
   opt::removeDeadCode(schedule.fn);
 }
 
-void narrowInstructions(Schedule& schedule) {
-  constexpr int kNarrowest = kLineBytes / 2;  // Columns, so that no instruction starts inside a swizzle.
-  int registers = schedule.chip.registersPerMultiprocessor / schedule.threads();
-  for (const int limit : {schedule.registersAtLaunch, schedule.options.maxRegisters})
-    registers = limit > 0 ? std::min(registers, limit) : registers;
-  for (Product& product : schedule.products) {
-    while (product.instructionRegisters > registers && product.instructionColumns > kNarrowest)
-      setInstructionColumns(product, product.instructionColumns / 2);
-    if (product.instructionRegisters <= registers) continue;
-    fail(ErrorKind::Limit, "out-of-registers", "a thread of {} starts with {} registers, and a product needs {}",
-         schedule.fn.name, registers, product.instructionRegisters);
-  }
-}
-
 }  // namespace tilework::nvidia

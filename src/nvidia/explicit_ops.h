@@ -9,7 +9,4 @@ namespace tilework::nvidia {
 /// cannot do is an Error at the op's place.
 void planExplicitOps(gpu::Schedule& schedule);
 
-/// One instruction must fit the registers that a thread has at launch, whatever it trades them for.
-void narrowInstructions(gpu::Schedule& schedule);
-
 }  // namespace tilework::nvidia

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/error.h"
+
 namespace tilework::nvidia {
 
 using namespace ir;
@@ -11,6 +13,14 @@ namespace {
 
 constexpr int kWarpsPerGroup = 4;
 constexpr int kFewestGroupColumns = 16;
+constexpr int kNarrowestPart = 64;  ///< In columns, so that no instruction starts inside a swizzle.
+
+constexpr int registersFor(int columns) { return columns / 2 + 32; }
+
+void setInstructionColumns(Product& product, int columns) {
+  product.instructionColumns = columns;
+  product.instructionRegisters = registersFor(columns);
+}
 
 Product::Unit unitFor(const Product& product, DotPrecision precision, Team team, const Options& options,
                       const Architecture& architecture) {
@@ -20,15 +30,25 @@ Product::Unit unitFor(const Product& product, DotPrecision precision, Team team,
       product.k * bytesOf(element) < kDepthBytes)
     return Product::Scalar;
   const bool fillsGroup = team.warps >= kWarpsPerGroup && product.m >= kGroupRows && product.n >= kFewestGroupColumns;
-  return fillsGroup && architecture.hasWarpGroups() && options.allows(Transformation::Wgmma) ? Product::WarpGroup
-                                                                                             : Product::Warp;
+  const bool hasRegisters = options.maxRegisters == 0 || options.maxRegisters >= registersFor(kNarrowestPart);
+  return fillsGroup && hasRegisters && architecture.hasWarpGroups() && options.allows(Transformation::Wgmma)
+             ? Product::WarpGroup
+             : Product::Warp;
 }
 
 }  // namespace
 
-void setInstructionColumns(Product& product, int columns) {
-  product.instructionColumns = columns;
-  product.instructionRegisters = columns / 2 + 32;
+void narrowInstructions(Schedule& schedule) {
+  int registers = schedule.chip.registersPerMultiprocessor / schedule.threads();
+  for (const int limit : {schedule.registersAtLaunch, schedule.options.maxRegisters})
+    registers = limit > 0 ? std::min(registers, limit) : registers;
+  for (Product& product : schedule.products) {
+    while (product.instructionRegisters > registers && product.instructionColumns > kNarrowestPart)
+      setInstructionColumns(product, product.instructionColumns / 2);
+    if (product.instructionRegisters <= registers) continue;
+    fail(ErrorKind::Limit, "out-of-registers", "a thread of {} starts with {} registers, and a product needs {}",
+         schedule.fn.name, registers, product.instructionRegisters);
+  }
 }
 
 bool hasTensorCoresFor(const Architecture& architecture, Scalar element) {

@@ -15,8 +15,8 @@ inline constexpr int kGroupRows = 64;
 inline constexpr int kMostGroupColumns = 256;
 inline constexpr int kDepthBytes = 32;  ///< That one instruction consumes.
 
-/// Sets how many columns one wgmma instruction computes, and so the registers that it needs.
-void setInstructionColumns(gpu::Product& product, int columns);
+/// One instruction must fit the registers that a thread has at launch, whatever it trades them for.
+void narrowInstructions(gpu::Schedule& schedule);
 
 bool hasTensorCoresFor(const Architecture& architecture, ir::Scalar element);
 

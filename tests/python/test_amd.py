@@ -129,8 +129,8 @@ def test_the_code_object_describes_its_kernel(gpu, read):
 def test_spills_are_reported(read):
     @tilework.jit
     def centre(x):
-        row = tl.load(x + tl.arange(0, 16384))
-        tl.store(x + tl.arange(0, 16384), row - tl.sum(row))
+        row = tl.load(x + tl.arange(0, 1 << 19))
+        tl.store(x + tl.arange(0, 1 << 19), row - tl.sum(row))
 
     compiled = centre.warmup(tl.float32, num_warps=1, target="gfx1100")
     notes = read("llvm-readobj", "--notes", compiled)

@@ -75,7 +75,7 @@ def advised(found):
     [
         (strided, [SINGLE, SINGLE], "slow", "4 bytes a thread at a time: it is strided.*stride of 1"),
         (gathering, [HALF, tl.int32, HALF, SINGLE, 1024], "slow", "without TMA: .*TMA cannot gather"),
-        (spilling, [SINGLE, 3], "slow", r"spills \d+ bytes; this f32\[65536\] alone takes 512 registers.*more warps"),
+        (spilling, [SINGLE, 3], "slow", r"spills \d+ bytes; this f32\[65536\] alone takes 64 registers.*smaller tiles"),
         (matmul, [*[SINGLE] * 3, 64, 64, 64, 64, 64, "ieee"], "product", "off the tensor cores: .*full fp32.*tf32"),
         (matmul, [*[HALF] * 3, 64, 64, 64, 8, 4], "product", "off the tensor cores: it is smaller.*16 rows"),
         (storing, [HALF, HALF, 1024], "slow", "not pipelined: it must follow a store.*out of the loop"),
