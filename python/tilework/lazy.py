@@ -12,6 +12,8 @@ def lazy_attributes(module: str, /, **places: str) -> Callable[[str], Any]:
         if name not in places:
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
         home, _, attribute = places[name].partition(":")
-        return getattr(import_module(home), attribute) if attribute else import_module(home)
+        value = getattr(import_module(home), attribute) if attribute else import_module(home)
+        setattr(import_module(module), name, value)
+        return value
 
     return find

@@ -78,6 +78,12 @@ def test_a_program_may_be_given_by_its_path(tmp_path):
         assert python("-m", "tilework", "run", *command).stdout == "tilework.runtime.jit\n"
 
 
+def test_a_name_is_searched_for_only_once():
+    """Inductor looks up `triton.set_allocator` twice for each launch."""
+    code = "import triton, tilework; print([m.set_allocator is vars(m)['set_allocator'] for m in (triton, tilework)])"
+    assert python("-m", "tilework", "run", "-c", code).stdout == "[True, True]\n"
+
+
 def test_modules_list_their_names():
     code = """
         from triton import *

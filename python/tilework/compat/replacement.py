@@ -113,7 +113,12 @@ def find_attribute(module: str, sources: Sequence[str], name: str) -> Any:
 
 
 def _forward(namespace: dict[str, Any], sources: Sequence[str]) -> None:
-    namespace["__getattr__"] = partial(find_attribute, namespace["__name__"], sources)
+    def find_once(name: str) -> Any:
+        """A search takes microseconds, and host code looks up the likes of `triton.cdiv` for every launch."""
+        namespace[name] = find_attribute(namespace["__name__"], sources, name)
+        return namespace[name]
+
+    namespace["__getattr__"] = find_once
     namespace["__dir__"] = partial(_listing, namespace, sources)
 
 
