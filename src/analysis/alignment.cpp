@@ -24,6 +24,14 @@ int rankOf(const Alignment& a) { return static_cast<int>(a.axes.size()); }
 
 /// Makes what is known of all elements and what is known along each axis agree.
 Alignment tightened(Alignment a) {
+  for (int axis = 0; axis < rankOf(a); ++axis) {
+    if (a.axes[axis].contiguous == 1) continue;
+    // A hint that seemed to speak of every element, before this run was known, meant only the starts of runs.
+    a.divisor = min(a.divisor, powerOfTwoIn(a.step));
+    for (int other = 0; other < rankOf(a); ++other) {
+      if (other != axis) a.axes[other].divisor = min(a.axes[other].divisor, powerOfTwoIn(a.step));
+    }
+  }
   for (int axis = 0; axis < rankOf(a); ++axis) a.divisor = max(a.divisor, a.divisorAt(axis, 1));
   for (Alignment::Axis& axis : a.axes) axis.divisor = max(axis.divisor, a.divisor);
   return a;

@@ -136,3 +136,23 @@ def test_trips_whose_rows_run_into_the_next(stride, is_apart):
     compiled = kernel[(1,)](x, stride, num_warps=8)
     assert_same(x, 2**visits - 1)
     assert "ptx" not in compiled.asm or ("bar.sync" not in compiled.asm["ptx"]) == is_apart
+
+
+@pytest.mark.parametrize("loads", [False, True])
+@pytest.mark.parametrize("divisor_first", [False, True])
+def test_a_hinted_divisor_speaks_only_of_the_starts_of_runs(loads, divisor_first):
+    @tilework.jit
+    def below_diagonal(indices, masked, chosen, count):
+        columns = tl.arange(0, 64)
+        rows = tl.load(indices + columns) if loads else (tl.program_id(0) * 64 + columns) % count
+        if divisor_first:
+            rows = tl.max_contiguous(tl.multiple_of(rows, 64), 64)
+        else:
+            rows = tl.multiple_of(tl.max_contiguous(rows, 64), 64)
+        at = columns[:, None] * 64 + columns
+        tl.store(masked + at, 1.0, columns < rows[:, None])
+        tl.store(chosen + at, tl.where(columns < rows[:, None], 1.0, 0.0))
+
+    masked, chosen = np.zeros((2, 64, 64), np.float32)
+    below_diagonal[(1,)](np.arange(64, dtype=np.int32), masked, chosen, 64)
+    assert (masked == np.tri(64, k=-1)).all() and (chosen == masked).all()
