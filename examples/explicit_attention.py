@@ -9,11 +9,17 @@ from explicit_ring import Ring, make_barriers
 import tilework
 from tilework import gluon
 from tilework.gluon import language as gl
-from tilework.gluon.language.nvidia.hopper import fence_async_shared, mbarrier, tma, warpgroup_mma, warpgroup_mma_wait
+from tilework.gluon.language.nvidia.hopper import (
+    fence_async_shared,
+    mbarrier,
+    tma,
+    warpgroup_mma,
+    warpgroup_mma_init,
+    warpgroup_mma_wait,
+)
 from tilework.gluon.nvidia.hopper import TensorDescriptor
 
 BM, BN, DIM = 128, 128, 128
-STAGES = 2
 SUMS = gl.constexpr(gl.NVMMADistributedLayout([3, 0], [4, 1], [16, 128, 16]))
 
 
@@ -60,17 +66,28 @@ def load(q, k, v):
         head, first = place_of(q.array, work)
         q.fetch(done, head, first)
         done = done + 1
-        for token in range((k.array.shape[1] - 1) // BN * BN, -1, -BN):
-            k.fetch(use, head, token)
+        # Keys run a block ahead, so that waiting for a slot of values never holds them up.
+        last = (k.array.shape[1] - 1) // BN * BN
+        k.fetch(use, head, last)
+        for token in range(last, -1, -BN):
+            if token > 0:
+                k.fetch(use + 1, head, token - BN)
             v.fetch(use, head, token)
             use += 1
 
 
 @gluon.jit
-def softmax(logits, peak, weight, scale):
-    higher = gl.maximum(peak, gl.max(logits, 1) * scale)
-    shrink, shares = gl.exp2(peak - higher), gl.exp2(logits * scale - higher[:, None])
-    return shares, shrink, higher, weight * shrink + gl.sum(shares, 1)
+def softmax(logits, peak, scale):
+    """The peak may lag by a factor of 256, so it soon stays, and a rescaling by 1 is skipped."""
+    highest = gl.max(logits, 1) * scale
+    higher = gl.where(highest > peak + 8, highest, peak)
+    return gl.exp2(logits * scale - higher[:, None]), gl.exp2(peak - higher)[:, None], higher
+
+
+@gluon.jit
+def own_sums(shares):
+    """Four for each row: what each of its threads can add up alone."""
+    return gl.sum(gl.sum(shares.reshape([shares.shape[0], BN // 8, 4, 2]), 1), 2)
 
 
 @gluon.jit
@@ -87,27 +104,33 @@ def compute(q, k, v, out, scale, turns, half: gl.constexpr):
         k.ring.release(use)
         exists = gl.arange(0, BN, gl.SliceLayout(0, SUMS)) <= (length - 1) % BN
         peak = gl.full([rows], -float("inf"), gl.float32, gl.SliceLayout(1, SUMS))
-        shares, _, peak, weight = softmax(gl.where(exists, logits, -float("inf")), peak, gl.zeros_like(peak), scale)
-        narrow = shares.to(out.dtype)
-        total = gl.zeros([rows, DIM], gl.float32, SUMS)
-        for _block in range(1, gl.cdiv(length, BN)):
-            keys, values = k.take(use + 1).permute([1, 0]), v.take(use)
+        shares, shrink, peak = softmax(gl.where(exists, logits, -float("inf")), peak, scale)
+        weights = own_sums(shares)
+        pending = warpgroup_mma_init(gl.zeros([rows, DIM], gl.float32, SUMS))
+        for block in range(1, gl.cdiv(length, BN)):
+            # At the end of a trip, the assembler would lift this wait above the softmax.
+            total = warpgroup_mma_wait(0, [pending])
+            keys = k.take(use + 1).permute([1, 0])
             mbarrier.wait(turns.index(half), (turn + 1 - half) % 2)
             logits = warpgroup_mma(queries, keys, zeros, use_acc=False, is_async=True)
-            total = warpgroup_mma(narrow, values, total, is_async=True)
+            total = total * shrink
+            pending = warpgroup_mma(shares.to(out.dtype), v.take(use), total, is_async=True)
+            # Signals that stand together share one meeting of the warps.
             mbarrier.arrive(turns.index(1 - half))
+            v.ring.release(use - 1, pred=block > 1)
             logits = warpgroup_mma_wait(1, [logits])
             k.ring.release(use + 1)
-            shares, shrink, peak, weight = softmax(logits, peak, weight, scale)
-            total = warpgroup_mma_wait(0, [total])
-            v.ring.release(use)
-            total, narrow = total * shrink[:, None], shares.to(out.dtype)
+            shares, shrink, peak = softmax(logits, peak, scale)
+            weights = weights * gl.convert_layout(shrink, weights.type.layout) + own_sums(shares)
             use, turn = use + 1, turn + 1
+        total = warpgroup_mma_wait(0, [pending]) * shrink
+        v.ring.release(use - 1, pred=length > BN)
         q.ring.release(done)
-        total = warpgroup_mma(narrow, v.take(use), total)
+        total = warpgroup_mma(shares.to(out.dtype), v.take(use), total)
         v.ring.release(use)
         done, use = done + 1, use + 1
 
+        weight = gl.convert_layout(gl.sum(weights, 1), peak.type.layout)
         head, first = place_of(q.array, work)
         tma.store_wait(0)
         outgoing.index(0).store((total * (1 / weight)[:, None]).to(out.dtype))
@@ -118,7 +141,7 @@ def compute(q, k, v, out, scale, turns, half: gl.constexpr):
 
 @gluon.jit
 def attention(q, k, v, out, scale):
-    streams = Stream.make(q, 1), Stream.make(k, STAGES), Stream.make(v, STAGES)
+    streams = Stream.make(q, 1), Stream.make(k, 2), Stream.make(v, 3)
     shared = *streams, out, scale, make_barriers(2, 1)
     gl.warp_specialize([(compute, (*shared, 0)), (compute, (*shared, 1)), (load, streams)], [4, 1], [240, 24])
 
