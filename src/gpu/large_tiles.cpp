@@ -160,43 +160,43 @@ bool hasProducts(const Function& fn) {
   return found;
 }
 
-/// Returns the number of strips, which is 1 if it can do nothing.
-int cutOnce(Function& fn, int64_t words) {
-  const Planner planner(fn);
-  const std::optional<Cuts> cuts = planner.cutsFor(words);
-  if (!cuts) return 1;
-  opt::runInStrips(fn, *cuts, planner.scopeOf(*cuts));
-  return cuts->strips();
+/// Cuts along as many axes as it takes to leave no tile over `words`, if it can.
+void cutIntoStrips(Schedule& schedule, int64_t words) {
+  int strips = 1;
+  for (;;) {
+    const Planner planner(schedule.fn);
+    const std::optional<Cuts> cuts = planner.cutsFor(words);
+    if (!cuts) break;
+    strips *= cuts->strips();
+    opt::runInStrips(schedule.fn, *cuts, planner.scopeOf(*cuts));
+  }
+  if (strips > 1) schedule.remark({}, strf("works through its tiles in {} strips", strips));
 }
 
 }  // namespace
 
 void fitLargeTiles(Schedule& schedule) {
-  Function& fn = schedule.fn;
-  int& warps = schedule.options.numWarps;
   if (schedule.isPinned || schedule.pins.consumerWarps > 0 || !schedule.options.allows(Transformation::Fit)) return;
-  int64_t largest = Planner(fn).largestTile();
-  const bool isForced = schedule.options.overrides.forces(Transformation::Fit);
-  const bool isTooLarge = largest > registersOf(schedule, warps);
-  if (!isTooLarge && !isForced) return;
+  const int asked = schedule.options.numWarps;
+  const int64_t largest = Planner(schedule.fn).largestTile();
+  if (largest <= registersOf(schedule, asked)) {
+    if (schedule.options.overrides.forces(Transformation::Fit)) cutIntoStrips(schedule, largest / 2);
+    return;
+  }
 
   // Sums may take half of the registers. Other code holds several tiles at once.
-  const bool multiplies = hasProducts(fn);
-  const auto suitable = [&](int count) -> int64_t {
-    return std::bit_ceil<uint64_t>(registersOf(schedule, count)) / (multiplies ? 2 : 4);
+  const bool multiplies = hasProducts(schedule.fn);
+  const auto suitableFor = [&](int warps) {
+    return static_cast<int64_t>(std::bit_ceil<uint64_t>(registersOf(schedule, warps))) / (multiplies ? 2 : 4);
   };
-  const int enoughWarps = std::max(warps, schedule.chip.mostWarpsForSums);
-  const bool overflows = largest > registersOf(schedule, enoughWarps);
-  int strips = 1;
-  for (int more = 2; more > 1 && (overflows || isForced); strips *= more)
-    more = cutOnce(fn, overflows ? suitable(enoughWarps) : largest / 2);
-  if (strips > 1) {
-    schedule.remark({}, strf("works through its tiles in {} strips, to fit in registers", strips));
-    largest = Planner(fn).largestTile();
-  }
-  if (multiplies || !isTooLarge) return;
-  const int asked = warps;
-  while (largest > suitable(warps) && warps * schedule.chip.lanes < schedule.chip.threadsPerBlock) warps *= 2;
+  const int enoughForAllRegisters = std::max(asked, schedule.chip.mostWarpsForSums);
+  if (largest > registersOf(schedule, enoughForAllRegisters))
+    cutIntoStrips(schedule, suitableFor(enoughForAllRegisters));
+  if (multiplies) return;  // Those get their warps from chooseWarps.
+
+  const int64_t remaining = Planner(schedule.fn).largestTile();
+  int& warps = schedule.options.numWarps;
+  while (remaining > suitableFor(warps) && warps * schedule.chip.lanes < schedule.chip.threadsPerBlock) warps *= 2;
   if (warps > asked) schedule.remark({}, strf("uses {} warps instead of {}, to suit the tiles", warps, asked));
 }
 

@@ -13,7 +13,7 @@ namespace {
 
 /// The index bits that do not change a quotient such as `i // 64`, or a test such as `i < 16 * n`. Neighbours then
 /// share all that follows from it.
-Bits bitsDividedAway(const Function& fn, const analysis::Alignments& alignments, const Op& op) {
+Bits bitsWithoutEffect(const Function& fn, const analysis::Alignments& alignments, const Op& op) {
   if (op.code != Opcode::DivU && op.code != Opcode::ShrU && op.code != Opcode::ShrS && op.code != Opcode::Cmp) return 0;
   const Shape& shape = fn.shape(op.result());
   Bits bits = 0;
@@ -242,7 +242,7 @@ void Lowering::lowerPure(const Op& op, const Layout& layout) {
     std::vector<Values> sources;
     for (const Value operand : op.operands) sources.push_back(valuesOf(operand));
     if (auto results = takeShortcut(op, sources)) return define(op.result(), std::move(*results));
-    const Bits ignored = bitsDividedAway(tiles, alignments_, op);
+    const Bits ignored = bitsWithoutEffect(tiles, alignments_, op);
     forEachSubset(layout.registers, [&](Bits index) {
       Values operands;
       for (const Values& source : sources) operands.push_back(source[layout.registerOf(index & ~ignored)]);

@@ -30,7 +30,8 @@ Product::Unit unitFor(const Product& product, DotPrecision precision, Team team,
       product.k * bytesOf(element) < kDepthBytes)
     return Product::Scalar;
   const bool fillsGroup = team.warps >= kWarpsPerGroup && product.m >= kGroupRows && product.n >= kFewestGroupColumns;
-  const bool hasRegisters = options.maxRegisters == 0 || options.maxRegisters >= registersFor(kNarrowestPart);
+  const bool hasRegisters =
+      options.maxRegisters == 0 || options.maxRegisters >= registersFor(std::min(product.n, kNarrowestPart));
   return fillsGroup && hasRegisters && architecture.hasWarpGroups() && options.allows(Transformation::Wgmma)
              ? Product::WarpGroup
              : Product::Warp;
@@ -45,7 +46,8 @@ void narrowInstructions(Schedule& schedule) {
   for (Product& product : schedule.products) {
     while (product.instructionRegisters > registers && product.instructionColumns > kNarrowestPart)
       setInstructionColumns(product, product.instructionColumns / 2);
-    if (product.instructionRegisters <= registers) continue;
+    // In other kernels only a pin leads here, which has an error of its own.
+    if (product.instructionRegisters <= registers || !schedule.options.isExplicit) continue;
     fail(ErrorKind::Limit, "out-of-registers", "a thread of {} starts with {} registers, and a product needs {}",
          schedule.fn.name, registers, product.instructionRegisters);
   }

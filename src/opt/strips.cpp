@@ -57,9 +57,9 @@ class StripLoop : public Rewriter {
   Value stripOf(const Op& op, int axis, Formulas& known) {
     const Type type = stripType(op.result(), axis);
     const Values operands = stripsOf(op.operands, cuts_.operandAxes(op, axis).value(), known);
-    // A promise about runs need not hold for their parts.
-    if (op.code == Opcode::Hint && op.attr(0) == axis) return operands[0];
-    const Value strip = b.emit(op.code, type, operands, op.attrs);
+    Attributes attrs = op.attrs;
+    if (op.code == Opcode::Hint) attrs[1] = 1;  // What divides the start of a run need not divide that of its parts.
+    const Value strip = b.emit(op.code, type, operands, attrs);
     if (op.code != Opcode::Iota) return strip;
     return b.add(strip, b.splat(b.withConstant(Opcode::Mul, strip_, type.shape[0]), type.shape));
   }

@@ -110,7 +110,20 @@ def test_products_of_any_size(target, tile):
 
 @pytest.mark.targets("sm_90a", "cuda")
 @pytest.mark.parametrize("limit", [32, 48, 64, 128])
-def test_products_fit_any_limit_on_registers(target, limit):
+def test_products_fit_a_low_limit_on_registers(target, limit):
     with overriding(matmul, disable="fit"):
         compiled = multiply(small(64, 64), small(64, 256), (64, 256, 32), maxnreg=limit)
     assert 0 < compiled.n_regs <= limit
+
+
+def test_a_strip_promises_no_more_than_its_tile(target):
+    @tilework.jit
+    def windows(x, indices, out):
+        starts = tl.max_contiguous(tl.load(indices + tl.arange(0, 8192)), 16)
+        starts = tl.multiple_of(starts.reshape(512, 16), (1, 16))
+        at = tl.arange(0, 8192 * 32).reshape(512, 16, 32)
+        tl.store(out + at, tl.load(x + starts[:, :, None] + tl.arange(0, 32)))
+
+    indices, out = np.arange(8192, dtype=np.int32), np.zeros((8192, 32), np.int32)
+    assert says(windows[(1,)](np.arange(8192 + 32, dtype=np.int32), indices, out), "strips")
+    assert (out == indices[:, None] + np.arange(32)).all()
