@@ -163,7 +163,8 @@ Values Lowering::loadTile(const Op& op, const Layout& layout, Value predicate) {
   const std::vector<Bits> vector = AccessPattern(tiles, alignments_, op).vectorIn(layout);
   GlobalAccess access;
   if (op.code == Opcode::Load) access = {{}, {}, op.attr<Eviction>(1), op.attr<bool>(0)};
-  access.isReadOnly = isReadOnly(op);
+  // The assembler would delay a tile's read-only loads until after stores, and an explicit kernel keeps its order.
+  access.isReadOnly = isReadOnly(op) && !(schedule.options.isExplicit && tiles.type(op.operands[0]).isTile());
   access.creeps = creeps(op);
   std::map<Values, Values> loaded;
   forEachSubset(layout.registers & ~unionOf(vector), [&](Bits first) {

@@ -212,6 +212,7 @@ Program compile(ir::Function fn, std::string_view architecture, const gpu::Optio
       .tensorMaps = static_cast<int>(schedule.tensorMaps.size()),
       .mayFuse = options.fuseMultiplyAdd,
       .isAsynchronous = isAsync,
+      .prefersRegisters = schedule.options.isExplicit,
       .hasExactColumns = schedule.options.isExplicit,
   };
   Program program{header.entry,

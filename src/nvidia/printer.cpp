@@ -34,6 +34,7 @@ class Printer {
     append(text, "\n.visible .entry {}(\n{})\n.reqntid {}\n", header_.entry, parameterList(), header_.threads);
     if (header_.clusterSize > 1) append(text, ".reqnctapercluster {}\n", header_.clusterSize);
     if (header_.maxRegisters > 0) append(text, ".maxnreg {}\n", header_.maxRegisters);
+    if (header_.maxRegisters == 0 && header_.prefersRegisters) text += ".minnctapersm 1\n";
     const std::string prologue = loadParameters() + loadConstants();
     append(text, "{{\n{}{}{}  ret;\n}}\n", registers_.declarations(), prologue, code_);
     return text;

@@ -22,6 +22,8 @@ struct ModuleHeader {
   /// Has rings or asynchronous products. A call would make the assembler serialise them, so a failed assertion only
   /// traps; and unrolling gains nothing there but costs registers and assembly time.
   bool isAsynchronous = false;
+  /// The assembler is not to trade registers for more blocks.
+  bool prefersRegisters = false;
   /// For the checker. Other code has one place for each line, which keeps its text short.
   bool hasExactColumns = false;
 };

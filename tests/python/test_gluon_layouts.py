@@ -112,7 +112,7 @@ def test_tiles_in_different_layouts_are_converted_with_a_remark(target):
 
 
 @on_nvidia
-@pytest.mark.parametrize(("layout", "instruction"), [(ROWS, "ld.global.nc.v4"), (COLUMNS, "ld.global.nc.b32")])
+@pytest.mark.parametrize(("layout", "instruction"), [(ROWS, "ld.global.v4"), (COLUMNS, "ld.global.b32")])
 def test_accesses_keep_their_layout_even_if_it_is_slow(target, layout, instruction):
     x, out = counting(32, 64), np.zeros((32, 64), np.int32)
     body = "gl.store(places(out, [32, 64], L), gl.load(places(x, [32, 64], L)))"
