@@ -25,6 +25,8 @@ def main(arguments: list[str]) -> NoReturn:
     options = reporting.parse(parser, arguments)
     if not os.path.isfile(options.file):
         parser.error(f"there is no file {options.file}")
+    if options.rounds is not None and options.rounds < 3:
+        parser.error("--rounds must be at least 3")
     old = options.against and Report.load(options.against)
     given = {name: value for name in ("rounds", "cold", "roofline") if (value := getattr(options, name)) is not None}
     run = (

@@ -2,7 +2,9 @@
 
 import os
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -21,6 +23,12 @@ _PROPERTIES = {
     "mem_bus_width": 37,
 }
 _HIP_PROPERTIES = dict(zip(_PROPERTIES, (74, 71, 63, 87, 5, 60, 59), strict=True))
+
+
+@cache
+def _finds_any(count_devices: Callable[[], int]) -> bool:
+    """Looking for a driver that is not there takes as long as a hundred launches."""
+    return count_devices() > 0
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,7 @@ class CudaDriver(DriverBase):
 
     @staticmethod
     def is_active() -> bool:
-        return not pytorch_uses_hip() and _core.cuda_device_count() > 0
+        return not pytorch_uses_hip() and _finds_any(_core.cuda_device_count)
 
     def get_current_device(self) -> int:
         return max(default_device(), 0) % FIRST_HIP_DEVICE
@@ -103,7 +111,7 @@ class HIPDriver(CudaDriver):
 
     @staticmethod
     def is_active() -> bool:
-        return pytorch_uses_hip() and _core.hip_device_count() > 0
+        return pytorch_uses_hip() and _finds_any(_core.hip_device_count)
 
     def get_device_capability(self, device: int) -> tuple[int, int]:
         name = _core.hip_architecture(device)

@@ -52,6 +52,7 @@ class CompiledKernel(metaclass=_AlsoOurs):
             # Only our launcher can start the fast schedules of products, or find the facts about a user's arguments.
             is_simple = not (translation.has_products() or generated.is_users or self._is_cooperative())
             wants_binary = generated.needs_binary or is_simple
+            generated.protect_from_tuning(src, translation.written())
         plain = self._compile_plain(translation, generated) if is_gpu and wants_binary else None
         grid = None if translation.has_products() else _LARGE_GRID
         if grid and generated is None and not wants_binary:

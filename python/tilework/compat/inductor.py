@@ -61,6 +61,13 @@ class Generated:
         tuner = src.fn.__wrapped__.__globals__.get(src.name)
         return Generated(tuner) if hasattr(tuner, "inductor_meta") else None
 
+    def protect_from_tuning(self, src: ASTSource, written: list[str]) -> None:
+        """Inductor times a user's configs itself, and would give them copies only of what `restore_value` names."""
+        if self.is_users:
+            known = self._tuner.mutated_arg_names
+            arrays = [name for name in written if str(src.signature.get(name)).startswith("*") and name not in known]
+            self._tuner.mutated_arg_names = [*known, *arrays]
+
     def promises(self, src: ASTSource, num_warps: int) -> Promises:
         if self.is_users:
             return Promises()

@@ -30,6 +30,8 @@ class Report(dict[str, Any]):
             raise kernel_error("bad-report", f"{path} is no report of Tilework's")
         if data["version"] > VERSION:
             raise kernel_error("bad-report", f"{path} has the format {data['version']}, which needs a newer Tilework")
+        if data["report"] == "bench" and "cases" not in data and "stop" not in data:
+            raise kernel_error("bad-report", f"{path} is a run of bench without its cases")
         return cls(data)
 
     def json(self) -> str:

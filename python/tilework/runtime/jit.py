@@ -89,7 +89,7 @@ class JITFunction(KernelInterface):
     def params(self) -> list[KernelParam]:
         return [KernelParam(self, num, name) for num, name in enumerate(self.arg_names)]
 
-    @property
+    @cached_property
     def signature(self) -> Any:
         return import_module("inspect").signature(self.__wrapped__)
 

@@ -64,6 +64,23 @@ def test_a_tuned_kernel_with_helpers_is_traced():
     assert_matches_eager(compiled_by_tilework(function), function)
 
 
+@triton.autotune([triton.Config({"BLOCK": 16}), triton.Config({"BLOCK": 32})], key=[])
+@triton.jit
+def count_up(x, total, BLOCK: tl.constexpr):
+    at = x + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(at, tl.load(at) + 1)
+    tl.atomic_add(total, BLOCK)
+
+
+def test_inductors_tuning_leaves_no_trace():
+    def function(x, total):
+        count_up[lambda meta: (64 // meta["BLOCK"],)](x, total)
+        return x * 2, total + 1
+
+    doubled_x, total = compiled_by_tilework(function)(torch.zeros(64), torch.zeros(1))
+    assert doubled_x.tolist() == [2] * 64 and total.item() == 65
+
+
 @triton.jit
 def scaled_power(x, scale, out, n, POWER: tl.constexpr, BLOCK: tl.constexpr = 64):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
