@@ -64,6 +64,21 @@ void remarkOnEmulation(gpu::Schedule& schedule, const Architecture& architecture
   });
 }
 
+/// But for those that ask for full precision, and those that `remarkOnEmulation` covers.
+void remarkOnScalarProducts(gpu::Schedule& schedule, const Architecture& architecture) {
+  const ir::Function& fn = schedule.fn;
+  ir::walk(fn, ir::Function::bodyId(), [&](ir::OpId id) {
+    const ir::Op& op = fn[id];
+    if (op.code != ir::Opcode::Dot) return;
+    const ir::Scalar element = fn.element(op.operands[0]);
+    const bool asksForIt = element == ir::Scalar::F32 && op.attr<ir::DotPrecision>(0) == ir::DotPrecision::Ieee;
+    const gpu::Team team{schedule.options.numWarps, schedule.chip.lanes};
+    if (!asksForIt && hasTensorCoresFor(architecture, element) &&
+        chooseProduct(fn, op, team, schedule.options, architecture).unit == gpu::Product::Scalar)
+      schedule.remark(op.location, "its type or shape keeps this product off the tensor cores");
+  });
+}
+
 /// False if shared memory cannot hold the result.
 bool tryToFinish(gpu::Schedule& schedule, const StageObserver& show) {
   show("roles", schedule.fn);
@@ -94,6 +109,7 @@ bool tryToSchedule(gpu::Schedule& schedule, const Architecture& architecture, in
   const bool hasProducer = pipeline && schedule.chip.hasProducers;
   gpu::fitLargeTiles(schedule);
   gpu::swapOperands(schedule, choose);
+  remarkOnScalarProducts(schedule, architecture);
   gpu::chooseWarps(schedule);
   if (schedule.consumerRegisters > 0) gpu::splitUnmaskedTrips(schedule);
   gpu::deferRowSums(schedule);

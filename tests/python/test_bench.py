@@ -281,6 +281,7 @@ def test_a_run_of_format_1_still_opens(tmp_path):
     assert (tmp_path / "page.html").read_text().count("<svg") == 2
     for text, message in (
         ('{"report": "bench", "version": 2}', "needs a newer"),
+        ('{"report": "bench", "version": 1}', "without its cases"),
         ("[]", "no report"),
         ("{", "cannot read"),
     ):

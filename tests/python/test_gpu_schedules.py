@@ -148,6 +148,12 @@ def test_each_transformation_can_be_switched_off(target, name):
         assert multiply(*arguments).asm["ptx"] != usual
 
 
+@pytest.mark.parametrize("rows", [8, 16])
+def test_a_remark_names_a_product_off_the_tensor_cores(target, rows):
+    compiled = multiply(small(rows, 32), small(32, 8), (rows, 8, 32))
+    assert says(compiled, "off the tensor cores") == ("mma" not in compiled.asm["ptx"]) == (rows == 8)
+
+
 def test_an_unknown_transformation_is_an_error(target):
     with overriding(matmul, disable="tmA"), pytest.raises(tilework.errors.SetupError, match="called 'tmA'"):
         multiply(small(64, 64), small(64, 64), (64, 64, 32))

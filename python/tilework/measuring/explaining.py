@@ -10,7 +10,12 @@ from tilework.measuring.advice import ADVICE
 from tilework.measuring.report import Report, sources_of
 
 Note = dict[str, Any]
-_SAID_BY_FACTS = ("load pipelined with TMA", "store through TMA", "load pipelined with cp.async")
+_SAID_BY_FACTS = (
+    "load pipelined with TMA",
+    "store through TMA",
+    "load pipelined with cp.async",
+    "off the tensor cores",
+)
 _VECTOR_BYTES = 16
 _SMALL_TILE_BYTES = 256
 _MOST_BLOCKS = 32
