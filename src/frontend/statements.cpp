@@ -95,7 +95,8 @@ Objects Evaluator::unpack(const ast::Expression& target, const Object& value) {
   const auto isStarred = [](const ast::Expression* part) { return part->kind == Node::Starred; };
   const int64_t stars = std::count_if(target.operands.begin(), target.operands.end(), isStarred);
   const int64_t surplus = std::ssize(items) - (std::ssize(target.operands) - stars);
-  if (stars > 1 || surplus < 0 || (stars == 0 && surplus > 0)) {
+  // Triton drops the values that no name takes, and kernels rely on that.
+  if (stars > 1 || surplus < 0 || (stars == 0 && surplus > 0 && hasVocabulary())) {
     userError("invalid-assignment", "cannot unpack {} values into {} names", items.size(), target.operands.size());
   }
   auto next = items.begin();

@@ -157,6 +157,17 @@ def test_agrees_with_python(function):
     assert out.tolist() == [function(n) for n in range(12)]
 
 
+def test_unpacking_drops_surplus_values_as_triton_does():
+    @tilework.jit
+    def kernel(out):
+        column, row = tl.program_id(0), tl.program_id(1), tl.program_id(2)
+        tl.store(out + 3 * row + column, 10 * row + column)
+
+    out = np.zeros((2, 3), np.int32)
+    kernel[(3, 2)](out)
+    assert out.tolist() == [[0, 1, 2], [10, 11, 12]]
+
+
 def test_a_kernel_returns_early():
     @tilework.jit
     def kernel(out, SKIP_LAST: tl.constexpr):

@@ -89,7 +89,7 @@ MISTAKES = [
     ("invalid-argument", "tl.zeros((4, 0), tl.int8)", "must be positive, not 0", "tl.zeros"),
     ("invalid-argument", "tl.inline_asm_elementwise('', '=r', [i], i.dtype, 1, 1)", "name each register", "tl.inline"),
     ("invalid-argument", "tl.inline_asm_elementwise('$1', '=r', [], i.dtype, 1, 1)", "has no constraint", "tl.inline"),
-    ("invalid-assignment", "a, b = 1, 2, 3", "3 values into 2 names", "a, b"),
+    ("invalid-assignment", "a, b, c = 1, 2", "2 values into 3 names", "a, b, c"),
     ("invalid-assignment", "x.shape = 1", "only to names", "x.shape"),
     ("invalid-assignment", "for a, b in range(n): pass", "a single name", "for a, b"),
     ("invalid-axis", "x.sum(1)", "rank 1 has no axis 1", "x.sum(1)"),
