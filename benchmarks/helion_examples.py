@@ -183,6 +183,8 @@ def run_with(compiler):
         settings = {f"{owner}_CACHE_DIR": f"{folder}/{owner}" for owner in ("HELION", "TRITON", "TILEWORK")}
         if DEVICE == "cpu":
             settings["HELION_DISABLE_AUTOTUNER_HEURISTICS"] = "1"  # They ask which GPU this is.
+        if compiler == "triton":
+            settings["HELION_AUTOTUNE_IGNORE_ERRORS"] = "1"  # It refuses some configs in a way that ends the search.
         prefix = ["-m", "tilework", "run"] if compiler == "tilework" else []
         command = [sys.executable, *prefix, __file__, *sys.argv[1:], "--serve", compiler, "--json", f"{folder}/results"]
         subprocess.run(command, env=HELION_DEFAULTS | os.environ | settings, check=True)
