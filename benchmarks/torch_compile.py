@@ -266,6 +266,7 @@ def check_pretrained():
     import tilework
 
     tilework.replace_triton()
+    os.environ["USE_HUB_KERNELS"] = "0"  # Otherwise it wants to download kernels of its own.
     import transformers
     from torch._inductor import config
     from torch._inductor.utils import run_and_get_code
