@@ -69,7 +69,8 @@ bool Cuts::demandOperands(const Op& op, int axis, std::vector<Demand>& pending) 
 }
 
 bool Cuts::follow(Demand demand, std::vector<Demand>& pending) const {
-  const auto [value, axis] = demand;
+  const Value value = demand.first;
+  const int axis = demand.second;
   const OpId definer = fn_->definerId(value);
   const OpId owner = definer ? definer : nesting_->parentOf(nesting_->regionOf(value));
   if (!owner) return true;
