@@ -69,9 +69,10 @@ struct TranslationView {
 
   std::vector<std::string> accessed(bool analysis::ParameterUsage::*how) const {
     const analysis::Usage& usage = kernel->usage();
+    const bool anywhere = how == &analysis::ParameterUsage::written ? usage.writesAnywhere : usage.readsAnywhere;
     std::vector<std::string> names;
     for (size_t i = 0; i < usage.parameters.size(); ++i) {
-      if (usage.parameters[i].*how || usage.hasForeignPointers) names.push_back(kernel->function().parameters[i].name);
+      if (usage.parameters[i].*how || anywhere) names.push_back(kernel->function().parameters[i].name);
     }
     return names;
   }

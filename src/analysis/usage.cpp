@@ -1,6 +1,7 @@
 #include "analysis/usage.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 
 #include "analysis/flow.h"
@@ -14,7 +15,7 @@ using namespace ir;
 constexpr int kVectorBytes = 16;
 constexpr int64_t kLargestScale = int64_t{1} << 31;
 
-enum Role : uint8_t {
+enum Role : uint16_t {
   kInMask = 1,
   kInAddress = 2,
   kStride = 4,
@@ -22,10 +23,15 @@ enum Role : uint8_t {
   kWritten = 16,
   // Of an integer that becomes a pointer with that use, and of a pointer through which such an address is loaded.
   kLeadsToRead = 32,
-  kLeadsToWrite = 64
+  kLeadsToWrite = 64,
+  // Of an integer that is added to a pointer with that use.
+  kMovesRead = 128,
+  kMovesWrite = 256
 };
 constexpr int kAccesses = kRead | kWritten;
 constexpr int kLeads = kLeadsToRead | kLeadsToWrite;
+constexpr int kMoves = kMovesRead | kMovesWrite;
+constexpr int kFromAccessToMove = kMovesRead / kRead;
 
 int leadsOf(int roles) {
   return ((roles & kRead) != 0 ? kLeadsToRead : 0) | ((roles & kWritten) != 0 ? kLeadsToWrite : 0);
@@ -57,12 +63,21 @@ class Demands {
 
   Demand of(Value value) const { return demands_.get(value); }
   bool hasForeignPointers() const { return foreignAccesses_ != 0; }
+  bool addsAddresses() const { return addsAddresses_; }
+
+  /// Whether a foreign pointer with this use may have another origin than a pointer that the kernel was given.
+  bool isUntraceable(Role access) const {
+    const auto leads = [&](Value parameter) { return (of(parameter).roles & leadsOf(access)) != 0; };
+    return (foreignAccesses_ & access) != 0 &&
+           (hasAssembly_ || escaped_.empty() || std::ranges::any_of(fn_.body().args, leads));
+  }
 
  private:
   void survey(const Op& op) {
     if (has(op.code, kReads) || has(op.code, kWrites)) access(op);
     if (op.code == Opcode::Bitcast && fn_.element(op.operands[0]) == Scalar::Ptr) escaped_.push_back(op.operands[0]);
-    if (op.code == Opcode::Assembly && !op.attr<bool>(0)) foreignAccesses_ |= kAccesses;
+    hasAssembly_ |= op.code == Opcode::Assembly && !op.attr<bool>(0);
+    if (hasAssembly_) foreignAccesses_ |= kAccesses;
     if (op.code == Opcode::For) loopOf_[fn_[op.regions[0]].args[0]] = &op;
     if (has(op.code, kElementwise) || onlyMovesElements(op.code)) {
       uniform_[op.result()] = std::all_of(op.operands.begin(), op.operands.end(), [&](Value v) { return uniform(v); });
@@ -82,6 +97,7 @@ class Demands {
 
   void ask(Value value, Demand demand) {
     if (bytesOf(fn_.element(value)) < bytesOf(Scalar::Ptr)) demand = demand.without(kLeads);
+    if (fn_.element(value) == Scalar::I1) demand = demand.without(kMoves);
     if (isFloat(fn_.element(value)) || demand.roles == 0) return;
     const Demand old = demands_.get(value);
     const Demand merged{old.roles | demand.roles, std::max(old.divisor, demand.divisor)};
@@ -116,9 +132,15 @@ class Demands {
     switch (op.code) {
       case Opcode::AddPtr:
         ask(in[0], demand);
-        return ask(in[1],
-                   {demand.roles & ~(kAccesses | kLeads), std::max(1, demand.divisor / std::max(1, op.attr(0)))});
+        return ask(in[1], {(demand.roles & ~(kAccesses | kLeads)) | (demand.roles & kAccesses) * kFromAccessToMove,
+                           std::max(1, demand.divisor / std::max(1, op.attr(0)))});
       case Opcode::Bitcast:
+        // As in `a + (b - a)`, which reaches what `b` points to.
+        if (fn_.element(in[0]) == Scalar::Ptr && (demand.roles & kMoves) != 0) {
+          addsAddresses_ = true;
+          foreignAccesses_ |= (demand.roles & kMoves) / kFromAccessToMove;
+          demand = demand.without(kMoves);
+        }
         foreignAccesses_ |= demand.roles & kAccesses;
         demand.roles |= leadsOf(demand.roles);
         return ask(in[0], demand.without(fn_.element(in[0]) == Scalar::Ptr ? kAccesses | kLeads : kAccesses));
@@ -127,6 +149,12 @@ class Demands {
         ask(in[1], demand);
         return ask(in[2], demand);
       case Opcode::Mul: ask(in[0], asFactor(demand, in[0], in[1])); return ask(in[1], asFactor(demand, in[1], in[0]));
+      case Opcode::DivS:
+      case Opcode::DivU:
+      case Opcode::ShrS:
+      case Opcode::ShrU:
+        if ((demand.roles & kStride) != 0) ask(in[0], asPackedLength(demand, op));
+        break;
       case Opcode::Cmp: demand = {kInMask, demand.divisor}; break;
       case Opcode::Reduce:
       case Opcode::Scan:
@@ -136,6 +164,18 @@ class Demands {
     }
     const bool keepsValue = in.size() == 1;
     for (const Value operand : in) ask(operand, keepsValue ? demand : demand.without(kStride));
+  }
+
+  /// Rows of packed weights have a stride such as `K // 2`, which is aligned only if K is twice as well.
+  Demand asPackedLength(Demand demand, const Op& division) const {
+    constexpr int kMostPacked = 32;
+    constexpr int kLargestDivisor = 128;
+    const int64_t literal = std::clamp<int64_t>(fn_.constantInt(division.operands[1]).value_or(0), 0, kMostPacked + 1);
+    const bool shifts = division.code == Opcode::ShrS || division.code == Opcode::ShrU;
+    const auto factor = static_cast<uint64_t>(shifts ? int64_t{1} << literal : literal);
+    if (factor <= kMostPacked && std::has_single_bit(factor))
+      demand.divisor = std::min(demand.divisor * static_cast<int>(factor), kLargestDivisor);
+    return demand.without(kStride);
   }
 
   Demand asFactor(Demand demand, Value factor, Value other) const {
@@ -152,6 +192,8 @@ class Demands {
   Values pending_;
   Values escaped_;
   int foreignAccesses_ = 0;
+  bool hasAssembly_ = false;
+  bool addsAddresses_ = false;
 };
 
 /// By how much constants have multiplied a program id in each value; 0 where there is none in it.
@@ -210,7 +252,11 @@ class ProgramScales {
 
 Usage usageOf(const Function& fn) {
   const Demands demands(fn);
-  Usage usage{{}, demands.hasForeignPointers(), ProgramScales(fn, demands).largest()};
+  Usage usage{.hasForeignPointers = demands.hasForeignPointers(),
+              .readsAnywhere = demands.isUntraceable(kRead),
+              .writesAnywhere = demands.isUntraceable(kWritten),
+              .addsAddresses = demands.addsAddresses(),
+              .programScale = ProgramScales(fn, demands).largest()};
   for (const Value parameter : fn.body().args) {
     const Demand demand = demands.of(parameter);
     const auto is = [&](int roles) { return (demand.roles & roles) != 0; };

@@ -9,7 +9,7 @@
 namespace tilework::analysis {
 
 struct ParameterUsage {
-  /// The largest divisor worth knowing, at most 16: of a pointer's address, or of an integer that reaches an address
+  /// The largest divisor worth knowing, at most 128: of a pointer's address, or of an integer that reaches an address
   /// or a mask. 1 if none is.
   int divisor = 1;
   bool isStride = false;  ///< Multiplies a tile on its way to an address, so being 1 matters.
@@ -25,6 +25,11 @@ struct Usage {
   std::vector<ParameterUsage> parameters;
   /// Accesses memory through pointers that come from integers or from memory, of which the launcher knows no extent.
   bool hasForeignPointers = false;
+  /// Such a pointer may not come from one of the kernel's own, so the parameters' `read` and `written` say too little.
+  bool readsAnywhere = false;
+  bool writesAnywhere = false;
+  /// An offset is computed from an address, so a pointer may reach another argument than the one that it came from.
+  bool addsAddresses = false;
   /// The largest constant that scales a program id on its way to an address or a mask, for judging whether a grid
   /// can overflow 32-bit offsets.
   int64_t programScale = 1;

@@ -64,7 +64,7 @@ FactKey FactFinder::find(const Launch& launch) const {
   if (!launch.inspection) {
     for (const int index : pointers_) checkPointer(index, launch.arguments[index]);
   }
-  findAliasClasses(launch, key);
+  if (!usage_.addsAddresses) findAliasClasses(launch, key);
   const auto answers = signs_.prove([&](int index) { return launch.arguments[index].bits; },
                                     {launch.grid[0], launch.grid[1], launch.grid[2]});
   key.offsetsFit32Bits = !answers.masksMayOverflow && offsetsFit32Bits(launch);

@@ -1,5 +1,6 @@
 """`autotune`, `Config` and `heuristics`."""
 
+import copy
 import itertools
 import math
 
@@ -217,6 +218,27 @@ def test_an_update_through_a_table_of_pointers_is_not_tuned(target, is_one_table
             table, table if is_one_table else table_of(rows), 100, None
         )
     assert (rows == 1).all()
+
+
+def test_an_update_through_a_difference_of_addresses_runs_once(target):
+    @tilework.autotune(blocks(1, 2), [])
+    @tilework.jit
+    def count(first, second, BLOCK: tl.constexpr):
+        tl.atomic_add(first + (second.to(tl.int64) - first.to(tl.int64)) // 4, 1)
+
+    first, second = np.zeros(1, np.int32), np.zeros(1, np.int32)
+    count[(1,)](first, second)
+    assert (first, second) == (0, 1)
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_can_have_other_configs(duplicate):
+    tuned, x = tilework.autotune(blocks(32), ["n"])(bump), np.zeros(100, np.int32)
+    twin = duplicate(tuned)
+    twin.configs, twin.cache = blocks(64), {}
+    for kernel in tuned, twin:
+        kernel[grid](x, 100)
+    assert (x == 2).all() and [kernel.best_config.kwargs["BLOCK"] for kernel in (tuned, twin)] == [32, 64]
 
 
 def test_an_update_through_an_integer_is_not_tuned():

@@ -54,6 +54,20 @@ def test_access_options_change_no_result():
     assert_same(out, 3 * x)
 
 
+def test_a_difference_of_addresses_reaches_the_other_array():
+    @tilework.jit
+    def kernel(first, second, out):
+        at = tl.arange(0, 256)
+        before = tl.load(second + 255 - at)
+        tl.store(first + (second.to(tl.int64) - first.to(tl.int64)) // 4 + at, at)
+        tl.store(out + at, before + tl.load(second + 255 - at))
+
+    first, second, out = np.zeros(256, np.int32), np.full(256, 1000, np.int32), np.zeros(256, np.int32)
+    kernel[(1,)](first, second, out)
+    assert_same(out, 1255 - np.arange(256), np.int32)
+    assert_same(second, np.arange(256), np.int32)
+
+
 def test_pointer_arithmetic():
     @tilework.jit
     def kernel(x, out, minus_one):

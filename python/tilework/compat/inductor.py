@@ -1,12 +1,14 @@
 """What Inductor knows about a kernel that it has generated, and how such a kernel travels between processes."""
 
 import ast
+import copy
 import linecache
 import math
 import sys
 import warnings
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from itertools import starmap, zip_longest
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -36,6 +38,21 @@ def check_version() -> None:
         _warn_if_unsupported(str(sys.modules["torch"].__version__))
 
 
+def _clone_with_descriptors(tuner: Any, written: list[str], exclude: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Inductor's arguments for a trial. It can copy only tensors itself."""
+    from torch._inductor.compile_fx import clone_preserve_strides
+
+    def for_trial(name: str | None, argument: Any) -> Any:
+        if name in written:
+            argument = copy.copy(argument)
+            argument.base = clone_preserve_strides(argument.base)
+        return argument
+
+    positional, keywords = type(tuner).maybe_clone_args(tuner, exclude, *args, **kwargs)
+    named = zip_longest(tuner.fn.arg_names[: len(positional)], positional)
+    return list(starmap(for_trial, named)), {name: for_trial(name, value) for name, value in keywords.items()}
+
+
 @dataclass
 class Promises:
     """What code that another launcher starts may assume, beside the divisibilities in its signature."""
@@ -63,10 +80,15 @@ class Generated:
 
     def protect_from_tuning(self, src: ASTSource, written: list[str]) -> None:
         """Inductor times a user's configs itself, and would give them copies only of what `restore_value` names."""
-        if self.is_users:
-            known = self._tuner.mutated_arg_names
-            arrays = [name for name in written if str(src.signature.get(name)).startswith("*") and name not in known]
-            self._tuner.mutated_arg_names = [*known, *arrays]
+        if not self.is_users:
+            return
+        tuner, parameters = self._tuner, {name.partition(".")[0] for name in written}
+        kinds = {name: str(kind) for name, kind in src.signature.items() if name in parameters}
+        arrays = [name for name, kind in kinds.items() if kind.startswith("*")]
+        tuner.mutated_arg_names = list(dict.fromkeys([*tuner.mutated_arg_names, *arrays]))
+        if descriptors := [name for name, kind in kinds.items() if kind.startswith("tensordesc")]:
+            known = getattr(tuner.maybe_clone_args, "args", (None, []))[1]
+            tuner.maybe_clone_args = partial(_clone_with_descriptors, tuner, [*known, *descriptors])
 
     def promises(self, src: ASTSource, num_warps: int) -> Promises:
         if self.is_users:

@@ -125,10 +125,12 @@ def _forward(namespace: dict[str, Any], sources: Sequence[str]) -> None:
 def _claim_functions(module: ModuleType, name: str) -> None:
     """When Inductor copies a kernel's text, it finds the functions and classes used there by their modules."""
     for key, value in vars(module).items():
-        is_function = isinstance(value, helper) or (
-            isinstance(value, FunctionType | type) and hasattr(value, "_is_native")
-        )
-        if is_function and value.__module__.startswith("tilework"):
+        if not isinstance(value, helper | FunctionType | type) or not value.__module__.startswith("tilework"):
+            continue
+        is_in_language = value.__module__.startswith("tilework.language.")
+        if is_in_language and not isinstance(value, helper):
+            value._is_native = True  # type: ignore[union-attr]  # The compiler knew it by its module.
+        if is_in_language or hasattr(value, "_is_native") or value.__module__ == module.__name__:
             value.__module__, value.__name__ = name, key
 
 
@@ -166,6 +168,9 @@ def become_triton(namespace: dict[str, Any]) -> None:
     namespace["__version__"] = os.environ.get("TILEWORK_TRITON_VERSION") or _VERSION
     _forward(namespace, ["tilework"])
     sys.meta_path.insert(0, Finder)
+    for name in "cdiv", "next_power_of_2":
+        namespace["__getattr__"](name).__module__ = "triton"
+    import_module("tilework.compat.tracing").open_heuristics_to_dynamo()
     include_inductors_workers()
 
 

@@ -1,8 +1,9 @@
 """The `autotune` and `heuristics` decorators. Choosing, compiling and timing happen in C++; the hooks run here."""
 
+import copy
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, Self
 
 from tilework.errors import kernel_error
 from tilework.runtime.arrays import fill_with_zeros
@@ -70,6 +71,17 @@ class _Decorator(KernelInterface):
         self.base_fn: Any = getattr(fn, "base_fn", None) or fn.fn  # type: ignore[attr-defined]
         self.arg_names = fn.arg_names
         self.__name__: str = fn.__name__  # type: ignore[attr-defined]
+
+    def __copy__(self) -> Self:
+        twin = type(self).__new__(type(self))
+        KernelInterface.__init__(twin)
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = self.__copy__()
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
 
     def _constexpr_names(self) -> set[str]:
         return self.fn._constexpr_names()

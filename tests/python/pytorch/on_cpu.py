@@ -10,7 +10,12 @@ from operations import assert_matches_eager, normalised, ordered, updated
 from torch._higher_order_ops import triton_kernel_wrap
 from torch._inductor.utils import run_and_get_code
 from torch.library import triton_op, wrap_triton
+from triton import cdiv, next_power_of_2
+from triton.language import PropagateNan, pointer_type
+from triton.language.core import get_int_dtype
+from triton.language.extra.cuda import num_threads
 from triton.language.extra.libdevice import log1p, rsqrt
+from triton.language.target_info import is_hip
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 FACTOR: tl.constexpr = tl.constexpr(2)
@@ -55,13 +60,38 @@ def squash(x, out, n, BLOCK: tl.constexpr, IS_LONG: tl.constexpr):
         tl.store(out + at, log1p(rsqrt(tl.load(x + at, at < n))) * doubled(FACTOR), at < n)
 
 
-def test_a_tuned_kernel_with_helpers_is_traced():
+squash_heuristics_first = triton.heuristics(squash.fn.values)(triton.autotune(squash.configs, key=[])(squash.fn.fn))
+squash_untuned = triton.heuristics({"BLOCK": lambda args: 16, "IS_LONG": lambda args: args["BLOCK"] > 2})(squash.fn.fn)
+
+
+@pytest.mark.parametrize("kernel", [squash, squash_heuristics_first, squash_untuned])
+def test_a_decorated_kernel_with_helpers_is_traced(kernel):
     def function(x):
-        out = torch.empty_like(x)
-        squash[lambda meta: (triton.cdiv(x.numel(), meta["BLOCK"]),)](x.abs(), out, x.numel())
-        return out + 1
+        def grid(meta):
+            return (triton.cdiv(x.numel(), meta["BLOCK"]),)
+
+        out, again = torch.empty_like(x), torch.empty_like(x)
+        kernel[grid](x.abs(), out, x.numel())
+        kernel.run(out, again, n=x.numel(), grid=grid, warmup=False)
+        return again + 1
 
     assert_matches_eager(compiled_by_tilework(function), function)
+
+
+@triton.jit
+def with_bare_names(x, out):
+    value = tl.maximum(tl.load(x.to(pointer_type(tl.float32))), 0.0, PropagateNan.ALL).to(get_int_dtype(32, True))
+    tl.store(out, value + cdiv(9, 4) + next_power_of_2(9) + is_hip() + num_threads())
+
+
+def test_tritons_own_names_need_no_qualifying():
+    def function(x):
+        out = torch.empty_like(x)
+        with_bare_names[(1,)](x, out)
+        return out * 2
+
+    for ours in function, compiled_by_tilework(function):
+        assert ours(torch.full((1,), 7.5)).item() == 2 * (7 + 3 + 16 + 128)
 
 
 @triton.autotune([triton.Config({"BLOCK": 16}), triton.Config({"BLOCK": 32})], key=[])
@@ -145,18 +175,45 @@ def accesses(read, both, written, added, unused, block, flag, SKIP: tl.constexpr
     block.store([0], block.load([0]))
 
 
+@triton.jit
+def choose_target(first, second, source, which, HOW: tl.constexpr):
+    distance = which * (second.to(tl.int64) - first.to(tl.int64))
+    if HOW == "offset":
+        target = first + distance // 4
+    else:
+        target = (first.to(tl.int64) + distance).to(tl.pointer_type(tl.float32))
+    tl.store(target + tl.arange(0, 16), tl.load(source + tl.arange(0, 16)))
+
+
+@pytest.mark.parametrize("how", ["offset", "cast"])
+def test_a_store_through_a_difference_of_addresses_is_seen(how):
+    def function(x):
+        first, second = torch.zeros(16), torch.zeros(16)
+        choose_target[(1,)](first, second, x, 1, how)
+        return first + 1, second + 1
+
+    first, second = compiled_by_tilework(function)(torch.full((16,), 5.0))
+    assert (first.unique().tolist(), second.unique().tolist()) == ([1], [6])
+    arguments = dict.fromkeys(choose_target.arg_names[:3], first) | {"which": 3, "HOW": how}
+    assert accessed(choose_target, arguments, {})[1] == ["first", "second"]
+
+
+def accessed(kernel, arguments, descriptors):
+    """The names of what PyTorch takes the kernel to read, if it asks, and to write."""
+    if not hasattr(triton_kernel_wrap, "identify_accessed_tensors"):
+        return None, triton_kernel_wrap.identify_mutated_tensors(kernel, arguments, descriptors)
+    found = triton_kernel_wrap.identify_accessed_tensors(kernel, arguments, descriptors).read_writes
+    return [access.name for access in found.reads], [access.name for access in found.writes]
+
+
 def test_exactly_the_written_arguments_are_reported():
     """A store counts whatever the value of a scalar, and not in a branch that a constant rules out."""
     arguments = {name: torch.zeros(16) for name in accesses.arg_names[:6]} | {"flag": 0, "SKIP": True}
     describe = triton_kernel_wrap.create_tma_stable_metadata
     description = [16], "triton.tools.tensor_descriptor", "TensorDescriptor"
     described = {"block": describe(*description[: describe.__code__.co_argcount])}
-    if hasattr(triton_kernel_wrap, "identify_accessed_tensors"):
-        found = triton_kernel_wrap.identify_accessed_tensors(accesses, arguments, described).read_writes
-        assert [access.name for access in found.reads] == ["read", "both", "added", "block"]
-        written = [access.name for access in found.writes]
-    else:
-        written = triton_kernel_wrap.identify_mutated_tensors(accesses, arguments, described)
+    read, written = accessed(accesses, arguments, described)
+    assert read in (None, ["read", "both", "added", "block"])
     assert written == ["both", "written", "added", "block"]
 
 
@@ -164,6 +221,20 @@ def test_exactly_the_written_arguments_are_reported():
 def double_blocks(source, target):
     at = [tl.program_id(0) * 4, 0]
     target.store(at, 2 * source.load(at))
+
+
+@triton.autotune([triton.Config({}, num_warps=2), triton.Config({}, num_warps=4)], key=[])
+@triton.jit
+def count_up_block(block):
+    block.store([0, 0], block.load([0, 0]) + 1)
+
+
+def test_inductors_tuning_leaves_no_trace_through_a_descriptor():
+    def function(x):
+        count_up_block[(1,)](TensorDescriptor.from_tensor(x, [16, 16]))
+        return x * 2
+
+    assert compiled_by_tilework(function)(torch.zeros(16, 16)).unique().tolist() == [2]
 
 
 def test_a_users_kernel_changes_an_input_through_descriptors():
