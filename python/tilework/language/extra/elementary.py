@@ -37,7 +37,8 @@ def log1p(x: Tile) -> Tile:
     """`log(1 + x)`, also where `x` is tiny."""
     v = _single(x)
     total = 1 + v
-    return _like(tl.where((total == 1) | (v == float("inf")), v, tl.log(total) * tl.div_rn(v, total - 1)), x)
+    rounded_off = (v - (total - 1)) / tl.maximum(total, 2.0**-100)
+    return _like(tl.where((total == 1) | (v == float("inf")), v, tl.log(total) + rounded_off), x)
 
 
 @helper

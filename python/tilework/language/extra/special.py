@@ -3,7 +3,7 @@
 import math
 
 import tilework.language as tl
-from tilework.language.extra.bits import _double, _like, copysign, isinf, rint
+from tilework.language.extra.bits import _double, _like, _single, copysign, isinf, rint
 from tilework.language.extra.elementary import sinpi
 from tilework.language.tensors import Tile, helper
 
@@ -19,37 +19,54 @@ def _gaussian(x: Tile, sign: Tile) -> Tile:
 
 
 @helper
+def _far_erfcx(wide: Tile, like: Tile) -> Tile:
+    """From 1.5 on, by a continued fraction that is as long as the type of `like` needs."""
+    step = 0.5 / (wide * wide)
+    above = below = tl.full(wide.shape, 1.0, tl.float64)
+    for k in range(96 if _single(like).dtype == tl.float64 else 32, 0, -1):
+        above, below = above + k * step * below, above
+    return (1 / _ROOT_PI) * (below / above) / wide
+
+
+@helper
 def erfcx(x: Tile) -> Tile:
     """`exp(x * x) * erfc(x)`, which does not underflow."""
     wide = _double(x)
-    fraction = wide
-    for k in range(96, 0, -1):
-        fraction = wide + 0.5 * k / fraction
-    return _like(tl.where(wide < 1.5, _gaussian(wide, 1) * (1 - tl.erf(wide)), (1 / _ROOT_PI) / fraction), x)
+    return _like(tl.where(wide < 1.5, _gaussian(wide, 1) * (1 - tl.erf(wide)), _far_erfcx(wide, x)), x)
+
+
+@helper
+def _erfc(wide: Tile, like: Tile) -> Tile:
+    return tl.where(wide < 1.5, 1 - tl.erf(wide), _gaussian(wide, -1) * _far_erfcx(wide, like))
 
 
 @helper
 def erfc(x: Tile) -> Tile:
     """`1 - erf(x)`, also where that is tiny."""
-    wide = _double(x)
-    return _like(tl.where(wide < 1.5, 1 - tl.erf(wide), _gaussian(wide, -1) * erfcx(wide)), x)
+    return _like(_erfc(_double(x), x), x)
 
 
 @helper
 def normcdf(x: Tile) -> Tile:
     """The standard normal distribution's mass below `x`."""
-    return _like(0.5 * erfc(_double(x) * -math.sqrt(0.5)), x)
+    return _like(0.5 * _erfc(_double(x) * -math.sqrt(0.5), x), x)
 
 
 @helper
-def _invert_erf(value: Tile, complement: Tile) -> Tile:
-    """Takes both of `erf(x)` and `erfc(x)`, of which the smaller has the digits. Newton's method does the rest."""
+def _invert_erf(value: Tile, complement: Tile, like: Tile) -> Tile:
+    """Takes both of `erf(x)` and `erfc(x)`, of which the smaller has the digits.
+
+    Winitzki's approximation gives two or three of the result's, and each step of Newton's method doubles them.
+    """
     logarithm = tl.log(complement)
-    root = tl.where(value < 0.5, value * (_ROOT_PI / 2), 0.9 * tl.sqrt(-logarithm))
-    for _ in range(6):
-        scaled = erfcx(root)
+    depth = -(logarithm + tl.log(1 + value))
+    middle = 2 / (math.pi * 0.147) - 0.5 * depth
+    root = tl.sqrt(tl.sqrt(middle * middle + depth * (1 / 0.147)) - middle)
+    root = tl.where(value < 0.1, value * (_ROOT_PI / 2), root)
+    for _ in range(4 if _single(like).dtype == tl.float64 else 2):
+        scaled = _far_erfcx(root, like)
         central = (value - tl.erf(root)) * tl.exp(root * root)
-        root += tl.where(value < 0.5, central, (tl.log(scaled) - root * root - logarithm) * scaled) * (_ROOT_PI / 2)
+        root += tl.where(root < 1.5, central, (tl.log(scaled) - root * root - logarithm) * scaled) * (_ROOT_PI / 2)
     return tl.where(complement == 0, float("inf"), root)
 
 
@@ -57,20 +74,24 @@ def _invert_erf(value: Tile, complement: Tile) -> Tile:
 def erfinv(x: Tile) -> Tile:
     """The inverse of `erf`."""
     size = tl.abs(_double(x))
-    return _like(copysign(_invert_erf(size, 1 - size), x), x)
+    return _like(copysign(_invert_erf(size, 1 - size, x), x), x)
+
+
+@helper
+def _erfcinv(wide: Tile, like: Tile) -> Tile:
+    return copysign(_invert_erf(tl.abs(1 - wide), tl.where(wide > 1, 2 - wide, wide), like), 1 - wide)
 
 
 @helper
 def erfcinv(x: Tile) -> Tile:
     """The inverse of `erfc`."""
-    wide = _double(x)
-    return _like(copysign(_invert_erf(tl.abs(1 - wide), tl.where(wide > 1, 2 - wide, wide)), 1 - wide), x)
+    return _like(_erfcinv(_double(x), x), x)
 
 
 @helper
 def normcdfinv(x: Tile) -> Tile:
     """The inverse of `normcdf`."""
-    return _like(erfcinv(2 * _double(x)) * -math.sqrt(2), x)
+    return _like(_erfcinv(2 * _double(x), x) * -math.sqrt(2), x)
 
 
 @helper
