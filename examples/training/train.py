@@ -84,7 +84,7 @@ def main():
     rank, ranks = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
     if args.device == "cuda":
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
-    if ranks > 1:
+    if distributed.is_torchelastic_launched() or ranks > 1:
         distributed.init_process_group("nccl" if args.device == "cuda" else "gloo")
 
     ours, theirs = (train(operations, args.steps, args.device, rank) for operations in (TILEWORK, PYTORCH))
@@ -95,7 +95,7 @@ def main():
     torch.testing.assert_close(ours, theirs, rtol=1e-2 if args.device == "cuda" else 1e-4, atol=0)
     # One write, so that the ranks' lines do not mix.
     sys.stdout.write(f"rank {rank} of {ranks} is right: the losses are within {(ours - theirs).abs().max():.1e}\n")
-    if ranks > 1:
+    if distributed.is_initialized():
         distributed.destroy_process_group()
 
 
