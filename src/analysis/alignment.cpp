@@ -219,8 +219,12 @@ Alignment Alignments::ofElementwise(const Op& op) const {
       out.divisor = max<int64_t>(1, a.divisor >> *literal);
       constantOver([&](int axis) { return alignedRun(a, axis, int64_t{1} << *literal); });
       break;
-    // Signed division rounds a negative run's first element differently from the rest, so it keeps no runs.
-    case Opcode::DivU: constantOver([&](int axis) { return runBetweenMultiples(a, b, axis); }); break;
+    case Opcode::DivS:
+    case Opcode::DivU:
+      if (literal > 0 && a.divisor % *literal == 0) out.divisor = a.divisor / *literal;
+      // Signed division rounds a negative run's first element differently from the rest, so it keeps no runs.
+      if (op.code == Opcode::DivU) constantOver([&](int axis) { return runBetweenMultiples(a, b, axis); });
+      break;
     case Opcode::RemU: remainder(b.divisor); break;
     case Opcode::And:
       if (literal && *literal > 0 && std::has_single_bit(static_cast<uint64_t>(*literal) + 1)) {

@@ -165,11 +165,9 @@ Tile indicesOf(ir::Builder& b, const Tile& tile, std::optional<int64_t> axis) {
 }
 
 Tile beats(ir::Builder& b, Extreme which, const Tile& one, const Tile& other) {
-  Tile better = compare(b, which == Extreme::Max ? ir::Predicate::Gt : ir::Predicate::Lt, one, other);
-  if (!one.dtype.isFloat()) return better;
-  const Tile isNumber = compare(b, ir::Predicate::Eq, one, one);
-  const Tile otherIsNan = compare(b, ir::Predicate::Ne, other, other);
-  return binary(b, BinaryOp::Or, better, binary(b, BinaryOp::And, isNumber, otherIsNan));
+  const Tile fails = compare(b, which == Extreme::Max ? ir::Predicate::Le : ir::Predicate::Ge, one, other);
+  if (!one.dtype.isFloat()) return invert(b, fails);
+  return binary(b, BinaryOp::And, invert(b, fails), compare(b, ir::Predicate::Eq, one, one));
 }
 
 }  // namespace

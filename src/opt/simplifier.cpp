@@ -165,6 +165,13 @@ Value Simplifier::compareTruths(Predicate predicate, Values operands) {
 Value Simplifier::simplifyInteger(Opcode code, const Type& type, Value a, Value b) {
   if (a == b && (code == Opcode::And || code == Opcode::Or)) return a;
   if (a == b && (code == Opcode::Sub || code == Opcode::Xor)) return constant(type, 0);
+  if (code == Opcode::Xor) {
+    for (const auto& [alone, pair] : {std::pair(a, b), std::pair(b, a)}) {
+      const Op* inner = fn.definer(pair, Opcode::Xor);
+      if (inner != nullptr && std::ranges::count(inner->operands, alone) > 0)
+        return inner->operands[inner->operands[0] == alone ? 1 : 0];
+    }
+  }
   const bool isSignedDivision = code == Opcode::DivS || code == Opcode::RemS;
   if (isSignedDivision && type.element != Scalar::I1 && ranges[a].nonNegative() && ranges[b].nonNegative()) {
     return apply(code == Opcode::DivS ? Opcode::DivU : Opcode::RemU, {a, b});
