@@ -103,8 +103,11 @@ Value WaveLowering::shuffleWord(Value word, uint32_t laneBits) {
                      {b.i32(0), word, b.i32(control), b.i32(kAllRowsOrBanks), b.i32(kAllRowsOrBanks), b.boolean(true)});
   }
   if (laneBits < 32) return b.compute("@llvm.amdgcn.ds.swizzle", Scalar::I32, {word, b.i32(laneBits << 10 | 0x1F)});
-  const Value source = b.withConstant(Opcode::Xor, b.withConstant(Opcode::And, threadInBlock(), 63), laneBits);
-  return b.compute("@llvm.amdgcn.ds.bpermute", Scalar::I32, {b.withConstant(Opcode::Shl, source, 2), word});
+  return wordOfLane(word, b.withConstant(Opcode::Xor, b.withConstant(Opcode::And, threadInBlock(), 63), laneBits));
+}
+
+Value WaveLowering::wordOfLane(Value word, Value lane) {
+  return b.compute("@llvm.amdgcn.ds.bpermute", Scalar::I32, {b.withConstant(Opcode::Shl, lane, 2), word});
 }
 
 /// LLVM's barriers order no memory by themselves.

@@ -28,6 +28,7 @@ class WaveLowering : public gpu::Lowering {
   ir::Values loadShared(gpu::Transfer::Kind kind, ir::Value address, ir::Scalar word, int count) override;
   void storeShared(gpu::Transfer::Kind kind, ir::Value address, const ir::Values& words, ir::Value predicate) override;
   ir::Value shuffleWord(ir::Value word, uint32_t laneBits) override;
+  ir::Value wordOfLane(ir::Value word, ir::Value lane) override;
   void syncWarp() override;
   void syncRole() override;
 

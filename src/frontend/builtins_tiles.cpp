@@ -62,6 +62,13 @@ Object gather(const Call& call) {
   return lang::gather(call.b, source, call.tile("index"), call.integer("axis"));
 }
 
+/// For the prelude's `histogram`, which passes a line of int32.
+Object tally(const Call& call) {
+  const ir::Shape bins = lang::checkedShape({call.integer("bins")});
+  const ir::Value counts = call.b.emit(ir::Opcode::Tally, {ir::Scalar::I32, bins}, {call.tile("values").id});
+  return Tile{counts, lang::DType::Int32, bins};
+}
+
 template <Promise promise>
 Object hint(const Call& call) {
   if (call["input"].is<lang::Literal>()) return call["input"];
@@ -89,6 +96,7 @@ Builtins tileBuiltins() {
       {"join", "a b", stack},
       {"split", "a", [](const Call& call) { return pairOf(lang::split(call.b, call.tile("a"))); }},
       {"gather", "src index axis", gather},
+      {"tally", "values bins", tally},
       {"multiple_of", "input values", hint<Promise::Divisor>},
       {"max_contiguous", "input values", hint<Promise::Contiguous>},
       {"max_constancy", "input values", hint<Promise::Constant>},

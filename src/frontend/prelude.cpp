@@ -85,6 +85,10 @@ def histogram(input, num_bins, mask=None):
     values = input.to(tl.int64 if input.dtype.primitive_bitwidth == 64 else tl.int32)
     if mask is not None:
         values = tl.where(mask, values, -1)
+    if tl.is_cuda() and not tl.is_checked() and num_bins <= 8192:
+        if values.dtype == tl.int64:
+            values = tl.where(values >> 31 == 0, values, -1)
+        return tl.tally(ravel(values).to(tl.int32), num_bins)
     # Bins are counted a group at a time, which keeps the tile of comparisons small.
     width: tl.constexpr = min(_rounded_up(num_bins), _rounded_up(8192 // _rounded_up(values.numel)))
     groups = tl.arange(0, cdiv(num_bins, width))[:, None]
@@ -207,7 +211,11 @@ def _decoded(x, format, packed_axis):
     tl.static_assert(format == "e2m1", f"'{format}' is no format; choose from e2m1, e4m3, e5m2, bf16 and fp16")
     pairs = _last(x.to(tl.uint8, bitcast=True), packed_axis).to(tl.uint16)
     codes = _last(interleave(pairs & 15, pairs >> 4), packed_axis)
-    # In the top of an fp16 the bits mean the same, but for the exponent's bias.
+    # In the top of a wider float the bits mean the same, but for the exponent's bias. CPUs are slow with denormals.
+    if tl.is_cuda():
+        words = pairs.to(tl.int32)
+        highest = _last(interleave(words << 28, words << 24), packed_axis)
+        return (highest >> 6 & -0x7E400000).to(tl.float32, bitcast=True) * 2.0**126
     return ((codes & 7) << 9 | (codes & 8) << 12).to(tl.float16, bitcast=True) * 2.0**14
 
 def _scaled(x, scale, dtype, fast_math):

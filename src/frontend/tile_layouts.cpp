@@ -19,6 +19,7 @@ Values sourcesOf(const Function& fn, const Op& op, Value result) {
     case Opcode::MmaWait: return {op.operands[index]};
     case Opcode::If: return {fn[op.regions[0]].yields[index], fn[op.regions[1]].yields[index]};
     case Opcode::Gather: return {op.operands[1]};
+    case Opcode::Tally: return {};
     case Opcode::Dot:
     case Opcode::Multiply: return {op.operands[2]};
     default: return op.operands;

@@ -26,6 +26,17 @@ bool movesElements(Opcode code) {
          code == Opcode::Split;
 }
 
+/// The same layout, but that each thread's elements along the axis are neighbours.
+Layout holdingNeighbours(const Layout& layout, Bits axis) {
+  const int held = std::popcount(layout.registers & axis);
+  return layout.renamed([&](Bits bit) {
+    if ((bit & axis) == 0) return bit;
+    const bool isHeld = (bit & layout.registers) != 0;
+    const int rank = std::popcount((isHeld ? layout.registers : ~layout.registers) & axis & (bit - 1));
+    return (axis & -axis) << (isHeld ? rank : held + rank);
+  });
+}
+
 class LayoutAssignment {
  public:
   LayoutAssignment(Schedule& schedule, const analysis::Alignments& alignments, size_t role)
@@ -107,7 +118,8 @@ class LayoutAssignment {
     }
     if (op.code == Opcode::Mma) return unite(nodeOf(id), op.operands[2]);
     if (op.code == Opcode::Gather) return unite(nodeOf(id), op.operands[1]);
-    if (op.code == Opcode::Convert || (movesElements(op.code) && op.code != Opcode::Reshape)) return;
+    if (op.code == Opcode::Convert || op.code == Opcode::Tally) return;
+    if (movesElements(op.code) && op.code != Opcode::Reshape) return;
     for (const Value operand : op.operands) unite(nodeOf(id), operand);
   }
 
@@ -153,6 +165,13 @@ class LayoutAssignment {
     if (op.code == Opcode::CopyIn) return copyLayout(op);
     if (op.code == Opcode::CopyAsync) return patternOf(op).coalesced(team_);
     if (analysis::accessedPointer(op)) return layoutForAccesses(id);
+    for (const OpId other : op.code == Opcode::SharedLoad ? members_[find(nodeOf(id))] : std::vector<OpId>{}) {
+      if (fn_[other].code != Opcode::SharedStore) continue;
+      const Panels& from = schedule_.buffers[op.attr(0)].panels;
+      const Panels& to = schedule_.buffers[fn_[other].attr(0)].panels;
+      if (from.shape == to.shape && from.elementBytes == to.elementBytes && from.innerAxis != to.innerAxis)
+        return transposingLayout(from, to, team_);
+    }
     return defaultLayout(workShape(id));
   }
 
@@ -179,7 +198,7 @@ class LayoutAssignment {
       tried.push_back(layout);
       if (const int cost = costOf(layout); cost < bar) std::tie(best, bar) = std::pair(layout, cost);
     }
-    return forStaging(best, heaviest);
+    return forScans(forStaging(best, heaviest), heaviest);
   }
 
   /// Without matrix loads, a tile that is staged along another axis than it has in memory is transposed in registers.
@@ -191,14 +210,17 @@ class LayoutAssignment {
     const Panels& panels = schedule_.buffers[fn_[*store].attr(0)].panels;
     const AccessPattern pattern = patternOf(fn_[load]);
     if (panels.shape != workShape(load) || panels.innerAxis == pattern.axis()) return layout;
-    const Bits rows = axisBits(panels.shape, panels.innerAxis);
-    const int held = std::popcount(layout.registers & rows);
-    return layout.renamed([&](Bits bit) {
-      if ((bit & rows) == 0) return bit;
-      const bool isHeld = (bit & layout.registers) != 0;
-      const int rank = std::popcount((isHeld ? layout.registers : ~layout.registers) & rows & (bit - 1));
-      return (rows & -rows) << (isHeld ? rank : held + rank);
-    });
+    return holdingNeighbours(layout, axisBits(panels.shape, panels.innerAxis));
+  }
+
+  /// Across the rows that lie in memory, a thread can as well hold neighbours, which it scans by itself.
+  Layout forScans(const Layout& layout, OpId access) {
+    for (const OpId id : members_[find(nodeOf(access))]) {
+      const Op& op = fn_[id];
+      if (op.code == Opcode::Scan && workShape(id) == workShape(access) && op.attr(0) != patternOf(fn_[access]).axis())
+        return holdingNeighbours(layout, axisBits(workShape(id), op.attr(0)));
+    }
+    return layout;
   }
 
   bool isFromIndices(Value value) const {
@@ -290,7 +312,7 @@ class LayoutAssignment {
   }
 
   Layout neededLayout(const Op& op, size_t operand, const Layout& work) {
-    if (op.code == Opcode::Gather && operand == 0) {
+    if ((op.code == Opcode::Gather || op.code == Opcode::Tally) && operand == 0) {
       const auto own = layouts_.find(find(op.operands[0].index));
       if (own != layouts_.end()) return own->second;
       if (fn_.shape(op.operands[0]) != fn_.shape(op.result())) return defaultLayout(fn_.shape(op.operands[0]));

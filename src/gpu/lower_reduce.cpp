@@ -1,6 +1,7 @@
 // Reductions and scans: first within each thread, then across lanes by shuffles, then across warps through scratch.
-// Threads that hold copies of a result compute it from the same operands in the same order, so their bits agree.
+// Threads that hold copies of a result get it from one lane, or by steps that commute exactly, so their bits agree.
 #include <algorithm>
+#include <utility>
 
 #include "gpu/lowering.h"
 
@@ -62,8 +63,8 @@ Lowering::Item Lowering::selectItem(Value condition, const Item& a, const Item& 
   return chosen;
 }
 
-Lowering::Item Lowering::shuffleItem(const Item& item, uint32_t laneBits) {
-  Item shuffled;
+Lowering::Item Lowering::moveItem(const Item& item, const std::function<Value(Value)>& moveWord) {
+  Item movedItem;
   for (const Value value : item) {
     const Scalar type = b.fn.element(value);
     const Scalar integer = intOfBits(bitsOf(type));
@@ -71,13 +72,26 @@ Lowering::Item Lowering::shuffleItem(const Item& item, uint32_t laneBits) {
     Value moved;
     if (integer == Scalar::I64) {
       const Values halves = b.unpack({bits}, Scalar::I32);
-      moved = b.emit(Opcode::Pack, integer, {shuffleWord(halves[0], laneBits), shuffleWord(halves[1], laneBits)});
+      moved = b.emit(Opcode::Pack, integer, {moveWord(halves[0]), moveWord(halves[1])});
     } else {
-      moved = b.cast(Opcode::Trunc, shuffleWord(b.cast(Opcode::ZExt, bits, Scalar::I32), laneBits), integer);
+      moved = b.cast(Opcode::Trunc, moveWord(b.cast(Opcode::ZExt, bits, Scalar::I32)), integer);
     }
-    shuffled.push_back(b.cast(Opcode::Bitcast, moved, type));
+    movedItem.push_back(b.cast(Opcode::Bitcast, moved, type));
   }
-  return shuffled;
+  return movedItem;
+}
+
+Lowering::Item Lowering::shuffleItem(const Item& item, uint32_t laneBits) {
+  return moveItem(item, [&](Value word) { return shuffleWord(word, laneBits); });
+}
+
+Lowering::Item Lowering::itemOfLane(const Item& item, Value lane) {
+  return moveItem(item, [&](Value word) { return wordOfLane(word, lane); });
+}
+
+Value Lowering::laneWith(uint32_t bits, uint32_t values) {
+  return b.withConstant(Opcode::Or, b.withConstant(Opcode::And, thread, (role().team.lanes - 1) & ~bits),
+                        values & bits);
 }
 
 Lowering::Partial Lowering::exchangeItems(OpId id, const Partial& partial) {
@@ -93,7 +107,7 @@ Lowering::Partial Lowering::exchangeItems(OpId id, const Partial& partial) {
   return moved;
 }
 
-void Lowering::reduceWithinWarps(const Op& op, Bits axis, Partial& partial) {
+void Lowering::reduceWithinThreads(const Op& op, Bits axis, Partial& partial) {
   // In a short chain every addition can absorb the multiplication before it; in a tree only half can.
   constexpr int kChainBits = 3;
   const bool chains = tiles.definer(tiles[op.regions[0]].yields[0], Opcode::FAdd) != nullptr &&
@@ -112,30 +126,55 @@ void Lowering::reduceWithinWarps(const Op& op, Bits axis, Partial& partial) {
     });
     partial = std::move(fewer);
   }
+}
+
+/// With many items, the first steps *deal* them: each lane of a pair keeps half and hands over the others, so the work
+/// halves with every step. The results are then fetched from the lanes in which they ended.
+void Lowering::reduceAcrossLanes(const Op& op, Bits axis, Partial& partial, bool isLast) {
+  constexpr size_t kFewestStepsToDeal = 3;
+  constexpr size_t kFewestItemsToDeal = 4;
   const bool commutes = isCommutative(tiles, tiles[op.regions[0]]);
-  std::vector<Bits> acrossLanes = split(unionOf(partial.layout.lanes) & axis);
+  std::vector<Bits> steps = split(unionOf(partial.layout.lanes) & axis);
   // Triton and PyTorch start with the farthest lanes, so sums over one warp round as theirs do.
-  if (commutes) std::ranges::reverse(acrossLanes);
-  for (const Bits bit : acrossLanes) {
+  if (commutes) std::ranges::reverse(steps);
+  std::vector<Item>& items = partial.items;
+  const size_t count = items.size();
+  const bool deals = steps.size() >= kFewestStepsToDeal && count >= kFewestItemsToDeal;
+  std::vector<Bits> dealtTo;  // The lane bit for each of the upper bits of an item's number.
+  uint32_t reduced = 0;
+  for (const Bits bit : steps) {
     const uint32_t lane = threadBitOf(partial.layout.lanes, bit);
-    const Value isEarlier = commutes ? b.boolean(true) : b.noneOf(thread, lane);
-    for (Item& item : partial.items) {
-      const Item other = shuffleItem(item, lane);
-      item = combineItems(op, selectItem(isEarlier, item, other), selectItem(isEarlier, other, item));
+    reduced |= lane;
+    if (const size_t half = items.size() / 2; deals && half > 0) {
+      const Value keepsLower = b.noneOf(thread, lane);
+      for (size_t i = 0; i < half; ++i) {
+        const Item received = shuffleItem(selectItem(keepsLower, items[half + i], items[i]), lane);
+        items[i] = combineItems(op, selectItem(keepsLower, items[i], items[half + i]), received);
+      }
+      items.resize(half);
+      dealtTo.insert(dealtTo.begin(), lane);
+    } else {
+      for (Item& item : items) item = combineItems(op, item, shuffleItem(item, lane));
     }
-    partial.layout = without(partial.layout, bit);
   }
+  partial.layout = without(partial.layout, unionOf(steps));
+  if (!deals && (commutes || !isLast || steps.empty())) return;
+  const std::vector<Item> held = std::exchange(items, {});
+  for (size_t i = 0; i < count; ++i)
+    items.push_back(itemOfLane(held[i % held.size()], laneWith(reduced, combine(dealtTo, i / held.size()))));
 }
 
 void Lowering::lowerReduce(OpId id, const Layout& layout) {
   const Op& op = tiles[id];
   const Bits axis = axisBits(tiles.shape(op.operands[0]), op.attr(0));
   Partial partial = operandItems(op, layout);
-  reduceWithinWarps(op, axis, partial);
   if (schedule.scratches.contains(id)) {
+    reduceWithinThreads(op, axis, partial);
+    reduceAcrossLanes(op, axis, partial, false);
     partial = exchangeItems(id, partial);
-    reduceWithinWarps(op, axis, partial);
   }
+  reduceWithinThreads(op, axis, partial);
+  reduceAcrossLanes(op, axis, partial, true);
   defineItems(op, partial.items);
 }
 
@@ -147,6 +186,27 @@ void Lowering::extendPrefix(const Op& op, Prefix& prefix, const Item& earlier, V
   }
   const Item joined = selectItem(prefix.exists, combineItems(op, earlier, prefix.item), earlier);
   prefix = {selectItem(applies, joined, prefix.item), b.apply(Opcode::Or, {prefix.exists, applies})};
+}
+
+/// In each step, the later half of a run of lanes takes what the last lane of the earlier half has so far.
+Lowering::Item Lowering::scanAcrossLanes(const Op& op, Item item, const std::vector<Bits>& lanes, bool reverses) {
+  uint32_t half = 0;
+  for (const uint32_t lane : lanes) {
+    const Value isLater = b.withConstant(Opcode::Xor, b.noneOf(thread, lane), reverses ? 0 : 1);
+    const Item earlier = itemOfLane(item, laneWith(half | lane, reverses ? lane : half));
+    item = selectItem(isLater, combineItems(op, earlier, item), item);
+    half |= lane;
+  }
+  return item;
+}
+
+Lowering::Prefix Lowering::fromPreviousLane(const Item& item, const std::vector<Bits>& lanes, bool reverses) {
+  std::vector<Bits> ranks(log2Of(role().team.lanes));
+  for (size_t i = 0; i < lanes.size(); ++i) ranks[log2Of(lanes[i])] = 1U << i;
+  const Value position = b.spread(thread, ranks);
+  const Value previous = b.spread(b.withConstant(Opcode::Add, position, reverses ? 1 : -1), lanes);
+  return {itemOfLane(item, b.apply(Opcode::Or, {laneWith(unionOf(lanes), 0), previous})),
+          b.compare(Predicate::Ne, position, b.i32(reverses ? unionOf(ranks) : 0))};
 }
 
 /// A chunk is a thread's run of neighbours along the axis. Chunks are scanned alone; then what precedes each is built
@@ -177,14 +237,17 @@ void Lowering::lowerScan(OpId id, const Layout& layout) {
     });
   });
 
-  for (const Bits bit : split(unionOf(layout.lanes) & axis)) {
-    const uint32_t lane = threadBitOf(layout.lanes, bit);
-    const Value isLater = b.withConstant(Opcode::Xor, b.noneOf(thread, lane), reverses ? 0 : 1);
+  std::vector<Bits> lanes;
+  for (const Bits bit : split(unionOf(layout.lanes) & axis)) lanes.push_back(threadBitOf(layout.lanes, bit));
+  if (!lanes.empty()) {
     forEachSubset(chunks.registers, [&](Bits chunk) {
-      Item& total = at(totals, chunk);
-      const Item other = shuffleItem(total, lane);
-      extendPrefix(op, prefixOf(chunk), other, isLater);
-      total = combineItems(op, selectItem(isLater, other, total), selectItem(isLater, total, other));
+      const Item running = scanAcrossLanes(op, at(totals, chunk), lanes, reverses);
+      at(totals, chunk) = itemOfLane(running, laneWith(unionOf(lanes), reverses ? 0 : ~0U));
+      if (chunkBits == 0) {
+        at(scanned, chunk) = running;
+      } else {
+        prefixOf(chunk) = fromPreviousLane(running, lanes, reverses);
+      }
     });
   }
 

@@ -33,7 +33,8 @@ bool Lowering::isDecay(Value factor, bool isFromLastTrip) const {
 std::optional<Values> Lowering::takeShortcut(const Op& op, const std::vector<Values>& sources) {
   const bool rescales = op.code == Opcode::FMul && loop_ != nullptr && loop_->attr(0) >= 0 &&
                         !schedule.products.empty() && (isDecay(op.operands[0]) || isDecay(op.operands[1]));
-  const bool divides = op.code == Opcode::FDiv && op.attr(0) == 0 && schedule.products.empty();
+  // In a loop, the branch would hold each trip's stores back until all of its quotients were there.
+  const bool divides = op.code == Opcode::FDiv && op.attr(0) == 0 && schedule.products.empty() && loop_ == nullptr;
   if ((!rescales && !divides) || tiles.element(op.result()) != Scalar::F32 ||
       !schedule.options.allows(Transformation::Shortcuts))
     return {};

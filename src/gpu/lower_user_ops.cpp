@@ -1,4 +1,4 @@
-// Gathers, prints and the user's own assembly.
+// Gathers, tallies, prints and the user's own assembly.
 #include <algorithm>
 
 #include "gpu/lowering.h"
@@ -40,6 +40,28 @@ void Lowering::lowerGather(OpId id, const Layout& layout) {
     picked.push_back(b.cast(Opcode::Bitcast, b.cast(Opcode::Trunc, bits, integer), element));
   });
   define(op.result(), std::move(picked));
+}
+
+void Lowering::countInShared(Value /*address*/, Value /*predicate*/) {
+  internalError("this chip has no atomic sums in shared memory");
+}
+
+void Lowering::lowerTally(OpId id, const Layout& layout) {
+  const Op& op = tiles[id];
+  const Scratch& scratch = schedule.scratches.at(id);
+  const SharedTile bins{scratch.exchange.shared, b.withConstant(Opcode::Add, sharedMemory(), scratch.offset)};
+  Values counts(layout.registerCount(), b.i32(0));
+  writeShared(bins, layout, counts, b.noneOf(thread, layout.copyBits()));
+  syncRole();
+  const Value isOwner = b.noneOf(thread, schedule.layouts.get(op.operands[0]).copyBits());
+  for (const Value bin : valuesOf(op.operands[0])) {
+    const Value exists = b.compare(Predicate::LtU, bin, b.i32(tiles.shape(op.result())[0]));
+    countInShared(b.add(bins.base, b.withConstant(Opcode::Mul, bin, bytesOf(Scalar::I32))),
+                  b.apply(Opcode::And, {isOwner, exists}));
+  }
+  syncRole();
+  readShared(bins, layout, Scalar::I32, counts);
+  define(op.result(), std::move(counts));
 }
 
 void Lowering::lowerPrint(const Op& op) {

@@ -201,6 +201,7 @@ void Lowering::lowerUntraced(OpId id) {
     }
     case Opcode::Assert: lowerAssert(op); break;
     case Opcode::Gather: lowerGather(id, layout); break;
+    case Opcode::Tally: lowerTally(id, layout); break;
     case Opcode::Print: lowerPrint(op); break;
     case Opcode::Assembly: lowerAssembly(op, layout); break;
     case Opcode::Load: lowerLoad(id, layout); break;

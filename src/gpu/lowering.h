@@ -52,11 +52,15 @@ class Lowering {
   virtual void fence(ir::MemoryScope scope);
   virtual ir::Values loadShared(Transfer::Kind kind, ir::Value address, ir::Scalar word, int count) = 0;
   virtual void storeShared(Transfer::Kind kind, ir::Value address, const ir::Values& words, ir::Value predicate) = 0;
+  /// Adds one to an i32, atomically. Only a chip whose kernels hold a `tally` is asked.
+  virtual void countInShared(ir::Value address, ir::Value predicate);
   /// Starts a copy of 4, 8 or 16 bytes to shared memory; of zeros where the predicate is false. Only a chip that has
   /// asynchronous copies is asked.
   virtual void copyToShared(ir::Value address, const GlobalAccess& from, int bytes);
   /// The i32 of the lane whose number differs from this one's in `laneBits`.
   virtual ir::Value shuffleWord(ir::Value word, uint32_t laneBits) = 0;
+  /// The same, of the lane with this number.
+  virtual ir::Value wordOfLane(ir::Value word, ir::Value lane) = 0;
   /// Scales an f32 accumulator in place, behind a branch.
   virtual ir::Values multiplyUnless(ir::Value skips, const ir::Values& sums, const ir::Values& factors) = 0;
   /// Shows this thread's stores to shared memory to the tensor cores and the copy engine.
@@ -166,15 +170,25 @@ class Lowering {
   void defineItems(const ir::Op& op, const std::vector<Item>& items);
   Item combineItems(const ir::Op& op, const Item& earlier, const Item& later);
   Item selectItem(ir::Value condition, const Item& a, const Item& other);
+  Item moveItem(const Item& item, const std::function<ir::Value(ir::Value)>& moveWord);
   Item shuffleItem(const Item& item, uint32_t laneBits);
+  Item itemOfLane(const Item& item, ir::Value lane);
+  /// The number of the lane that is this one but for `bits`, which are as in `values`.
+  ir::Value laneWith(uint32_t bits, uint32_t values);
   Partial exchangeItems(ir::OpId id, const Partial& partial);
-  void reduceWithinWarps(const ir::Op& op, Bits axis, Partial& partial);
+  void reduceWithinThreads(const ir::Op& op, Bits axis, Partial& partial);
+  /// With `isLast`, every lane gets its results; otherwise only their owners need them.
+  void reduceAcrossLanes(const ir::Op& op, Bits axis, Partial& partial, bool isLast);
   void lowerReduce(ir::OpId id, const Layout& layout);
   void extendPrefix(const ir::Op& op, Prefix& prefix, const Item& earlier, ir::Value applies);
+  /// Both take the bits of a lane's number that run along the axis, in that order.
+  Item scanAcrossLanes(const ir::Op& op, Item item, const std::vector<Bits>& lanes, bool reverses);
+  Prefix fromPreviousLane(const Item& item, const std::vector<Bits>& lanes, bool reverses);
   void lowerScan(ir::OpId id, const Layout& layout);
 
   // ---- lower_user_ops.cpp ----
   void lowerGather(ir::OpId id, const Layout& layout);
+  void lowerTally(ir::OpId id, const Layout& layout);
   void lowerPrint(const ir::Op& op);
   void lowerAssembly(const ir::Op& op, const Layout& layout);
 

@@ -53,6 +53,7 @@ std::optional<Scratch> scratchOf(const Schedule& schedule, OpId id, const Table<
   const Function& fn = schedule.fn;
   const Op& op = fn[id];
   if (op.code == Opcode::Gather) return wholeTile(fn.type(op.operands[0]), schedule.layouts.get(op.operands[0]));
+  if (op.code == Opcode::Tally) return wholeTile(fn.type(op.result()), schedule.layouts.get(op.result()));
   if (op.code != Opcode::Convert && op.code != Opcode::Reduce && op.code != Opcode::Scan && !isMadeOnce(op)) return {};
   const Layout layout = schedule.opLayouts.get(id);
   Scratch scratch{layout, layout, {}, static_cast<int>(op.results.size())};

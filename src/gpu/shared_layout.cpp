@@ -1,8 +1,10 @@
 #include "gpu/shared_layout.h"
 
 #include <algorithm>
+#include <array>
 #include <climits>
 #include <optional>
+#include <utility>
 
 namespace tilework::gpu {
 
@@ -179,6 +181,40 @@ Transfer planTransfer(const Layout& layout, const SharedLayout& shared, Bits fix
 
 int conflictsOf(const Layout& layout, const SharedLayout& shared, Bits fixed, bool mayUseMatrices) {
   return conflictsOf(planTransfer(layout, shared, fixed, mayUseMatrices), shared);
+}
+
+Layout transposingLayout(const Panels& from, const Panels& to, Team team) {
+  const auto all = static_cast<Bits>(ir::elementCount(from.shape) - 1);
+  const std::array sides{to.layout(), from.layout()};
+  Bits block = 0;
+  for (size_t i = 0; i < static_cast<size_t>(log2Of(kVectorBytes)); ++i) {
+    for (const SharedLayout& side : sides) {
+      const std::vector<Bits> vector = side.contiguousBits();
+      if (i < vector.size() && std::popcount(all & ~block) > log2Of(team.threads())) block |= vector[i];
+    }
+  }
+  std::vector<Bits> order = split(all & ~block);
+  const auto layoutOf = [&](std::vector<Bits> threads) {
+    threads.resize(log2Of(team.threads()));
+    const auto firstWarp = threads.begin() + log2Of(team.lanes);
+    return Layout{all & ~unionOf(threads), {threads.begin(), firstWarp}, {firstWarp, threads.end()}};
+  };
+  const auto cost = [&](const std::vector<Bits>& threads) {
+    const Layout layout = layoutOf(threads);
+    return planTransfer(layout, sides[0], 0, false).cost + planTransfer(layout, sides[1], 0, false).cost;
+  };
+  // Lanes trade their bits for others as long as that removes bank conflicts.
+  for (int lowest = cost(order), before = INT_MAX; lowest < std::exchange(before, lowest);) {
+    for (size_t lane = 0; lane < std::min<size_t>(log2Of(team.lanes), order.size()); ++lane) {
+      for (size_t other = lane + 1; other < order.size(); ++other) {
+        std::swap(order[lane], order[other]);
+        const int traded = cost(order);
+        if (traded >= lowest) std::swap(order[lane], order[other]);
+        lowest = std::min(lowest, traded);
+      }
+    }
+  }
+  return layoutOf(order);
 }
 
 Exchange planExchange(const Layout& from, const Layout& to, int elementBytes, bool withinWarps, ScratchLimits limits,

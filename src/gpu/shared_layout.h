@@ -65,6 +65,9 @@ Transfer planTransfer(const Layout& layout, const SharedLayout& shared, Bits fix
 /// How many lanes of that transfer meet in one bank; 1 if none do.
 int conflictsOf(const Layout& layout, const SharedLayout& shared, Bits fixed = 0, bool mayUseMatrices = true);
 
+/// For moving a tile between panels with different inner axes. Each thread holds a block, so both sides use vectors.
+Layout transposingLayout(const Panels& from, const Panels& to, Team team);
+
 /// A change of layout through scratch memory, a piece at a time. The two layouts may use any set of index bits.
 struct Exchange {
   bool withinWarps = false;  ///< No element changes warp: each warp has its own `bytes` of scratch.

@@ -140,6 +140,12 @@ void Program::execute(const Step& step) {
       break;
     case Opcode::Reduce:
     case Opcode::Scan: combineAlongAxis(step); break;
+    case Opcode::Tally:
+      std::fill_n(at(op.result()), step.size, 0);
+      for (const uint64_t bin : std::span(at(op.operands[0]), fn_.type(op.operands[0]).size())) {
+        if (bin < step.size) ++at(op.result())[bin];
+      }
+      break;
     case Opcode::Barrier: break;
     case Opcode::Assert: {
       const uint64_t* first = at(op.operands[0]);

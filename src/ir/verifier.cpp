@@ -46,6 +46,7 @@ class OpRules {
       case Opcode::Join: return require(in(0) == in(1) && out() == stacked(in(0)), "join adds a last axis of 2");
       case Opcode::Split: return split();
       case Opcode::Gather: return gather();
+      case Opcode::Tally: return tally();
       case Opcode::Reduce:
       case Opcode::Scan: return combination();
       case Opcode::Dot: return dot();
@@ -193,6 +194,12 @@ class OpRules {
     expected.shape[op_.attr(0)] = in(1).shape[op_.attr(0)];
     require(in(1) == expected.with(Scalar::I32), "positions are i32, and differ in shape only along the axis");
     results({expected});
+  }
+
+  void tally() const {
+    const auto isLine = [](const Type& type) { return type.element == Scalar::I32 && type.rank() == 1; };
+    require(isLine(in(0)) && op_.results.size() == 1 && isLine(fn_.type(op_.result())),
+            "a tally takes and gives one i32 tile of rank 1");
   }
 
   void print() const {

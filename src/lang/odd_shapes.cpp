@@ -144,6 +144,9 @@ class Padder {
       case Opcode::Gather:
         if (givesOdd) in[1] = b_.withConstant(Opcode::And, in[1], fn_.shape(in[0])[op.attr(0)] - 1);
         break;
+      case Opcode::Tally:
+        if (oddShapes_.get(in[0])) in[0] = filled(in[0], 0, UINT32_MAX);
+        break;
       case Opcode::Assembly:
         if (!givesOdd || op.attr<bool>(0)) break;
         throw Error(ErrorKind::User, "not-power-of-two",

@@ -131,6 +131,12 @@ void PtxLowering::storeShared(Transfer::Kind kind, Value address, const Values& 
   store.emit(strf("{}{} {}, {};", guard, name, target, store.operands(words, kind != Transfer::Vector)));
 }
 
+void PtxLowering::countInShared(Value address, Value predicate) {
+  MachineOp count(ptx_);
+  const std::string guard = count.guard(predicate);
+  count.emit(strf("{}red.relaxed.cta.shared.add.u32 {}, 1;", guard, count.address(address)));
+}
+
 void PtxLowering::copyToShared(Value address, const GlobalAccess& from, int bytes) {
   MachineOp copy(ptx_);
   const std::string target = copy.address(address);
@@ -144,6 +150,10 @@ void PtxLowering::copyToShared(Value address, const GlobalAccess& from, int byte
 Value PtxLowering::shuffleWord(Value word, uint32_t laneBits) {
   // All lanes reach every shuffle together, so it is a function of its operand.
   return b.compute(strf("shfl.sync.bfly.b32 $0, $1, {}, 31, -1;", laneBits), Scalar::I32, {word});
+}
+
+Value PtxLowering::wordOfLane(Value word, Value lane) {
+  return b.compute("shfl.sync.idx.b32 $0, $1, $2, 31, -1;", Scalar::I32, {word, lane});
 }
 
 void PtxLowering::syncWarp() { ptx_.machine("bar.warp.sync -1;"); }

@@ -27,8 +27,10 @@ class PtxLowering : public gpu::Lowering {
   void fence(ir::MemoryScope scope) override;
   ir::Values loadShared(gpu::Transfer::Kind kind, ir::Value address, ir::Scalar word, int count) override;
   void storeShared(gpu::Transfer::Kind kind, ir::Value address, const ir::Values& words, ir::Value predicate) override;
+  void countInShared(ir::Value address, ir::Value predicate) override;
   void copyToShared(ir::Value address, const gpu::GlobalAccess& from, int bytes) override;
   ir::Value shuffleWord(ir::Value word, uint32_t laneBits) override;
+  ir::Value wordOfLane(ir::Value word, ir::Value lane) override;
   void syncWarp() override;
   void syncRole() override;
 

@@ -61,3 +61,45 @@ def test_a_failed_assertion_is_known_not_to_return(target):
     out = np.zeros(1, np.float32)
     compiled = total[(1,)](np.ones(32, np.float32), out)
     assert out[0] == 32 and ".noreturn" in compiled.asm["ptx"] and compiled.asm["cubin"]
+
+
+def test_rows_in_one_thread_share_their_shuffles(target):
+    @tilework.jit
+    def sums(x, out):
+        rows = tl.arange(0, 8)
+        tl.store(out + rows, tl.sum(tl.load(x + rows[:, None] * 128 + tl.arange(0, 128)[None, :]), 1))
+
+    x, out = np.arange(1024, dtype=np.float32), np.zeros(8, np.float32)
+    compiled = sums[(1,)](x, out, num_warps=1)
+    np.testing.assert_array_equal(out, x.reshape(8, 128).sum(1))
+    assert compiled.asm["ptx"].count("shfl") == (4 + 2 + 1 + 1 + 1) + 8
+
+
+def test_a_scan_across_rows_stays_mostly_within_threads(target):
+    @tilework.jit
+    def running(x):
+        at = x + tl.arange(0, 256)[:, None] * 128 + tl.arange(0, 128)[None, :]
+        tl.store(at, tl.cumsum(tl.load(at), 0))
+
+    x = np.arange(256 * 128, dtype=np.int32).reshape(256, 128)
+    expected = x.cumsum(0)
+    compiled = running[(1,)](x, num_warps=8)
+    np.testing.assert_array_equal(x, expected)
+    assert compiled.asm["ptx"].count("st.shared") == 1
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint32, np.int64])
+@pytest.mark.parametrize("count, bins, warps", [(1024, 256, 4), (16, 2048, 8), (1000, 37, 2), (64, 1, 4)])
+def test_a_histogram_counts_in_shared_memory(target, dtype, count, bins, warps):
+    @tilework.jit
+    def histogram(x, out, COUNT: tl.constexpr, BINS: tl.constexpr):
+        counts = tl.zeros([BINS], tl.int32)
+        for first in range(0, 3 * COUNT, COUNT):
+            counts += tl.histogram(tl.load(x + first + tl.arange(0, COUNT)), BINS)
+        tl.store(out + tl.arange(0, BINS), counts)
+
+    random = np.random.default_rng(0)
+    x = (random.integers(-3, bins + 3, 3 * count) + (random.integers(0, 2, 3 * count) << 32)).astype(dtype)
+    out = np.zeros(bins, np.int32)
+    assert "red.relaxed.cta.shared" in histogram[(1,)](x, out, count, bins, num_warps=warps).asm["ptx"]
+    np.testing.assert_array_equal(out, np.bincount(x[(x >= 0) & (x.astype(np.int64) < bins)], minlength=bins))
