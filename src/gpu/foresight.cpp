@@ -6,6 +6,26 @@ namespace tilework::gpu {
 
 using namespace ir;
 
+namespace {
+
+Value ascends(Builder& b, Value step) { return b.compare(Predicate::Gt, step, b.constant(b.fn.type(step), 0)); }
+
+}  // namespace
+
+Value hasFirstTrip(Builder& b, const Values& bounds) {
+  const Value upwards = b.compare(Predicate::Lt, bounds[0], bounds[1]);
+  const Value downwards = b.compare(Predicate::Gt, bounds[0], bounds[1]);
+  return b.select(ascends(b, bounds[2]), upwards, downwards);
+}
+
+// Distances cannot wrap, as the next index might.
+Value hasTripAfter(Builder& b, const Values& bounds, Value index) {
+  const Value upwards = b.compare(Predicate::GtU, b.sub(bounds[1], index), bounds[2]);
+  const Value stride = b.sub(b.constant(b.fn.type(index), 0), bounds[2]);
+  const Value downwards = b.compare(Predicate::GtU, b.sub(index, bounds[1]), stride);
+  return b.select(ascends(b, bounds[2]), upwards, downwards);
+}
+
 bool Foresight::foresees(Value value) {
   // What was assumed of a value in a cycle holds only for one question.
   known_.clear();

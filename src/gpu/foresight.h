@@ -5,8 +5,13 @@
 #include <map>
 
 #include "analysis/nesting.h"
+#include "ir/builder.h"
 
 namespace tilework::gpu {
+
+/// Both take a `for` loop's start, stop and step first in `bounds`. The second holds only for an index that has a trip.
+ir::Value hasFirstTrip(ir::Builder& b, const ir::Values& bounds);
+ir::Value hasTripAfter(ir::Builder& b, const ir::Values& bounds, ir::Value index);
 
 class Foresight {
  public:

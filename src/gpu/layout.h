@@ -29,6 +29,8 @@ using Bits = uint32_t;
 
 /// The widest access that a thread can make.
 inline constexpr int kVectorBytes = 16;
+/// The narrowest that it can copy to shared memory without waiting.
+inline constexpr int kLeastCopyBytes = 4;
 
 inline int log2Of(int64_t powerOfTwo) { return std::countr_zero(static_cast<uint64_t>(powerOfTwo)); }
 /// The single bits of `bits`, lowest first.

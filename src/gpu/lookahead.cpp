@@ -40,7 +40,6 @@ class Lookahead : public opt::Rewriter {
     constexpr int kMostRegisters = 32;
     const Op& loop = fn[id];
     if (loop.code != Opcode::For || loop.attr(0) == kShortLoop) return {};
-    if (fn.constantInt(loop.operands[2]).value_or(0) <= 0) return refuse(loop, "its step is no positive constant");
     std::vector<OpId> loads;
     int64_t bytes = 0;
     bool waitsAnyway = false;
@@ -101,7 +100,7 @@ class Lookahead : public opt::Rewriter {
       return known;
     };
     Values initial(operands.begin() + 3, operands.end());
-    const Value runs = b.compare(Predicate::Lt, operands[0], operands[1]);
+    const Value runs = hasFirstTrip(b, operands);
     std::ranges::copy(startLoads(id, loads, knownFrom(operands[0], initial), runs), std::back_inserter(initial));
 
     const auto trip = [&](Value index, Values carried) {
@@ -112,7 +111,7 @@ class Lookahead : public opt::Rewriter {
         if (Foresight(fn, nesting_, id).foresees(body.yields[i]))
           next[i] = recomputeInside(nesting_, id, body.yields[i], now);
       }
-      const Value continues = b.compare(Predicate::GtU, b.sub(operands[1], index), operands[2]);
+      const Value continues = hasTripAfter(b, operands, index);
       const Values started = startLoads(id, loads, knownFrom(b.add(index, operands[2]), next), continues);
       for (size_t i = 0; i < loads.size(); ++i) {
         isAdvanced_[loads[i]] = true;
@@ -137,7 +136,8 @@ class Lookahead : public opt::Rewriter {
 }  // namespace
 
 void loadAhead(Schedule& schedule) {
-  const bool hasProducer = schedule.consumerRegisters > 0 && schedule.chip.hasProducers;
+  const bool hasProducer = schedule.consumerRegisters > 0 && schedule.chip.hasProducers &&
+                           std::ranges::none_of(schedule.buffers, &Buffer::stages);
   if (hasProducer || !schedule.options.allows(Transformation::Lookahead)) return;
   Lookahead(schedule).run();
   opt::removeDeadCode(schedule.fn);

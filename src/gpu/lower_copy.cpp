@@ -127,7 +127,7 @@ bool Lowering::copyPiece(const Op& op, const Layout& layout, const SharedTile& t
   vector.erase(std::ranges::mismatch(vector, tile.layout.contiguousBits()).in1, vector.end());
   const int bytes = elementBytes << vector.size();
   const Value isOwner = b.noneOf(thread, layout.copyBits());
-  if (bytes < 4 || tiles.constantBits(op.operands[2]) != 0U) {
+  if (bytes < kLeastCopyBytes || tiles.constantBits(op.operands[2]) != 0U) {
     writeShared(tile, layout, loadTile(op, layout, isOwner), isOwner);
     return true;
   }

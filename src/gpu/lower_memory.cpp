@@ -270,10 +270,11 @@ void Lowering::lowerAtomic(OpId id, const Layout& layout) {
 
 /// Each thread reads the rows and columns of its own outputs, a few terms at a time.
 void Lowering::lowerScalarProduct(const Op& op) {
+  constexpr int kRoomySumBytes = 256;
   const Product& product = schedule.products[op.attr(0)];
   const Layout& layout = product.layout;
   const Scalar sumType = tiles.element(op.result());
-  const int step = std::min(product.k, 4);
+  const int step = std::min(product.k, layout.registerCount() * bytesOf(sumType) <= kRoomySumBytes ? 8 : 4);
   const auto inA = [&](Bits output, Bits term) { return output / product.n * product.k + term; };
   const auto inB = [&](Bits output, Bits term) { return term * product.n + output % product.n; };
 

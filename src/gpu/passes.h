@@ -20,7 +20,11 @@ bool halveProducts(ir::Function& fn);
 /// If a tile outgrows the registers, makes a loop over strips of it, or else raises the number of warps.
 void fitLargeTiles(Schedule& schedule);
 
-/// Computes a product as its transpose, if only that is tall enough for a warp group, or has the computed operand left.
+/// Loads each element of a product's operand once, where neighbours in its tile share an address.
+void compactLoads(Schedule& schedule);
+
+/// Computes a product as its transpose, if only that is tall enough for a warp group, or has on its left the operand
+/// that must pass through registers.
 void swapOperands(Schedule& schedule, const ProductChooser& choose);
 
 /// Runs the trips in which a mask is all true in a loop without that mask.
@@ -41,8 +45,11 @@ void widenUnalignedRows(Schedule& schedule);
 /// Makes a loop start the next trip's loads before it works on this trip's.
 void loadAhead(Schedule& schedule);
 
+/// Whether loads that feed products are to run ahead in a producer, rather than in stages.
+bool choosesProducer(Schedule& schedule, const ProductChooser& choose);
+
 /// Makes the warps of a loop with products copy later trips' tiles into shared memory themselves.
-void stageLoads(Schedule& schedule, int mostStages);
+void stageLoads(Schedule& schedule, const ProductChooser& choose, int mostStages);
 
 /// Wraps the body in a loop over program ids, if one program's loads can then overlap the end of the one before.
 void makePersistent(Schedule& schedule);

@@ -75,6 +75,8 @@ void adoptPins(Schedule& schedule) {
   if (pins.cluster == 1) options.overrides.disabled |= Overrides::bitOf(Transformation::Multicast);
   if (pins.cluster == 2) options.overrides.forced |= Overrides::bitOf(Transformation::Multicast);
   if (pins.producerWarps == 0) options.overrides.disabled |= Overrides::bitOf(Transformation::Pipeline);
+  if (pins.producerWarps > 0 || pins.producerRegisters > 0 || pins.cluster == 2)
+    options.overrides.forced |= Overrides::bitOf(Transformation::Producer);
 }
 
 int sharedBytesLimit(const Schedule& schedule) {

@@ -4,7 +4,9 @@
 
 #include "analysis/effects.h"
 #include "analysis/nesting.h"
+#include "gpu/fragments.h"
 #include "gpu/multicast.h"
+#include "gpu/run_ahead.h"
 #include "gpu/tensor_boxes.h"
 
 namespace tilework::gpu {
@@ -34,6 +36,7 @@ class Planner {
         fn_(schedule.fn),
         nesting_(fn_),
         aliases_(fn_),
+        runAhead_(fn_, nesting_, aliases_),
         alignments_(fn_),
         accesses_(fn_, nesting_, alignments_) {
     for (const OpId id : nesting_.ops()) {
@@ -88,59 +91,15 @@ class Planner {
     return true;
   }
 
-  /// The user's innermost loop around an op.
-  OpId loopAround(OpId id) const {
-    for (id = nesting_.parentOf(id); id; id = nesting_.parentOf(id)) {
-      if (analysis::isLoop(fn_[id]) && (fn_[id].code != Opcode::For || fn_[id].attr(0) != kProgramLoop)) return id;
-    }
-    return {};
-  }
-
   bool isInProductLoop(OpId id) const {
-    const OpId loop = loopAround(id);
+    const OpId loop = runAhead_.loopAround(id);
     return loop && std::any_of(sources_.begin(), sources_.end(),
-                               [&](const Source& source) { return loopAround(source.dot) == loop; });
+                               [&](const Source& source) { return runAhead_.loopAround(source.dot) == loop; });
   }
 
   bool feedsProduct(OpId load) const {
     return std::any_of(sources_.begin(), sources_.end(),
                        [&](const Source& source) { return source.root == fn_[load].result(); });
-  }
-
-  /// Whether a load may run early: nothing that it must follow comes before it, or in a loop with it.
-  bool mayRunAhead(OpId load) const {
-    int horizon = nesting_.position(load);
-    for (OpId loop = loopAround(load); loop; loop = loopAround(loop)) horizon = nesting_.end(loop);
-    return std::none_of(nesting_.ops().begin(), nesting_.ops().begin() + horizon + 1, [&](OpId id) {
-      const Op& op = fn_[id];
-      return analysis::synchronises(op) ||
-             (has(op.code, kWrites) && aliases_.mayOverlap(op.operands[0], fn_[load].operands[0]));
-    });
-  }
-
-  Values controlsAround(OpId load) const {
-    Values controls;
-    for (OpId outer = nesting_.parentOf(load); outer; outer = nesting_.parentOf(outer)) {
-      for (const Value control : nesting_.controlsOf(outer)) controls.push_back(control);
-    }
-    return controls;
-  }
-
-  /// All that the producer must compute to make a load.
-  Values inputsOf(OpId load) const {
-    Values inputs = fn_[load].operands;
-    std::ranges::copy(controlsAround(load), std::back_inserter(inputs));
-    return inputs;
-  }
-
-  bool producerCanCompute(const Values& values) const {
-    return !nesting_.dependsOn(values, [&](OpId input) { return !producerCanRepeat(input); });
-  }
-
-  bool producerCanRepeat(OpId id) const {
-    const Op& op = fn_[id];
-    if (op.code == Opcode::Load) return mayRunAhead(id) && !aliases_.mayBeWritten(op.operands[0]);
-    return has(op.code, kControl) || (has(op.code, kPure) && op.regions.empty() && op.code != Opcode::Dot);
   }
 
   int contiguousAxis(const Op& access) const {
@@ -161,9 +120,21 @@ class Planner {
     return best;
   }
 
-  bool isVectorised(const Op& load) const {
+  int bytesPerAccess(const Op& load) const {
     const int bytes = bytesOf(fn_.element(load.result()));
-    return alignments_.vectorWidth(load.operands[0], load.operands[1], contiguousAxis(load), bytes) * bytes == 16;
+    return alignments_.vectorWidth(load.operands[0], load.operands[1], contiguousAxis(load), bytes) * bytes;
+  }
+
+  bool isVectorised(const Op& load) const { return bytesPerAccess(load) == kVectorBytes; }
+
+  /// For a tile in a loop of products that is no operand itself. Narrow copies pay only if a product waits for them.
+  bool isWorthStreaming(OpId load) const {
+    const Op& op = fn_[load];
+    if (isVectorised(op)) return true;
+    Values operands;
+    for (const Source& source : sources_) operands.push_back(source.root);
+    return bytesPerAccess(op) >= kLeastCopyBytes && fn_.constantBits(op.operands[2]) == 0U &&
+           nesting_.dependsOn(operands, [&](OpId input) { return input == load; });
   }
 
   /// An epilogue's inputs can arrive during the last products, if the loops before can spare the memory.
@@ -189,13 +160,9 @@ class Planner {
     for (const OpId id : nesting_.ops()) {
       const Op& op = fn_[id];
       if (op.code != Opcode::Load || !fn_.type(op.result()).isTile()) continue;
-      if (!feedsProduct(id) && !(isInProductLoop(id) ? isVectorised(op) : isWorthPrefetching(id, loads))) continue;
-      if (!mayRunAhead(id)) {
-        schedule_.remark(op.location, "load not pipelined: it must follow a store or an atomic");
-      } else if (!producerCanCompute(controlsAround(id))) {
-        schedule_.remark(op.location, "load not pipelined: a `break` or a test on computed values decides if it runs");
-      } else if (!producerCanCompute(op.operands)) {
-        schedule_.remark(op.location, "load not pipelined: it depends on a product, a reduction or written memory");
+      if (!feedsProduct(id) && !(isInProductLoop(id) ? isWorthStreaming(id) : isWorthPrefetching(id, loads))) continue;
+      if (const char* obstacle = runAhead_.obstacleTo(id)) {
+        schedule_.remark(op.location, strf("load not pipelined: {}", obstacle));
       } else {
         loads.push_back(id);
         if (!feedsProduct(id) && !isInProductLoop(id))
@@ -204,7 +171,7 @@ class Planner {
     }
     // Indices that the producer loads for its own use stay ordinary loads.
     Values inputs;
-    for (const OpId load : loads) std::ranges::copy(inputsOf(load), std::back_inserter(inputs));
+    for (const OpId load : loads) std::ranges::copy(runAhead_.inputsOf(load), std::back_inserter(inputs));
     std::erase_if(loads,
                   [&](OpId load) { return nesting_.dependsOn(inputs, [&](OpId input) { return input == load; }); });
     return loads;
@@ -252,19 +219,15 @@ class Planner {
   void addStream(OpId load) {
     const Op& op = fn_[load];
     Stream stream{load, contiguousAxis(op)};
-    // Only the left operand can go through registers instead.
-    for (const Source& source : sources_) {
-      if (source.root == op.result() && source.side == 1)
-        stream.innerAxis = requiredAxis(source).value_or(stream.innerAxis);
-    }
     std::string whyNot = "it is switched off";
     if (schedule_.options.allows(Transformation::Tma)) stream.access = accesses_.raise(load, stream.innerAxis, whyNot);
     // Such products wait for memory, and a producer's idle threads start sooner than the copy engine.
-    const auto isNarrow = [](const Product& product) {
-      return product.unit == Product::WarpGroup && !product.isLarge();
+    const auto isNarrow = [&](const Product& product) {
+      return product.unit == Product::WarpGroup && !product.isLarge() &&
+             product.m <= kWarpRows * schedule_.chip.warpsPerGroup;
     };
-    if (stream.access && isVectorised(op) && stream.innerAxis == contiguousAxis(op) &&
-        std::ranges::all_of(schedule_.products, isNarrow) && !schedule_.chooses(Transformation::Tma, false)) {
+    if (stream.access && isVectorised(op) && std::ranges::all_of(schedule_.products, isNarrow) &&
+        !schedule_.chooses(Transformation::Tma, false)) {
       stream.access.reset();
       whyNot = "the product is too narrow to gain from it";
     }
@@ -318,7 +281,8 @@ class Planner {
   /// The positions between which a batch occupies its ring.
   std::pair<int, int> lifeOf(const Batch& batch) const {
     const OpId load = batch.streams[0].load;
-    if (isInProductLoop(load)) return {nesting_.position(loopAround(load)), nesting_.end(loopAround(load))};
+    if (isInProductLoop(load))
+      return {nesting_.position(runAhead_.loopAround(load)), nesting_.end(runAhead_.loopAround(load))};
     return {nesting_.position(load), nesting_.end(batch.lastUse)};
   }
 
@@ -377,6 +341,15 @@ class Planner {
     return same == schedule_.tensorMaps.end() ? addMap(map) : static_cast<int>(same - schedule_.tensorMaps.begin());
   }
 
+  /// The read of a staged loop's buffer that gives the operand, if the product can read that buffer itself.
+  const Op* readableStage(const Source& source) {
+    const Op* read = fn_.definer(source.root, Opcode::SharedLoad);
+    if (read == nullptr || productOf(source).unit == Product::Warp) return nullptr;
+    const Buffer& buffer = schedule_.buffers[read->attr(0)];
+    const bool suits = requiredAxis(source).value_or(buffer.panels.innerAxis) == buffer.panels.innerAxis;
+    return buffer.stages > 0 && suits ? read : nullptr;
+  }
+
   void placeOperand(const Source& source) {
     Product& product = productOf(source);
     Product::Operand& operand = source.side == 0 ? product.a : product.b;
@@ -390,6 +363,9 @@ class Planner {
           (product.unit == Product::WarpGroup ? ring.tensorCoresRead : ring.threadsRead) = true;
         }
       }
+    } else if (const Op* stage = readableStage(source)) {
+      operand.buffer = stage->attr(0);
+      plan_.products[source.dot].slots[source.side] = stage->operands[0];
     } else {
       const OpId before = nesting_.ancestorIn(nesting_.regionOf(source.root), source.dot);
       // A left operand that changes with each product goes straight from registers; one that stays would hog them.
@@ -438,6 +414,7 @@ class Planner {
   const Function& fn_;
   analysis::Nesting nesting_;
   analysis::Aliases aliases_;
+  RunAhead runAhead_;
   analysis::Alignments alignments_;
   TensorAccesses accesses_;
   std::vector<Source> sources_;

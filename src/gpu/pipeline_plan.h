@@ -41,6 +41,7 @@ struct PipelinePlan {
   struct PlannedProduct {
     int product = -1;
     std::array<int, 2> batches{-1, -1};  ///< That hold a and b, if any do.
+    std::array<ir::Value, 2> slots;      ///< The same, of a staged loop's buffers.
   };
   struct PlannedStore {
     TensorAccess access;

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "analysis/nesting.h"
+#include "gpu/access_layout.h"
 #include "gpu/passes.h"
 #include "opt/optimize.h"
 #include "opt/rewriter.h"
@@ -102,6 +103,15 @@ bool isComputed(const Function& fn, Value operand) {
   return op != nullptr && has(op->code, kElementwise);
 }
 
+/// Whether an f32 operand is loaded along the axis that is not its depth. A warp group transposes 16-bit elements
+/// itself, and bytes are too slow to read one by one.
+bool needsTransposing(const Function& fn, const analysis::Alignments& alignments, Value operand, int depthAxis) {
+  const Op* op = fn.definer(operand);
+  if (op == nullptr || fn.element(operand) != Scalar::F32) return false;
+  if (op->code == Opcode::Transpose) return needsTransposing(fn, alignments, op->operands[0], op->attr(depthAxis));
+  return op->code == Opcode::Load && AccessPattern(fn, alignments, *op).axis() != depthAxis;
+}
+
 /// The 32-bit words of accumulators and computed left operands that one region's products hold at once, at most.
 int64_t productWords(const Function& fn, const analysis::Nesting& nesting, bool countsOperands) {
   std::map<RegionId, int64_t> words;
@@ -137,13 +147,18 @@ void swapOperands(Schedule& schedule, const ProductChooser& choose) {
   const bool isChained = std::ranges::any_of(nesting.ops(), [&](OpId id) {
     return isDot(id) && nesting.dependsOn({fn[id].operands[0], fn[id].operands[1]}, isDot);
   });
+  if (std::ranges::none_of(nesting.ops(), isDot)) return;
+  const analysis::Alignments alignments(fn);
   Builder trial(fn, fn.addRegion());
   std::vector<OpId> dots = nesting.ops();
   std::erase_if(dots, [&](OpId id) {
     if (!isDot(id)) return true;
     const bool isSkinny = choose(fn, fn[id], team).unit != Product::WarpGroup;
-    // Only a left operand can go to the tensor cores straight from the registers that computed it.
-    if (!isSkinny && (isComputed(fn, fn[id].operands[0]) || !isComputed(fn, fn[id].operands[1]))) return true;
+    // Only a left operand can go to the tensor cores straight from registers.
+    const auto needsRegisters = [&](int side) {
+      return isComputed(fn, fn[id].operands[side]) || needsTransposing(fn, alignments, fn[id].operands[side], 1 - side);
+    };
+    if (!isSkinny && (needsRegisters(0) || !needsRegisters(1))) return true;
     const Values operands = SwappedProducts::swappedOperands(trial, fn[id].operands);
     const Op& swapped = *fn.definer(trial.emit(Opcode::Dot, fn.type(operands[2]), operands, fn[id].attrs));
     return choose(fn, swapped, team).unit != Product::WarpGroup || !schedule.chooses(Transformation::Swap, !isChained);

@@ -145,7 +145,8 @@ class Allocator {
     for (const int index : buffers) {
       Buffer& buffer = schedule_.buffers[index];
       if (buffer.stages == 0 || std::ranges::count(leases_, &buffer.offset, &Lease::offset) > 0) continue;
-      leases_.push_back({&buffer.offset, buffer.stages * buffer.slotBytes(), kLineBytes, nesting_.position(wait),
+      const int alignment = schedule_.isReadInFlight(index) ? kSwizzlePeriod : kLineBytes;
+      leases_.push_back({&buffer.offset, buffer.stages * buffer.slotBytes(), alignment, nesting_.position(wait),
                          nesting_.position(*next), Lease::Stages});
     }
   }

@@ -184,7 +184,8 @@ class Roles : public opt::Rewriter {
     Values operands = current(dot.operands);
     for (const int side : {0, 1}) {
       if ((side == 0 ? product.a : product.b).buffer < 0) continue;
-      operands[side] = planned.batches[side] >= 0 ? batchUses_[planned.batches[side]] : b.i32(0);
+      const Value slot = planned.slots[side] ? current(planned.slots[side]) : b.i32(0);
+      operands[side] = planned.batches[side] >= 0 ? batchUses_[planned.batches[side]] : slot;
     }
     bind(dot.result(), b.emit(Opcode::Mma, fn.type(dot.result()), operands, {planned.product}));
   }

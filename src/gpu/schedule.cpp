@@ -21,6 +21,12 @@ int Schedule::threads() const {
 
 bool Schedule::isPaired() const { return std::ranges::any_of(rings, &Ring::isPaired); }
 
+bool Schedule::isReadInFlight(int buffer) const {
+  return std::ranges::any_of(products, [&](const Product& product) {
+    return product.unit == Product::WarpGroup && (product.a.buffer == buffer || product.b.buffer == buffer);
+  });
+}
+
 ir::RegionId Schedule::regionOf(size_t role) const {
   return roles.size() == 1 ? ir::Function::bodyId() : fn[fn.body().ops.back()].regions[role];
 }

@@ -41,6 +41,8 @@ struct Buffer {
   int ring = -1;      ///< Or -1 for one that the consumer fills itself.
   int keptTiles = 0;  ///< Its slots, if it holds a row that is read twice.
   int stages = 0;     ///< Its slots, if the consumer fills it ahead of its own loop.
+  /// Whether a stage is refilled only two trips after its use, so that a product can read it during the next.
+  bool hasSpareStage = false;
   int offset = 0;
   /// Replaces the panels' arrangement, where only threads write and read the buffer.
   std::optional<SharedLayout> arrangement;
@@ -199,6 +201,8 @@ struct Schedule {
   int threads() const;
   /// Whether blocks run in clusters of two, on neighbouring programs.
   bool isPaired() const;
+  /// Whether an asynchronous product reads the buffer.
+  bool isReadInFlight(int buffer) const;
   /// The code of a role.
   ir::RegionId regionOf(size_t role) const;
   void remark(ir::Location location, const std::string& text);

@@ -1,11 +1,12 @@
-// Pipelines a loop of products in the warps that compute them, for chips on which a producer would waste its registers.
-// With n stages:
+// Pipelines a loop of products in the warps that compute them: on chips where a producer would waste its registers, and
+// for loads that may run ahead only within their own loop. With n stages:
 //
 //   for s < n - 1: copy(trip s, slot s); commit
 //   for i:         await(n - 2); copy(trip i + n - 1, the slot that trip i - 1 read); commit; use(slot i % n)
 //
 // The copies follow a second set of the loop's carried values, which runs n - 1 trips ahead. Where registers are short,
-// the operands that all trips share are *resident*: copied once, and read again in each trip.
+// the operands that all trips share are *resident*: copied once, and read again in each trip. Asynchronous products get
+// a spare stage, so that the copies go to the slot of trip i - 2 while trip i - 1 is still in flight.
 #include <algorithm>
 #include <map>
 #include <span>
@@ -14,6 +15,7 @@
 #include "gpu/access_layout.h"
 #include "gpu/foresight.h"
 #include "gpu/passes.h"
+#include "gpu/run_ahead.h"
 #include "opt/optimize.h"
 #include "opt/rewriter.h"
 
@@ -23,19 +25,49 @@ using namespace ir;
 
 namespace {
 
-constexpr int kLeastCopyBytes = 4;
 constexpr int kLeastTileBytes = 256;
 constexpr int kRegistersForFragments = 32;
 
 class StagedLoads : public opt::Rewriter {
  public:
-  StagedLoads(Schedule& schedule, int mostStages)
+  StagedLoads(Schedule& schedule, const ProductChooser& choose, int mostStages)
       : Rewriter(schedule.fn),
         schedule_(schedule),
+        choose_(choose),
         mostStages_(mostStages),
         nesting_(fn),
         aliases_(fn),
         alignments_(fn) {}
+
+  /// Whether all that a producer would load for the loops with products can be staged, by asynchronous copies.
+  bool matchesProducer() const {
+    const RunAhead producer(fn, nesting_, aliases_);
+    return std::ranges::all_of(nesting_.ops(), [&](OpId id) {
+      const OpId loop = producer.loopAround(id);
+      if (!loop) return true;
+      if (fn[id].code == Opcode::Dot) return fn[loop].code == Opcode::For && isInnermostProductLoop(loop);
+      if (!isWorthStaging(id) || !isInnermostProductLoop(loop)) return true;
+      const AccessPattern pattern(fn, alignments_, fn[id]);
+      return nesting_.parentOf(id) == loop && pattern.width() * pattern.elementBytes() >= kLeastCopyBytes;
+    });
+  }
+
+  /// Whether a product's operand can be staged, and a producer could not load it.
+  bool reachesBeyondProducer() const {
+    const RunAhead producer(fn, nesting_, aliases_);
+    return std::ranges::any_of(nesting_.ops(), [&](OpId load) {
+      const OpId loop = nesting_.parentOf(load);
+      if (!isWorthStaging(load) || !loop || fn[loop].code != Opcode::For || !isInnermostProductLoop(loop) ||
+          producer.obstacleTo(load) == nullptr)
+        return false;
+      const auto feeds = [&](OpId id) {
+        return fn[id].code == Opcode::Dot &&
+               nesting_.dependsOn({fn[id].operands[0], fn[id].operands[1]}, [&](OpId input) { return input == load; });
+      };
+      Foresight foresight(fn, nesting_, loop, [&](OpId index) { return mayRunAhead(loop, index); });
+      return obstacleTo(loop, load, foresight) == nullptr && std::ranges::any_of(opsIn(loop), feeds);
+    });
+  }
 
  private:
   struct Plan {
@@ -45,6 +77,7 @@ class StagedLoads : public opt::Rewriter {
     std::vector<size_t> carried;  ///< Those of the loop's carried values that can run ahead.
     bool readsIndices = false;
     int stages = 0;
+    int tripsAhead = 0;
     int firstBuffer = 0;
   };
 
@@ -64,6 +97,18 @@ class StagedLoads : public opt::Rewriter {
     return {fn.shape(fn[load].result()), pattern.axis(), pattern.elementBytes()};
   }
 
+  bool isWorthStaging(OpId id) const {
+    return fn[id].code == Opcode::Load && fn.type(fn[id].result()).isTile() && panelsOf(id).bytes() >= kLeastTileBytes;
+  }
+
+  bool isInnermostProductLoop(OpId id) const {
+    const auto holds = [&](auto test) {
+      return std::ranges::any_of(opsIn(id), [&](OpId inner) { return test(fn[inner]); });
+    };
+    return analysis::isLoop(fn[id]) && !holds(analysis::isLoop) &&
+           holds([](const Op& op) { return op.code == Opcode::Dot; });
+  }
+
   const char* obstacleTo(OpId loop, OpId load, Foresight& foresight) const {
     const Op& op = fn[load];
     if (!mayRunAhead(loop, load)) return "it must follow a store or an atomic";
@@ -81,26 +126,20 @@ class StagedLoads : public opt::Rewriter {
 
   Plan planFor(OpId id) {
     const Op& loop = fn[id];
-    const auto holds = [&](auto test) {
-      return std::ranges::any_of(opsIn(id), [&](OpId inner) { return test(fn[inner]); });
-    };
-    if (!analysis::isLoop(loop) || holds(analysis::isLoop) ||
-        !holds([](const Op& op) { return op.code == Opcode::Dot; }))
-      return {};
+    if (!isInnermostProductLoop(id)) return {};
     if (loop.code == Opcode::While) {
       for (const OpId inner : opsIn(id)) {
         if (fn[inner].code == Opcode::Load && fn.type(fn[inner].result()).isTile())
           schedule_.remark(fn[inner].location, "load not pipelined: its loop has a `break`, or is a `while`");
       }
+      return {};
     }
-    if (loop.code != Opcode::For || fn.constantInt(loop.operands[2]).value_or(0) <= 0) return {};
     Plan plan{id};
     Foresight foresight(fn, nesting_, id, [&](OpId load) { return mayRunAhead(id, load); });
     Values inputs;
     for (const OpId inner : fn[loop.regions[0]].ops) {
       const Op& op = fn[inner];
-      if (op.code != Opcode::Load || !fn.type(op.result()).isTile() || panelsOf(inner).bytes() < kLeastTileBytes)
-        continue;
+      if (!isWorthStaging(inner)) continue;
       if (const char* obstacle = obstacleTo(id, inner, foresight)) {
         schedule_.remark(op.location, strf("load not pipelined: {}", obstacle));
         continue;
@@ -154,16 +193,22 @@ class StagedLoads : public opt::Rewriter {
     int bytes = 0;
     for (const OpId load : plan.loads) bytes += Buffer{panelsOf(load)}.slotBytes();
     const int wanted = fn[plan.loop].attr(0) > 0 ? fn[plan.loop].attr(0) : schedule_.options.numStages;
-    if (bytes == 0 || wanted < 2) return;
+    if (bytes == 0 || (wanted < 2 && !schedule_.chip.hasProducers)) return;
     // Residents take the place of a stage, so that as many blocks fit as the config was meant for.
     const int residentBytes = chooseResidents(plan, bytes);
-    plan.stages = std::min({residentBytes > 0 ? std::max(wanted - 1, 2) : wanted, mostStages_,
+    const bool wantsSpare = std::ranges::any_of(opsIn(plan.loop), [&](OpId id) {
+      return fn[id].code == Opcode::Dot && choose_(fn, fn[id], schedule_.roles[0].team).isLarge() &&
+             nesting_.isYielded(fn[id].result());
+    });
+    plan.stages = std::min({std::max(residentBytes > 0 ? wanted - 1 : wanted, 2) + (wantsSpare ? 1 : 0), mostStages_,
                             (schedule_.chip.sharedBytesPerBlock - residentBytes) / bytes});
+    const bool hasSpare = wantsSpare && plan.stages > 2;
+    plan.tripsAhead = plan.stages - (hasSpare ? 2 : 1);
     if (plan.stages < 2) return schedule_.remark({}, "not pipelined: two stages do not fit in shared memory");
     if (plan.stages != wanted) schedule_.remark({}, strf("uses {} stages instead of {}", plan.stages, wanted));
     plan.firstBuffer = static_cast<int>(schedule_.buffers.size());
     for (const OpId load : plan.loads) {
-      schedule_.buffers.push_back({.panels = panelsOf(load), .stages = plan.stages});
+      schedule_.buffers.push_back({.panels = panelsOf(load), .stages = plan.stages, .hasSpareStage = hasSpare});
       schedule_.remark(fn[load].location, strf("load pipelined {}", howCopied(fn[load])));
     }
     for (const OpId load : plan.residents) {
@@ -204,7 +249,7 @@ class StagedLoads : public opt::Rewriter {
     Values next = plan.readsIndices ? b.ifElse(exists, copyAll, [&] { return Values(carried); }) : copyAll();
     b.create(Opcode::CommitCopies, {});
     const Value step = current(loop.operands[2]);
-    const Value continues = b.compare(Predicate::GtU, b.sub(current(loop.operands[1]), ahead[1]), step);
+    const Value continues = hasTripAfter(b, current(loop.operands), ahead[1]);
     next.insert(next.begin(), {b.apply(Opcode::And, {exists, continues}), b.add(ahead[1], step)});
     return next;
   }
@@ -233,10 +278,13 @@ class StagedLoads : public opt::Rewriter {
     if (plan.stages < 2) return copy(id);
     const Op& loop = fn[id];
     const Values operands = current(loop.operands);
-    Values ahead{b.compare(Predicate::Lt, operands[0], operands[1]), operands[0]};
+    Values ahead{hasFirstTrip(b, operands), operands[0]};
     for (const size_t index : plan.carried) ahead.push_back(operands[3 + index]);
-    const Values slots{b.i32(0), b.i32(plan.stages - 1)};
+    const Values slots{b.i32(0), b.i32(plan.tripsAhead)};
     const Value one = b.i32(1);
+    const auto after = [&](Value slot) {
+      return b.select(b.compare(Predicate::Eq, slot, b.i32(plan.stages - 1)), b.i32(0), b.add(slot, one));
+    };
     // Others may still be reading what shares the buffers' memory, or writing what is to be copied.
     b.create(Opcode::AwaitCopies, {}, {}, {0});
     for (const OpId load : plan.residents) {
@@ -256,14 +304,14 @@ class StagedLoads : public opt::Rewriter {
       b.ranges.declareIndex(index, operands[0], operands[1], operands[2]);
       const auto added = carried.begin() + std::ssize(loop.results);
       const Value read = added[0];
-      b.create(Opcode::AwaitCopies, {}, {}, {plan.stages - 2});
-      const Values later = copyAhead(plan, {added + 2, carried.end()}, added[1]);
+      const Value filled = added[1];
+      b.create(Opcode::AwaitCopies, {}, {}, {plan.tripsAhead - 1});
+      const Values later = copyAhead(plan, {added + 2, carried.end()}, filled);
       for (size_t i = 0; i < plan.loads.size(); ++i)
         staged_[plan.loads[i]] = {plan.firstBuffer + static_cast<int>(i), read};
       carried.insert(carried.begin(), index);
       Values next = rewriteRegion(loop.regions[0], carried);
-      const Value wraps = b.compare(Predicate::Eq, read, slots[1]);
-      next.insert(next.end(), {b.select(wraps, slots[0], b.add(read, one)), read});
+      next.insert(next.end(), {after(read), plan.tripsAhead == plan.stages - 1 ? read : after(filled)});
       next.insert(next.end(), later.begin(), later.end());
       return next;
     };
@@ -274,6 +322,7 @@ class StagedLoads : public opt::Rewriter {
   }
 
   Schedule& schedule_;
+  const ProductChooser& choose_;
   int mostStages_;
   analysis::Nesting nesting_;
   analysis::Aliases aliases_;
@@ -285,9 +334,23 @@ class StagedLoads : public opt::Rewriter {
 
 }  // namespace
 
-void stageLoads(Schedule& schedule, int mostStages) {
+bool choosesProducer(Schedule& schedule, const ProductChooser& choose) {
+  if (!schedule.chip.hasProducers || schedule.consumerRegisters == 0) return false;
+  if (!schedule.options.allows(Transformation::Producer)) return false;
+  const StagedLoads stages(schedule, choose, 0);
+  // A producer serves asynchronous products. A warp that multiplies for itself needs the registers more.
+  bool isForWarps = true;
+  walk(schedule.fn, Function::bodyId(), [&](OpId id) {
+    const Op& op = schedule.fn[id];
+    isForWarps &= op.code != Opcode::Dot || choose(schedule.fn, op, schedule.roles[0].team).unit == Product::Warp;
+  });
+  const bool prefersStages = stages.reachesBeyondProducer() || (isForWarps && stages.matchesProducer());
+  return !prefersStages || schedule.chooses(Transformation::Producer, false);
+}
+
+void stageLoads(Schedule& schedule, const ProductChooser& choose, int mostStages) {
   if (schedule.consumerRegisters == 0 || !schedule.chip.hasAsynchronousCopies) return;
-  StagedLoads(schedule, mostStages).run();
+  StagedLoads(schedule, choose, mostStages).run();
   opt::removeDeadCode(schedule.fn);
 }
 

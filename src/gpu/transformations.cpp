@@ -10,10 +10,11 @@ namespace tilework::gpu {
 namespace {
 
 constexpr auto kNames = std::to_array<std::string_view>(
-    {"pipeline", "tma",     "tma-store", "prefetch",   "persistence", "multicast", "deepen",      "wgmma",
-     "swap",     "split",   "overlap",   "front-load", "stagger",     "turns",     "shortcuts",   "defer-sums",
-     "realign",  "rereads", "keep",      "lookahead",  "crowd",       "fit",       "reciprocals", "early-start"});
-static_assert(kNames.size() == static_cast<size_t>(Transformation::EarlyStart) + 1);
+    {"pipeline",  "tma",         "tma-store",   "prefetch", "persistence", "multicast", "deepen",
+     "wgmma",     "swap",        "split",       "overlap",  "front-load",  "stagger",   "turns",
+     "shortcuts", "defer-sums",  "realign",     "rereads",  "keep",        "lookahead", "crowd",
+     "fit",       "reciprocals", "early-start", "producer", "compact"});
+static_assert(kNames.size() == static_cast<size_t>(Transformation::Compact) + 1);
 
 }  // namespace
 

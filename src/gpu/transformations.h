@@ -33,6 +33,8 @@ enum class Transformation : uint8_t {
   Fit,
   Reciprocals,
   EarlyStart,
+  Producer,
+  Compact,
 };
 
 std::string_view nameOf(Transformation transformation);

@@ -1,6 +1,7 @@
 // Asynchronous products finish in order, so what is in flight is a queue, and a wait names how many may remain.
 // The products that end a loop's body stay in flight into the next trip, with the releases of their slots.
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <utility>
 
@@ -45,6 +46,13 @@ class Waits : public opt::Rewriter {
     return std::ranges::any_of(nesting_.ops(), [&](OpId id) {
       if (fn[id].code != Opcode::SharedStore || nesting_.regionOf(id) != nesting_.regionOf(mma)) return false;
       return fn[id].attr(0) == productOf(mma).a.buffer || fn[id].attr(0) == productOf(mma).b.buffer;
+    });
+  }
+
+  /// Whether the next trip's copies overwrite a stage that the product reads.
+  bool readsNextStage(OpId mma) const {
+    return std::ranges::any_of(std::array{productOf(mma).a.buffer, productOf(mma).b.buffer}, [&](int buffer) {
+      return buffer >= 0 && schedule_.buffers[buffer].stages > 1 && !schedule_.buffers[buffer].hasSpareStage;
     });
   }
 
@@ -154,7 +162,9 @@ class Waits : public opt::Rewriter {
       // The assembler serialises a loop that computes left operands but never has all of its products finished.
       const bool isSecondFromRegisters = !trailing.empty() && productOf(*id).a.buffer < 0;
       if (isSecondFromRegisters) return {};
-      if (!isOnlyCarried || !continuesOwnSum(body, *id) || isLeftCarried || readsLocalBuffer(*id)) break;
+      if (!isOnlyCarried || !continuesOwnSum(body, *id) || isLeftCarried || readsLocalBuffer(*id) ||
+          readsNextStage(*id))
+        break;
       trailing.insert(trailing.begin(), *id);
     }
     // A carried value that is passed on untouched would be copied while in flight.
@@ -170,9 +180,10 @@ class Waits : public opt::Rewriter {
       return !isAsync(id) &&
              std::ranges::any_of(fn[id].results, [&](Value result) { return fn.type(result).isTile(); });
     };
+    // Without rings, a barrier in each trip keeps the groups in step.
     const bool hasCompany =
-        schedule_.roles[0].team.warps > schedule_.chip.warpsPerGroup ||
-        (!schedule_.rings.empty() && Occupancy(schedule_).expectedBlocks(schedule_.consumerRegisters) > 1);
+        !schedule_.rings.empty() && (schedule_.roles[0].team.warps > schedule_.chip.warpsPerGroup ||
+                                     Occupancy(schedule_).expectedBlocks(schedule_.consumerRegisters) > 1);
     return !hasCompany || std::ranges::any_of(fn[nesting_.regionOf(trailing[0])].ops, computesTile);
   }
 

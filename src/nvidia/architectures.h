@@ -20,6 +20,7 @@ struct Architecture {
   bool isAmpereOrLater() const { return capability >= 80; }
   bool hasFloat8() const { return capability >= 89; }
   bool hasBFloat16Arithmetic() const { return capability >= 90; }
+  bool hasTallDoubleProducts() const { return capability >= 90; }
   bool hasMatrixStores() const { return capability >= 90; }
   bool hasCopyEngine() const { return capability >= 90; }
   /// wgmma, with TMA and the trading of registers that make it worth a producer.

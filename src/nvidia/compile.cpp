@@ -106,8 +106,8 @@ bool tryToSchedule(gpu::Schedule& schedule, const Architecture& architecture, in
   remarkOnEmulation(schedule, architecture);
   pinIfNeeded(schedule);
   const bool pipeline = stages >= 2 && !schedule.isPinned;
-  const bool hasProducer = pipeline && schedule.chip.hasProducers;
   gpu::fitLargeTiles(schedule);
+  gpu::compactLoads(schedule);
   gpu::swapOperands(schedule, choose);
   remarkOnScalarProducts(schedule, architecture);
   gpu::chooseWarps(schedule);
@@ -115,7 +115,8 @@ bool tryToSchedule(gpu::Schedule& schedule, const Architecture& architecture, in
   gpu::deferRowSums(schedule);
   gpu::keepRereadRows(schedule);
   gpu::widenUnalignedRows(schedule);
-  if (pipeline && !hasProducer) gpu::stageLoads(schedule, stages);
+  const bool hasProducer = pipeline && gpu::choosesProducer(schedule, choose);
+  if (pipeline && !hasProducer) gpu::stageLoads(schedule, choose, stages);
   gpu::loadAhead(schedule);
   if (hasProducer) gpu::makePersistent(schedule);
 

@@ -25,10 +25,11 @@ void setInstructionColumns(Product& product, int columns) {
 Product::Unit unitFor(const Product& product, DotPrecision precision, Team team, const Options& options,
                       const Architecture& architecture) {
   const Scalar element = product.a.element;
-  const bool isSupported = element == Scalar::F32 ? precision == DotPrecision::Tf32 : element != Scalar::F64;
+  const bool isSupported = element != Scalar::F32 || precision == DotPrecision::Tf32;
   if (!isSupported || !hasTensorCoresFor(architecture, element) || product.m < kWarpRows || product.n < kWarpColumns ||
       product.k * bytesOf(element) < kDepthBytes)
     return Product::Scalar;
+  if (element == Scalar::F64) return Product::Warp;
   const bool fillsGroup = team.warps >= kWarpsPerGroup && product.m >= kGroupRows && product.n >= kFewestGroupColumns;
   const bool hasRegisters =
       options.maxRegisters == 0 || options.maxRegisters >= registersFor(std::min(product.n, kNarrowestPart));
@@ -78,7 +79,7 @@ Product chooseProduct(const Function& fn, const Op& dot, Team team, const Option
 void layOutProduct(Product& product, const std::vector<Bits>& warps) {
   const auto n = static_cast<Bits>(product.n);
   const auto k = static_cast<Bits>(product.k);
-  const Bits perWord = 4 / bytesOf(product.a.element);
+  const Bits perWord = std::max(4 / bytesOf(product.a.element), 1);
   product.layout = completed({2, 4, n, 2 * n, 4 * n}, warps, product.m * product.n);
   if (product.unit == Product::WarpGroup)
     setInstructionColumns(product, std::min(1 << std::countr_zero(unionOf(warps) | n), kMostGroupColumns));

@@ -2,7 +2,7 @@
 //
 // All instructions agree on one picture, with the lanes in 8 groups of 4. In the accumulator a group holds a row, and
 // each of its lanes two neighbours of every 8 columns. In an operand a group holds a row of a, or a column of b, and
-// each of its lanes 4 bytes of every 16 along the depth.
+// each of its lanes 4 bytes of every 16 along the depth, or one f64 of every four.
 #pragma once
 
 #include "gpu/fragments.h"

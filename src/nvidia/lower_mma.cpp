@@ -22,9 +22,17 @@ std::string operandTypes(const Product& product) {
   return strf("{}.{}", name(product.a.element), name(product.b.element));
 }
 
-const char* sumType(const Product& product) { return product.a.element == Scalar::I8 ? "s32" : "f32"; }
+const char* sumType(const Product& product) {
+  return product.a.element == Scalar::I8 ? "s32" : product.a.element == Scalar::F64 ? "f64" : "f32";
+}
 
 int depthOf(const Product& product) { return kDepthBytes / bytesOf(product.a.element); }
+
+/// The bits of the depth that one instruction holds in each thread: those within a word, and then the second word's.
+std::vector<Bits> termsOfLane(const Product& product) {
+  if (product.a.element == Scalar::F64) return {};
+  return split((depthOf(product) / 8 - 1) | depthOf(product) / 2);
+}
 
 /// The accumulator's bits that one instruction of `columns` columns holds in each thread.
 std::vector<Bits> accumulatorBits(const Product& product, int columns) {
@@ -38,8 +46,9 @@ SharedMatrix matrixOf(const Product::Operand& operand) {
 }
 
 Values leftFragment(ThreadBuilder& b, const Product& product, const Values& registers, Bits output, int term) {
-  std::vector<Bits> bits = split(depthOf(product) / 8 - 1);
-  bits.insert(bits.end(), {static_cast<Bits>(kWarpRows / 2 * product.k), static_cast<Bits>(depthOf(product) / 2)});
+  std::vector<Bits> bits = termsOfLane(product);
+  const ptrdiff_t withinWord = std::max<ptrdiff_t>(std::ssize(bits) - 1, 0);
+  bits.insert(bits.begin() + withinWord, kWarpRows / 2 * product.k);
   return b.pack(fragment(registers, product.a.layout, output / product.n * product.k + term, bits));
 }
 
@@ -73,6 +82,11 @@ Values PtxLowering::multiplyFragments(const Product& product, const Values& left
     return mma.emit(text + ";");
   };
   const int depth = depthOf(product);
+  if (product.a.element == Scalar::F64 && !ptx_.architecture.hasTallDoubleProducts()) {
+    const Values upper = multiply(kWarpRows / 2, depth, {left[0]}, right, {sums[0], sums[1]});
+    const Values lower = multiply(kWarpRows / 2, depth, {left[1]}, right, {sums[2], sums[3]});
+    return {upper[0], upper[1], lower[0], lower[1]};
+  }
   if (ptx_.architecture.isAmpereOrLater()) return multiply(kWarpRows, depth, left, right, sums);
   // Turing's instructions take half the depth, and for integers half the rows.
   Values total = sums;
@@ -97,8 +111,7 @@ void PtxLowering::multiplyInWarps(const Op& op) {
   Values sums = valuesOf(op.operands[2]);
   const int depth = depthOf(product);
   const std::vector<Bits> sumBits = accumulatorBits(product, kWarpColumns);
-  std::vector<Bits> rightBits = split((depth / 8 - 1) * product.n);
-  rightBits.push_back(depth / 2 * product.n);
+  const std::vector<Bits> rightBits = split(unionOf(termsOfLane(product)) * product.n);
 
   for (int term = 0; term < product.k; term += depth) {
     forEachSubset(product.layout.registers & ~unionOf(sumBits), [&](Bits output) {
@@ -107,7 +120,7 @@ void PtxLowering::multiplyInWarps(const Op& op) {
       const Values columns =
           b.pack(fragment(right, product.b.layout, term * product.n + output % product.n, rightBits));
       // With whole tiles in registers there would be no room for the sums, so reads of shared memory sink to their use.
-      withMobility(ptx_.architecture.hasWarpGroups() ? Mobility::Fixed : Mobility::Passable, [&] {
+      withMobility(schedule.rings.empty() ? Mobility::Passable : Mobility::Fixed, [&] {
         assign(sums, product.layout, output, sumBits, multiplyFragments(product, rows, columns, before));
       });
     });
@@ -139,8 +152,9 @@ Value PtxLowering::descriptorOf(const Op& op, int side, Bits index) {
   } else {
     const Buffer& buffer = schedule.buffers[operand.buffer];
     const Value base = unitsOf(sharedMemory());
-    const Value slot =
-        b.withConstant(Opcode::Mul, slotOf(buffer.ring, scalarOf(op.operands[side])), buffer.slotBytes() >> kUnitShift);
+    const Value use = scalarOf(op.operands[side]);
+    const Value slot = b.withConstant(Opcode::Mul, buffer.stages > 0 ? use : slotOf(buffer.ring, use),
+                                      buffer.slotBytes() >> kUnitShift);
     start = b.add(b.add(base, b.spread(warp, groupOffsets)), slot);
     offset += buffer.offset;
   }

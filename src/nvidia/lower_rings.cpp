@@ -319,7 +319,10 @@ void PtxLowering::lowerForTarget(const Op& op, const Layout& layout) {
       if ((op.attr(0) & kPublish) != 0) publishShared();
       return syncRole();
     case Opcode::CommitCopies: return void(ptx_.machine("cp.async.commit_group;"));
-    case Opcode::AwaitCopies: ptx_.machine(strf("cp.async.wait_group {};", op.attr(0))); return syncRole();
+    case Opcode::AwaitCopies:
+      ptx_.machine(strf("cp.async.wait_group {};", op.attr(0)));
+      if (std::ranges::count(schedule.products, Product::WarpGroup, &Product::unit) > 0) publishShared();
+      return syncRole();
     case Opcode::Mma:
       return schedule.products[op.attr(0)].unit == Product::Warp ? multiplyInWarps(op) : multiplyInWarpGroups(op);
     case Opcode::Turn: return schedule.takesTurns ? takeTurn(op.attr<TurnStep>(0)) : void();

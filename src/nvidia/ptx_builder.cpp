@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "nvidia/instructions.h"
+#include "nvidia/narrow_pairs.h"
 #include "opt/division.h"
 #include "opt/math.h"
 #include "opt/narrow_floats.h"
@@ -146,6 +147,7 @@ Value PtxBuilder::expandIntegerCast(Opcode code, Scalar type, Value operand) {
   const Scalar source = fn.element(operand);
   const bool isSigned = code == Opcode::SExt || code == Opcode::SToF;
   if (isFloat(type)) {
+    if (source == Scalar::I1) return select(operand, floatConstant(type, isSigned ? -1 : 1), floatConstant(type, 0));
     if (isFloat8(type)) return cast(Opcode::FCast, cast(code, operand, Scalar::F32), type);
     if (type == Scalar::BF16 && !architecture.hasBFloat16Arithmetic())
       return opt::faithfulFloat(code, {*this, operand}).cast(Opcode::FCast, type);
@@ -245,6 +247,9 @@ Value PtxBuilder::expandPack(Scalar type, const Values& pieces) {
     return emit(Opcode::Pack, type, {half(0), half(2)});
   }
   const Scalar element = fn.element(pieces[0]);
+  if (element == Scalar::F16 || (element == Scalar::BF16 && architecture.hasBFloat16Arithmetic())) {
+    if (const Value word = packConvertedPair(*this, pieces[0], pieces[1])) return word;
+  }
   const auto singleBehind = [&](Value piece) {
     const Op* op = fn.definer(piece, Opcode::FCast);
     const bool narrows = op != nullptr && bitsOf(element) < 32 && fn.element(op->operands[0]) == Scalar::F32;

@@ -1,4 +1,6 @@
 // The warp-wide matrix instructions: ldmatrix, stmatrix, movmatrix and mma.
+#include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "sim/decoder.h"
@@ -104,7 +106,38 @@ Step runSmallMma(Context& context) {
   return Step::Done;
 }
 
+/// m8n8k4 and m16n8k4. Lane 4g + t holds term t of column g of B and of rows g and g + 8 of A, and C as above.
+Step runDoubleMma(Context& context) {
+  const size_t rows = context.instruction.results.size() / 2;
+  std::vector<Register> inputs;
+  inputs.reserve(3 * rows + 1);
+  for (size_t i = 0; i <= 3 * rows; ++i) inputs.push_back(context.input(i));
+  const auto at = [&](size_t input, int lane) { return std::bit_cast<double>(inputs[input][lane]); };
+  for (size_t i = 0; i < 2 * rows; ++i) {
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      const int column = lane % 4 * 2 + static_cast<int>(i % 2);
+      double sum = at(rows + 1 + i, lane);
+      for (int k = 0; k < 4; ++k) sum = std::fma(at(i / 2, lane / 4 * 4 + k), at(rows, 4 * column + k), sum);
+      context.result(i)[lane] = std::bit_cast<uint64_t>(sum);
+    }
+  }
+  return Step::Done;
+}
+
+void decodeDoubleMma(Decoder& decoder) {
+  const size_t rows = 1 + decoder.requireOneOf({"m8n8k4", "m16n8k4"});
+  for (const char* modifier : {"row", "col", "f64", "f64"}) decoder.requireOneOf({modifier});
+  const auto type = decoder.takeType();
+  decoder.out().run = runDoubleMma;
+  decoder.expectOperands(4);
+  if (decoder.addResults(0) != 2 * rows || decoder.addInputs(1, type) != rows || decoder.addInputs(2, type) != 1 ||
+      decoder.addInputs(3, type) != 2 * rows) {
+    decoder.malformed("a fragment has the wrong number of registers");
+  }
+}
+
 void decodeMma(Decoder& decoder) {
+  if (decoder.take("f64")) return decodeDoubleMma(decoder);
   if (decoder.take("m8n8k16")) {
     for (const char* modifier : {"row", "col", "s32", "s8", "s8", "s32"}) decoder.requireOneOf({modifier});
     decoder.out().run = runSmallMma;

@@ -69,7 +69,6 @@ def compiled(body, n=1024, warps=8):
         ("stay in flight", PRODUCT.format(epilogue=""), ROW.format("")),
         ("input arrives during", PRODUCT.format(epilogue="+ tl.load(x + square + 64)"), PRODUCT.format(epilogue="")),
         ("do not start early: the kernel may write", WALK.format(1, "out"), WALK.format(1, "x")),
-        ("do not start early: its step", WALK.format("pid + 1", "x"), "for k in range(0, n, pid): tl.store(out, k)"),
     ],
     ids=lambda text: text if len(text) < 45 and "\n" not in text else "",
 )

@@ -88,22 +88,24 @@ def test_a_row_that_is_read_twice(target, force, in_place, first, cols):
 
 
 @tilework.jit
-def sum_picked(table, picks, out, start, stop):
+def sum_picked(table, picks, out, start, stop, step):
     total = tl.zeros([32], tl.int32)
     picks += tl.arange(0, 32)
-    for _ in range(start, stop, 7):
+    for _ in range(start, stop, step):
         total += tl.load(table + tl.load(picks))
         picks += 32
     tl.store(out + tl.arange(0, 32), total)
 
 
 @pytest.mark.parametrize("start, stop", [(0, 0), (5, 2), (0, 1), (-9, 12), (2**31 - 20, 2**31 - 1)])
-def test_loads_started_ahead_stop_with_the_loop(target, start, stop):
-    trips = len(range(start, stop, 7))
+@pytest.mark.parametrize("step", [7, -7, tl.constexpr(7), tl.constexpr(-7)])
+def test_loads_started_ahead_stop_with_the_loop(target, start, stop, step):
+    start, stop = (start, stop) if step > 0 else (~start, ~stop)
+    trips = len(range(start, stop, int(step)))
     table, picks = numbers(19, dtype=np.int32), numbers(max(trips, 1), 32, dtype=np.int32) + 9
     out = np.zeros(32, np.int32)
     with overriding(sum_picked, force="lookahead"):
-        assert says(sum_picked[(1,)](table, picks, out, start, stop), "one trip ahead")
+        assert says(sum_picked[(1,)](table, picks, out, start, stop, step), "one trip ahead")
     np.testing.assert_array_equal(out, table[picks[:trips]].sum(0))
 
 
@@ -133,7 +135,7 @@ def test_division_by_an_argument_needs_no_divide(target, dtype):
 @pytest.mark.parametrize("programs, starts_ahead", [(1, True), (5000, False)])
 def test_only_a_small_grid_starts_its_loads_ahead(programs, starts_ahead):
     table, picks, out = np.zeros(1, np.int32), np.zeros(32, np.int32), np.zeros(32, np.int32)
-    compiled = sum_picked.warmup(table, picks, out, 0, 1, grid=(programs,), target="sm_90a")
+    compiled = sum_picked.warmup(table, picks, out, 0, 1, 7, grid=(programs,), target="sm_90a")
     assert says(compiled, "one trip ahead") == starts_ahead
 
 

@@ -6,7 +6,7 @@ Inputs are small integers, so every sum is exact and the results must match bit 
 import ml_dtypes
 import numpy as np
 import pytest
-from gpu_support import is_hopper, overriding, says
+from gpu_support import chip_of, is_hopper, overriding, says
 
 import tilework
 import tilework.language as tl
@@ -16,6 +16,7 @@ pytestmark = pytest.mark.targets("sm_90a", "cuda")
 
 BF16 = ml_dtypes.bfloat16
 TYPES = [np.float16, BF16, np.float32, np.int8, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2]
+SUM_TYPES = {np.int8: np.int32, np.float64: np.float64}
 
 
 def small(*shape, dtype=np.float16, seed=0):
@@ -53,7 +54,7 @@ def matmul(
     terms = tl.arange(0, BK)
     a += (rows % M if WRAP else rows)[:, None] * a_m + terms[None, :] * a_k
     b += terms[:, None] * b_k + (cols % N if WRAP else cols)[None, :] * b_n
-    total = tl.zeros([BM, BN], tl.int32 if a.dtype.element_ty == tl.int8 else tl.float32)
+    total = tl.zeros([BM, BN], c.dtype.element_ty)
     for first in range(0, K, BK):
         in_a, in_b = terms[None, :] < K - first, terms[:, None] < K - first
         if not WRAP:
@@ -72,7 +73,7 @@ def matmul(
 def multiply(a, b, tile, c=None, **options):
     (m, k), n = a.shape, b.shape[1]
     before = 0 if c is None else c.astype(np.float64)
-    c = np.full((m, n), 77, np.int32 if a.dtype == np.int8 else np.float32) if c is None else c
+    c = np.full((m, n), 77, SUM_TYPES.get(a.dtype.type, np.float32)) if c is None else c
     grid = tilework.cdiv(m, tile[0]), tilework.cdiv(n, tile[1])
     compiled = matmul[grid](a, b, c, m, n, k, *strides(a), *strides(b), *tile, **options)
     np.testing.assert_array_equal(c, before + product(a, b))
@@ -86,6 +87,23 @@ def test_every_type_in_every_order(target, dtype, orders, tile, instruction):
     a, b = small(80, 112, dtype=dtype).copy(orders[0]), small(112, 96, dtype=dtype).copy(orders[1])
     compiled = multiply(a, b, tile)
     assert instruction in compiled.asm["ptx"] or not is_hopper(target)
+
+
+@pytest.mark.parametrize("orders", ["CC", "FF"])
+@pytest.mark.parametrize("tile", [(64, 64, 16), (16, 8, 4)])
+def test_fp64_runs_on_the_tensor_cores(target, orders, tile):
+    a, b = small(80, 44, dtype=np.float64).copy(orders[0]), small(44, 72, dtype=np.float64).copy(orders[1])
+    compiled = multiply(a * (1 + 2.0**-40), b, tile)
+    assert ("f64.f64.f64.f64" in compiled.asm["ptx"]) == (chip_of(target) != "sm_75")
+
+
+@pytest.mark.hopper
+@pytest.mark.parametrize("dtype, orders", [(np.float32, "CC"), (np.float32, "FC"), (np.int8, "CC")])
+def test_an_operand_in_the_wrong_order_still_comes_by_tma(target, dtype, orders):
+    a, b = small(128, 256, dtype=dtype).copy(orders[0]), small(256, 128, dtype=dtype).copy(orders[1])
+    compiled = multiply(a, b, (128, 128, 128 // a.itemsize))
+    assert not says(compiled, "without TMA") and "st.shared.b8" not in compiled.asm["ptx"]
+    assert says(compiled, "swapped") == ((dtype, orders) == (np.float32, "CC"))
 
 
 @pytest.mark.parametrize("warps", [1, 2, 4, 8, 16, 32])
@@ -138,7 +156,7 @@ def test_tiles_too_large_for_two_stages_still_run(target):
 
 @pytest.mark.hopper
 @pytest.mark.parametrize(
-    "name", ["tma", "tma-store", "pipeline", "persistence", "overlap", "wgmma", "deepen", "multicast"]
+    "name", ["tma", "tma-store", "pipeline", "producer", "persistence", "overlap", "wgmma", "deepen", "multicast"]
 )
 def test_each_transformation_can_be_switched_off(target, name):
     arguments = small(200, 160), small(160, 136), (128, 256, 64)
@@ -193,7 +211,7 @@ def described(a, b, c, K, TOP, BM: tl.constexpr, BN: tl.constexpr, BK: tl.conste
 
 @pytest.mark.hopper
 def test_threads_finish_reading_a_slot_before_tma_refills_it(target):
-    with overriding(matmul, force="tma"):
+    with overriding(matmul, force="tma,producer"):
         compiled = multiply(small(64, 512), small(512, 64), (32, 32, 32), num_warps=8)
     assert says(compiled, "with TMA") and "ldmatrix" in compiled.asm["ptx"]
 

@@ -145,6 +145,7 @@ def generate(seed, short=False, family=None):
     family = family or (None if short else FAMILIES.get(seed % 16))
     forced = w.pick("", "all", "all") if family in ("softmax", "reread") else w.pick("", "", "all")
     settings = {"TILEWORK_FORCE": forced, "TILEWORK_CPU_ISA": w.pick("", "", "", "avx2", "sse4.2")}
+    settings["TILEWORK_DISABLE"] = "producer" if seed % 5 == 3 else ""
     settings = {name: value for name, value in settings.items() if value}
     if family in ("row", "reread"):
         grid, warps = row_kernel(w, rereads=family == "reread")
