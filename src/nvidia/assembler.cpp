@@ -13,6 +13,8 @@ namespace tilework::nvidia {
 namespace {
 
 constexpr std::string_view kUseDriver = "driver";
+constexpr std::string_view kOneBlock = "--minnctapersm=1";
+constexpr int kFewestRegisters = 32;
 
 std::vector<std::string> candidates(const AssemblerPlaces& places) {
   if (places.setting == kUseDriver) return {};
@@ -95,6 +97,10 @@ Assembly assemble(const std::string& ptxas, std::string_view ptx, std::string_vi
   Assembly assembly{.cubin = std::move(*cubin), .assembler = ptxas, .log = std::move(result.output)};
   if (const auto version = versionIn(assembly.cubin); !version.empty()) append(assembly.assembler, " ({})", version);
   readLog(assembly);
+  // Where even all registers would not do, ptxas may settle for the fewest, unless it is told that one block is enough.
+  const bool isLimited = ptx.find(".maxnreg") != std::string::npos || moreOptions.find(kOneBlock) != std::string::npos;
+  if (assembly.registers <= kFewestRegisters && assembly.spillBytes > 4 * kFewestRegisters && !isLimited)
+    assembly = assemble(ptxas, ptx, architecture, fuseMultiplyAdd, strf("{} {}", moreOptions, kOneBlock));
   assembly.seconds = watch.seconds();
   return assembly;
 }

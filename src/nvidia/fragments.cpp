@@ -44,8 +44,10 @@ void narrowInstructions(Schedule& schedule) {
   int registers = schedule.chip.registersPerMultiprocessor / schedule.threads();
   for (const int limit : {schedule.registersAtLaunch, schedule.options.maxRegisters})
     registers = limit > 0 ? std::min(registers, limit) : registers;
+  // Among sums that spill, the assembler may find no room for a wide instruction's.
+  const bool spills = schedule.consumerRegisters > schedule.chip.registersPerThread;
   for (Product& product : schedule.products) {
-    while (product.instructionRegisters > registers && product.instructionColumns > kNarrowestPart)
+    while ((spills || product.instructionRegisters > registers) && product.instructionColumns > kNarrowestPart)
       setInstructionColumns(product, product.instructionColumns / 2);
     // In other kernels only a pin leads here, which has an error of its own.
     if (product.instructionRegisters <= registers || !schedule.options.isExplicit) continue;

@@ -127,3 +127,20 @@ def test_a_strip_promises_no_more_than_its_tile(target):
     indices, out = np.arange(8192, dtype=np.int32), np.zeros((8192, 32), np.int32)
     assert says(windows[(1,)](np.arange(8192 + 32, dtype=np.int32), indices, out), "strips")
     assert (out == indices[:, None] + np.arange(32)).all()
+
+
+@pytest.mark.parametrize("warps", [2, 4])
+def test_sums_that_spill_still_get_every_register(warps):
+    @tilework.jit
+    def two_loops(doubles, singles, trips):
+        first = tl.zeros([32, 256], tl.float64)
+        for _ in range(trips):
+            first += tl.dot(tl.full([32, 33], 1, tl.float64), tl.full([33, 256], 1, tl.float64))
+        second = tl.zeros([128, 256], tl.float32)
+        for _ in range(trips):
+            second += tl.dot(tl.full([128, 32], 1, tl.float16), tl.full([32, 256], 1, tl.float16))
+        tl.store(doubles + tl.arange(0, 32)[:, None] * 256 + tl.arange(0, 256), first)
+        tl.store(singles + tl.arange(0, 128)[:, None] * 256 + tl.arange(0, 256), second)
+
+    with overriding(two_loops, disable="fit"):
+        assert two_loops.warmup(tl.float64, tl.float32, 5, num_warps=warps, target="sm_90a").n_regs == 255
