@@ -47,8 +47,8 @@ def interleave(a, b):
 def flip(x, dim=None):
     axis: tl.constexpr = -1 if dim is None else dim
     tl.static_assert(-len(x.shape) <= axis < len(x.shape), f"{x} has no axis {axis} to flip")
-    # The checker cannot see that the xors below cancel, and would trace each element to all the others.
-    if tl.is_checked() or x.shape[axis] & (x.shape[axis] - 1):
+    # The xors below keep a GPU's tile in registers. The checker cannot see that they cancel.
+    if tl.is_checked() or not (tl.is_cuda() or tl.is_hip()) or x.shape[axis] & (x.shape[axis] - 1):
         return tl.gather(x, _along(x.shape[axis] - 1 - tl.arange(0, x.shape[axis]), x, axis), axis)
     bits = x.to(_unsigned(x.dtype), bitcast=True)
     return _swap_halves(bits, x.shape[axis], x.shape[axis % len(x.shape) + 1:]).to(x.dtype, bitcast=True)
