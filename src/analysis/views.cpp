@@ -41,6 +41,13 @@ std::optional<int> soleAxis(const Affine& a) {
   return found;
 }
 
+std::optional<Affine> clamped(Affine index, const Affine& limit, bool isUpper) {
+  const auto axis = soleAxis(index);
+  if (!axis || index.strides[*axis] != 1 || !limit.isUniform()) return std::nullopt;
+  appendNew(index.unwrapped, {{*axis, isUpper, limit.origin - index.origin + (isUpper ? 1 : 0)}});
+  return index;
+}
+
 }  // namespace
 
 bool Affine::isUniform() const {
@@ -115,6 +122,13 @@ std::optional<Affine> Views::deriveAffine(const Op& op) {
   if (op.code == Opcode::Const) return Affine{*fn_.constantInt(op.result())};
   if (op.code == Opcode::Iota) return Affine{0, {type.size() > 1 ? 1 : 0}};
   if (op.operands.empty() || !has(op.code, kPure) || !op.regions.empty()) return std::nullopt;
+  if (op.code == Opcode::Select) {
+    auto chosen = type.isTile() ? affineOf(op.operands[1]) : std::nullopt;
+    const auto box = chosen ? boxOf(op.operands[0]) : std::nullopt;
+    if (!box || !box->conditions.empty()) return std::nullopt;
+    appendNew(chosen->unwrapped, box->bounds);
+    return chosen;
+  }
 
   auto a = affineOf(op.operands.front());
   const auto b = affineOf(op.operands.back());
@@ -134,6 +148,9 @@ std::optional<Affine> Views::deriveAffine(const Op& op) {
       if (type.isTile() || source == nullptr) return a;
       return std::nullopt;
     }
+    case Opcode::MinS:
+    case Opcode::MaxS:
+      return b->isUniform() ? clamped(*a, *b, op.code == Opcode::MinS) : clamped(*b, *a, op.code == Opcode::MinS);
     case Opcode::RemU: {
       const auto axis = soleAxis(*a);
       if (!axis || a->strides[*axis] != 1 || !b->isUniform()) return std::nullopt;

@@ -29,7 +29,7 @@ struct Affine {
   Polynomial origin;
   std::vector<Polynomial> strides;  ///< Zero along axes of extent 1.
   /// The formula is only known to be right for elements within all of these: `(top + arange) % M` equals
-  /// `top + arange` until it wraps.
+  /// `top + arange` until it wraps, and so does an index that `where`, `minimum` or `maximum` keeps in range.
   std::vector<Bound> unwrapped;
 
   bool isUniform() const;

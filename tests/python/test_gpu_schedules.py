@@ -334,6 +334,30 @@ def test_wrapped_rows_become_zeros_only_if_nothing_sees_them(target, sums_rows):
 
 
 @tilework.jit
+def clamped_rows(a, b, out, M, HOW: tl.constexpr, MASKS: tl.constexpr):
+    rows, line = tl.program_id(0) * 64 + tl.arange(0, 64), tl.arange(0, 64)
+    read = (tl.where(rows < M, rows, 0), tl.minimum(rows, M - 1), tl.minimum(tl.maximum(3, rows), M - 1))[HOW]
+    total = tl.zeros([64, 64], tl.float32)
+    for first in range(0, 128, 64):
+        left = tl.load(a + read[:, None] * 128 + first + line[None, :])
+        total += tl.dot(left, tl.load(b + (first + line[:, None]) * 64 + line[None, :]))
+    tl.store(out + rows[:, None] * 64 + line[None, :], total, rows[:, None] < M if MASKS else None)
+
+
+@pytest.mark.targets("cpu", "sm_90a", "cuda")
+@pytest.mark.parametrize("masks", [False, True])
+@pytest.mark.parametrize("how", range(3))
+@pytest.mark.parametrize("height", [127, 128, 150])
+def test_clamped_rows_are_like_wrapped_ones(target, masks, how, height):
+    a, b, out, rows = small(height, 128), small(128, 64), np.zeros((192, 64), np.float32), np.arange(192)
+    compiled = clamped_rows[(3,)](a, b, out, height, how, masks)
+    read = (np.where(rows < height, rows, 0), np.minimum(rows, height - 1), rows.clip(3, height - 1))[how]
+    np.testing.assert_array_equal(out, product(a[read], b) * (rows[:, None] < (height if masks else 192)))
+    assert not says(compiled, "load pipelined without TMA")
+    assert says(compiled, "interior tiles") == (is_hopper(target) and (how == 2 or not masks))
+
+
+@tilework.jit
 def scaled_extremes(x, out, scale):
     scaled = tl.load(x + tl.arange(0, 64)) * (scale * 2.0)
     tl.store(out, tl.max(scaled))

@@ -138,7 +138,8 @@ class Pointers:
     def varied_index(self, axis, writes, may_load):
         w, index = self.w, self.index(axis, axis.origin)
         if not writes and w.chance(0.06):
-            return f"({index} % {w.number(axis.extent)})"
+            form = w.pick("({0} % {1})", "({0} % {1})", "tl.where({0} < {1}, {0}, 0)", "tl.minimum({0}, {1} - 1)")
+            return form.format(index, w.number(axis.extent))
         if not writes and w.chance(0.03):
             # Negative runs, which `//` and `%` round towards zero.
             extent, below = w.number(axis.extent), f"({index} - {w.number(w.pick(3, 16, axis.span))})"
