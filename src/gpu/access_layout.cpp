@@ -13,6 +13,7 @@ constexpr int kLineBytes = 128;
 constexpr int kSectorBytes = 32;
 constexpr int kMostScratchBytes = 32 << 10;
 constexpr int kBarrierCost = 24;  ///< In the same units as a line.
+constexpr int kShunnedBarrierCost = 256;
 
 int widestAtomic(const Op& op, Scalar element, const Chip& chip) {
   if (op.code != Opcode::Atomic || op.attr<AtomicKind>(0) != AtomicKind::Add) return 1;
@@ -32,6 +33,11 @@ AccessPattern::AccessPattern(const Function& fn, const analysis::Alignments& ali
     axis_ = axis;
     contiguous_ = run;
     width_ = alignments.vectorWidth(op.operands[0], op.operands[1], axis, elementBytes_);
+  }
+  for (int axis = 0; op.code == Opcode::Load && axis < std::ssize(shape_); ++axis) {
+    int64_t run = shape_[axis];
+    for (const Value operand : op.operands) run = std::min(run, alignments[operand].axes[axis].constant);
+    repeats_ |= static_cast<Bits>(run - 1) << (std::countr_zero(axisBits(shape_, axis)) % 32);
   }
   if (op.code == Opcode::Atomic || op.code == Opcode::AtomicCas)
     width_ = std::min(width_, widestAtomic(op, fn.element(op.operands[2]), chip));
@@ -59,16 +65,16 @@ int AccessPattern::costIn(const Layout& layout) const {
     bits.resize(log2Of(std::min(contiguous_, bytes / elementBytes_)));
     return unionOf(bits);
   };
-  const Bits lanes = unionOf(layout.lanes);
+  const Bits lanes = unionOf(layout.lanes) & ~repeats_;
   const auto touched = [&](int bytes) { return 1 << std::popcount(lanes & ~within(bytes)); };
   const std::vector<Bits> vector = vectorIn(layout);
-  const int instructions = layout.registerCount() >> vector.size();
+  const int instructions = 1 << std::popcount(layout.registers & ~unionOf(vector) & ~repeats_);
   // The L1 cache gathers the parts of a sector for loads, but each part of a store travels to the L2 by itself.
   const bool writesParts = isStore_ && (within(kSectorBytes) & ~lanes & ~unionOf(vector)) != 0;
   return instructions * (1 + touched(kLineBytes) + (writesParts ? touched(kSectorBytes) / 2 : 0));
 }
 
-std::pair<Layout, int> AccessPattern::cheapestFrom(const Layout& layout) const {
+std::pair<Layout, int> AccessPattern::cheapestFrom(const Layout& layout, bool shunsBarriers) const {
   if (shape_.empty()) return {layout, 0};
   const int conversion = 4 + layout.registerCount() * elementBytes_ / 2;
   const Layout nearby = blockedWithinWarps(shape_, axis_, width_, layout);
@@ -77,7 +83,8 @@ std::pair<Layout, int> AccessPattern::cheapestFrom(const Layout& layout) const {
   const int viaWarp = costIn(nearby) + conversion;
   const int64_t leastScratch =
       elementCount(shape_) * elementBytes_ >> std::popcount(layout.registers & ideal.registers);
-  const int viaBlock = leastScratch > kMostScratchBytes ? INT32_MAX : costIn(ideal) + conversion + kBarrierCost;
+  const int barrier = shunsBarriers ? kShunnedBarrierCost : kBarrierCost;
+  const int viaBlock = leastScratch > kMostScratchBytes ? INT32_MAX : costIn(ideal) + conversion + barrier;
   if (direct <= std::min(viaWarp, viaBlock)) return {layout, direct};
   return {viaWarp <= viaBlock ? nearby : ideal, std::min(viaWarp, viaBlock)};
 }

@@ -28,18 +28,21 @@ class AccessPattern {
   /// Gives each thread the widest accesses, and neighbouring threads neighbouring ones.
   Layout coalesced(Team team) const;
   /// `layout`, unless converting it and accessing in another one is cheaper.
-  Layout bestFrom(const Layout& layout) const { return cheapestFrom(layout).first; }
+  Layout bestFrom(const Layout& layout, bool shunsBarriers = false) const {
+    return cheapestFrom(layout, shunsBarriers).first;
+  }
   /// Of that access, with its conversion if it needs one.
-  int costFrom(const Layout& layout) const { return cheapestFrom(layout).second; }
+  int costFrom(const Layout& layout) const { return cheapestFrom(layout, false).second; }
 
  private:
   /// Cache lines that a warp touches, summed over its instructions, and sectors that it writes only in part.
   int costIn(const Layout& layout) const;
-  std::pair<Layout, int> cheapestFrom(const Layout& layout) const;
+  std::pair<Layout, int> cheapestFrom(const Layout& layout, bool shunsBarriers) const;
 
   ir::Shape shape_;
   int elementBytes_;
   bool isStore_;
+  Bits repeats_ = 0;  ///< The index bits that change nothing about a load.
   int axis_ = 0;
   int contiguous_ = 1;
   int width_ = 1;

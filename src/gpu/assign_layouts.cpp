@@ -296,7 +296,9 @@ class LayoutAssignment {
     }
     if (op.code == Opcode::Split && !isTile(op.result())) return blockedLayout(shape, 0, 2, team_);
     Layout layout = groupLayout(nodeOf(id), shape);
-    if (analysis::accessedPointer(op) && !schedule_.options.isExplicit) return patternOf(op).bestFrom(layout);
+    // A barrier in a loop that rings feed would keep its warp groups from filling each other's gaps.
+    if (analysis::accessedPointer(op) && !schedule_.options.isExplicit)
+      return patternOf(op).bestFrom(layout, repeats_.get(id) && !schedule_.rings.empty());
     if (op.code == Opcode::Scan && !suitsScan(layout, axisBits(shape, op.attr(0)))) return defaultLayout(shape);
     if (op.code == Opcode::TensorStore) return chooseStoreBox(schedule_.tensorMaps[op.attr(0)], layout);
     return layout;

@@ -233,6 +233,20 @@ class Stagger : public opt::Rewriter {
     return false;
   }
 
+  bool choosesTurns(const Op& loop) {
+    schedule_.takesTurns =
+        schedule_.roles[0].team.warps > schedule_.chip.warpsPerGroup && schedule_.chooses(Transformation::Turns, true);
+    if (schedule_.takesTurns) schedule_.remark(loop.location, "warp groups take turns at the tensor cores");
+    return schedule_.takesTurns;
+  }
+
+  /// For a trip whose only product starts from zero and is then worked on, as when each block has its own scale.
+  void surroundWithTurn(std::vector<OpId>& ops) {
+    const auto turn = [&](TurnStep step) { return fn.addOp({Opcode::Turn, {}, {}, attributes(step)}); };
+    const auto product = std::ranges::find_if(ops, [&](OpId op) { return isAsync(op); });
+    ops.insert(ops.insert(product + 1, turn(TurnStep::Pass)) - 1, turn(TurnStep::Wait));
+  }
+
   void rewrite(OpId id) override {
     const Op& loop = fn[id];
     if (loop.code != Opcode::For || loop.attr(0) == kProgramLoop) return copy(id);
@@ -243,7 +257,11 @@ class Stagger : public opt::Rewriter {
     const auto count = [&](bool independent) {
       return std::ranges::count_if(ops, [&](OpId op) { return isAsync(op) && isIndependent(op) == independent; });
     };
-    if (!std::ranges::all_of(ops, isPlain) || count(true) == 0 || count(false) == 0) return copy(id);
+    if (!std::ranges::all_of(ops, isPlain) || count(true) == 0) return copy(id);
+    if (count(false) == 0) {
+      if (count(true) == 1 && choosesTurns(loop)) surroundWithTurn(fn[loop.regions[0]].ops);
+      return copy(id);
+    }
 
     const size_t leadSize = frontLoad(ops);
     const Values operands = current(loop.operands);
@@ -260,10 +278,8 @@ class Stagger : public opt::Rewriter {
       fn[loop.regions[0]].ops = ops;
       return copy(id);
     }
-    schedule_.takesTurns =
-        schedule_.roles[0].team.warps > schedule_.chip.warpsPerGroup && schedule_.chooses(Transformation::Turns, true);
     schedule_.remark(loop.location, "the last product of each trip overlaps the next trip");
-    if (schedule_.takesTurns) schedule_.remark(loop.location, "warp groups take turns at the tensor cores");
+    choosesTurns(loop);
     bind(loop.results,
          b.ifElse(
              b.compare(Predicate::Lt, operands[0], operands[1]), [&] { return staggered(loop, *parts, operands); },
@@ -278,7 +294,11 @@ class Stagger : public opt::Rewriter {
 }  // namespace
 
 void staggerProducts(Schedule& schedule) {
-  if (schedule.products.size() < 2 || schedule.rings.empty()) return;
+  bool hasFreshSums = false;
+  walk(schedule.fn, Function::bodyId(), [&](OpId id) {
+    hasFreshSums |= schedule.fn[id].code == Opcode::Mma && schedule.fn.constantBits(schedule.fn[id].operands[2]);
+  });
+  if (schedule.rings.empty() || (schedule.products.size() < 2 && !hasFreshSums)) return;
   Stagger(schedule).run();
   opt::removeDeadCode(schedule.fn);
 }

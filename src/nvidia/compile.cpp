@@ -11,6 +11,7 @@
 #include "nvidia/overlap.h"
 #include "nvidia/printer.h"
 #include "nvidia/ptx_lowering.h"
+#include "nvidia/steady_addresses.h"
 #include "opt/optimize.h"
 
 namespace tilework::nvidia {
@@ -211,6 +212,7 @@ Program compile(ir::Function fn, std::string_view architecture, const gpu::Optio
   gpu::sinkIntoBranches(threads);
   gpu::sinkIntoStores(threads);
   if (std::ranges::any_of(schedule.buffers, &gpu::Buffer::stages)) overlapStagedLoops(threads, schedule);
+  if (!schedule.products.empty() && !schedule.options.isExplicit) hoistSteadyAddresses(threads);
   show("threads", threads);
 
   const bool isAsync =

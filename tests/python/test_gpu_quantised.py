@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from gpu_support import is_hopper, overriding, says
-from language_support import assert_same, bf16, compute, define
+from language_support import assert_same, bf16, compute, define, e4m3
 from test_gpu_schedules import product, small
 
 import tilework
@@ -66,6 +66,37 @@ def test_a_stride_that_is_a_fraction_of_an_argument_is_known_to_be_aligned(targe
     ptx = half_length[(1,)](x, weights, out, 192).asm["ptx"]
     assert "cp.async.bulk" in ptx and "cp.async.ca" not in ptx and "ld.global" not in ptx
     np.testing.assert_array_equal(out, product(x, weights.T))
+
+
+@tilework.jit
+def scaled_blocks(a, b, a_scales, b_scales, out, M, K, group):
+    rows, line = (tl.program_id(0) * 128 + tl.arange(0, 128)) % M, tl.arange(0, 128)
+    a_scales += rows * (K // 128)
+    b_scales += line // group * (K // 128)
+    total = tl.zeros([128, 128], tl.float32)
+    for block in range(K // 128):
+        terms = block * 128 + line[None, :]
+        sums = tl.dot(tl.load(a + rows[:, None] * K + terms), tl.load(b + line[:, None] * K + terms).T)
+        total += sums * tl.load(a_scales + block)[:, None] * tl.load(b_scales + block)[None, :]
+    tl.store(out + (tl.program_id(0) * 128 + line[:, None]) * 128 + line[None, :], total)
+
+
+@pytest.mark.hopper
+@pytest.mark.parametrize("blocks", [0, 1, 3])
+def test_scales_cost_a_trip_neither_barriers_nor_divisions(target, blocks):
+    depth = 128 * blocks
+    a, b, out = small(500, 384, dtype=e4m3), small(128, 384, dtype=e4m3), np.full((512, 128), 77, np.float32)
+    a_scales, b_scales = small(500, 3, dtype=np.float32), small(2, 3, dtype=np.float32)
+    compiled = scaled_blocks[(4,)](a, b, a_scales, b_scales, out, 500, depth, 64, num_warps=8)
+
+    def scaled(matrix, scales, rows):
+        factors = scales.flat[: len(scales) * blocks].reshape(len(scales), blocks).repeat(128, 1).repeat(rows, 0)
+        return matrix.flat[: factors.size].reshape(factors.shape).astype(np.float64) * factors
+
+    np.testing.assert_array_equal(out, product(scaled(a, a_scales, 1), scaled(b, b_scales, 64).T)[np.arange(512) % 500])
+    ptx = compiled.asm["ptx"]
+    trip = ptx[ptx.index("wgmma.fence") : ptx.rindex("ld.global")]
+    assert says(compiled, "take turns") and trip and "mul.hi" not in trip and "bar.sync 1," not in ptx
 
 
 @pytest.mark.parametrize("narrow", [np.float16, bf16])
