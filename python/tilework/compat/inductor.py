@@ -40,12 +40,11 @@ def check_version() -> None:
 
 def _clone_with_descriptors(tuner: Any, written: list[str], exclude: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Inductor's arguments for a trial. It can copy only tensors itself."""
-    from torch._inductor.compile_fx import clone_preserve_strides
 
     def for_trial(name: str | None, argument: Any) -> Any:
         if name in written:
-            argument = copy.copy(argument)
-            argument.base = clone_preserve_strides(argument.base)
+            argument, tensor = copy.copy(argument), argument.base
+            argument.base = tensor.new_empty_strided(tensor.shape, tensor.stride()).copy_(tensor)
         return argument
 
     positional, keywords = type(tuner).maybe_clone_args(tuner, exclude, *args, **kwargs)
@@ -87,7 +86,7 @@ class Generated:
         arrays = [name for name, kind in kinds.items() if kind.startswith("*")]
         tuner.mutated_arg_names = list(dict.fromkeys([*tuner.mutated_arg_names, *arrays]))
         if descriptors := [name for name, kind in kinds.items() if kind.startswith("tensordesc")]:
-            known = getattr(tuner.maybe_clone_args, "args", (None, []))[1]
+            known = tuner.maybe_clone_args.args[1] if isinstance(tuner.maybe_clone_args, partial) else []
             tuner.maybe_clone_args = partial(_clone_with_descriptors, tuner, [*known, *descriptors])
 
     def promises(self, src: ASTSource, num_warps: int) -> Promises:

@@ -29,4 +29,4 @@ def _with_grid(self: Heuristics, grid: Any, /) -> Any:
 
 
 def open_heuristics_to_dynamo() -> None:
-    Heuristics.run, Heuristics.__getitem__ = _run, _with_grid  # type: ignore[method-assign]
+    Heuristics.run, Heuristics.__getitem__ = _run, _with_grid  # type: ignore[method-assign,assignment]
