@@ -1,5 +1,6 @@
 """The workloads. Each takes a Machine and returns a Case."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -215,6 +216,30 @@ def gathered_matmul(m):
     )
 
 
+def experts_matmul(m):
+    """The library makes one call for each expert."""
+    unit, columns, depth = m.sizes(gpu=(250, 4096, 4096), cpu=(30, 1024, 1024), tiny=(5, 256, 128))
+    lengths = [unit * share for share in (3, 5, 2, 0, 8, 4, 6, 4)]
+    runs = [slice(end - length, end) for length, end in zip(lengths, itertools.accumulate(lengths), strict=True)]
+    counts, rows = m.integers(1, len(lengths), dtype="int32"), sum(lengths)
+    for expert, length in enumerate(lengths):
+        counts[expert] = length
+    a, b, c = m.normal(rows, depth), m.normal(len(runs), columns, depth), m.normal(rows, columns)
+
+    def launch(k, **t):
+        grid = columns // t["BN"], rows // t["BM"] + len(runs)
+        k.matmul.experts[grid](a, counts, b, c, columns, depth, len(runs), **t)
+
+    return Case(
+        launch,
+        TILES,
+        c,
+        lambda: m.xp.concatenate([m.exact(a[run]) @ m.exact(b[i]).T for i, run in enumerate(runs)]),
+        lambda: [torch.mm(a[run], b[i].T, out=c[run]) for i, run in enumerate(runs)],
+        flops=2 * rows * columns * depth,
+    )
+
+
 def dequantising_matmul(m):
     """The library call multiplies by weights that were unpacked beforehand."""
     rows, columns, depth = m.sizes(gpu=(512, 8192, 8192), cpu=(256, 1024, 1024), tiny=(48, 144, 256))
@@ -286,6 +311,7 @@ CASES = {
     "matmul_split": split_matmul,
     "matmul_batched": batched_matmul,
     "matmul_gathered": gathered_matmul,
+    "matmul_experts": experts_matmul,
     "matmul_dequantising": dequantising_matmul,
     "attention_masked": partial(attention, style="masked", dim=64, causal=False, group=1),
     "attention_dense": partial(attention, style="block_pointers", dim=128, causal=False, group=1),

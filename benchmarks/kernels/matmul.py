@@ -105,6 +105,26 @@ def gathered(a, rows, b, c, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.
 
 
 @tilework.jit
+def experts(a, counts, b, c, N, K, EXPERTS: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    """Each expert multiplies its run of A's rows by its own B.T. A program finds its expert from the runs' lengths."""
+    numbers = tl.arange(0, EXPERTS)
+    lengths = tl.load(counts + numbers)
+    is_before = tl.cumsum(tl.cdiv(lengths, BM), 0) <= tl.program_id(1)
+    expert = tl.sum(is_before.to(tl.int32))
+    if expert == EXPERTS:
+        return
+    first, end = tl.sum(tl.where(is_before, lengths, 0)), tl.sum(tl.where(numbers <= expert, lengths, 0))
+    tile = tl.program_id(1) - tl.sum(tl.where(is_before, tl.cdiv(lengths, BM), 0))
+    m, n = first + tile * BM + tl.arange(0, BM)[:, None], tl.program_id(0) * BN + tl.arange(0, BN)[None, :]
+    total = tl.zeros((BM, BN), dtype=tl.float32)
+    for done in range(0, K, BK):
+        k = done + tl.arange(0, BK)
+        x = tl.load(a + m * K + k[None, :], mask=m < end, other=0.0)
+        total = tl.dot(x, tl.load(b + (expert * N + n) * K + k[:, None]), total)
+    tl.store(c + m * N + n, total, mask=m < end)
+
+
+@tilework.jit
 def dequantising(
     a, packed, scales, c, M, N, K, GROUP: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
 ):
