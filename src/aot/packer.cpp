@@ -91,6 +91,7 @@ class Ladder {
 
   FactKey factsOf(Sizes sizes, bool arePointersAligned) const {
     constexpr uint64_t kRound = 4096;
+    constexpr uint8_t kUsualDivisor = 16;
     std::vector<PassedArgument> arguments;
     for (size_t i = 0; i < leaves_.size(); ++i) {
       const auto& [name, type, promise, count] = leaves_[i];
@@ -108,6 +109,8 @@ class Ladder {
     runtime::Launch launch;
     describeArguments(function_, promises, arguments.data(), launch);
     FactKey facts = finder_.find(launch);
+    // The next variant down knows nothing of a size, so the best must not ask more of it than most launches have.
+    for (FactKey::Entry& entry : facts.arguments) entry.divisor = std::min(entry.divisor, kUsualDivisor);
     if (sizes != Sizes::Round) facts.hints.rowsStraddleLines = finder_.hintsFor(launch, 0).rowsStraddleLines;
     return facts;
   }

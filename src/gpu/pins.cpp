@@ -87,7 +87,7 @@ int sharedBytesLimit(const Schedule& schedule) {
 void enforcePins(Schedule& schedule) {
   const Pins& pins = schedule.pins;
   const bool hasProducer = !schedule.rings.empty();
-  const auto hasNoProducer = "it has no producer, which needs Hopper and loads that feed a tl.dot";
+  const auto hasNoProducer = "it has no producer, which needs Hopper and loads that feed a tl.dot and can run ahead";
   if (schedule.threads() > schedule.chip.threadsPerBlock)
     refuse(schedule, "consumer_warps", pins.consumerWarps, "that leaves no room in a block for the producer");
   if (pins.occupancy > 0) enforceOccupancy(schedule);

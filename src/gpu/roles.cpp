@@ -198,6 +198,15 @@ class Roles : public opt::Rewriter {
   Values batchUses_;             ///< The use that each batch holds.
 };
 
+/// Those of stages that the products now read themselves.
+void dropUnusedReads(Function& fn) {
+  const analysis::Nesting nesting(fn);
+  for (const OpId id : nesting.ops()) {
+    if (fn[id].code == Opcode::SharedLoad && nesting.usersOf(fn[id].result()).empty())
+      std::erase(fn[nesting.regionOf(id)].ops, id);
+  }
+}
+
 Role producerFor(const Schedule& schedule) {
   const Function& fn = schedule.fn;
   bool holdsTiles = false;
@@ -219,6 +228,7 @@ void formRoles(Schedule& schedule, const ProductChooser& choose, bool pipeline) 
   if (plan.products.empty()) return;
   Roles(schedule, plan).run();
   opt::removeDeadCode(schedule.fn);
+  dropUnusedReads(schedule.fn);
   if (plan.batches.empty()) return;
   schedule.roles.push_back(producerFor(schedule));
   // The assembler leaves invariants in the loop, and a trip's scalar work can outlast its products.

@@ -52,10 +52,10 @@ class StagedLoads : public opt::Rewriter {
     });
   }
 
-  /// Whether a product's operand can be staged, and a producer could not load it.
+  /// Whether a product's operand can be staged, and a producer could not load it. If so, a remark says why.
   bool reachesBeyondProducer() const {
     const RunAhead producer(fn, nesting_, aliases_);
-    return std::ranges::any_of(nesting_.ops(), [&](OpId load) {
+    const auto found = std::ranges::find_if(nesting_.ops(), [&](OpId load) {
       const OpId loop = nesting_.parentOf(load);
       if (!isWorthStaging(load) || !loop || fn[loop].code != Opcode::For || !isInnermostProductLoop(loop) ||
           producer.obstacleTo(load) == nullptr)
@@ -67,6 +67,9 @@ class StagedLoads : public opt::Rewriter {
       Foresight foresight(fn, nesting_, loop, [&](OpId index) { return mayRunAhead(loop, index); });
       return obstacleTo(loop, load, foresight) == nullptr && std::ranges::any_of(opsIn(loop), feeds);
     });
+    if (found == nesting_.ops().end()) return false;
+    schedule_.remark(fn[*found].location, strf("no producer, and so no TMA: {}", producer.obstacleTo(*found)));
+    return true;
   }
 
  private:
@@ -344,8 +347,8 @@ bool choosesProducer(Schedule& schedule, const ProductChooser& choose) {
     const Op& op = schedule.fn[id];
     isForWarps &= op.code != Opcode::Dot || choose(schedule.fn, op, schedule.roles[0].team).unit == Product::Warp;
   });
-  const bool prefersStages = stages.reachesBeyondProducer() || (isForWarps && stages.matchesProducer());
-  return !prefersStages || schedule.chooses(Transformation::Producer, false);
+  if (!schedule.options.overrides.forces(Transformation::Producer) && stages.reachesBeyondProducer()) return false;
+  return schedule.chooses(Transformation::Producer, !isForWarps || !stages.matchesProducer());
 }
 
 void stageLoads(Schedule& schedule, const ProductChooser& choose, int mostStages) {

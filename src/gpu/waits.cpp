@@ -89,7 +89,7 @@ class Waits : public opt::Rewriter {
   /// How many of the products in flight must finish before `id` runs.
   size_t neededBy(OpId id) const {
     const Op& op = fn[id];
-    if (has(op.code, kControl)) return inFlight_.size();
+    if (has(op.code, kControl) || op.code == Opcode::Assert) return inFlight_.size();
     const bool computesTile = !op.results.empty() && fn.type(op.result()).isTile() && op.code != Opcode::Splat;
     const bool mayWriteOperand = isAsync(id) ? productOf(id).a.buffer < 0 : computesTile;
     size_t count = 0;

@@ -207,6 +207,14 @@ for device, shift, size in (1, 0, 1024), (1, 0, 1000), (1, 2, 1024), (-1, 0, 102
     assert "only for sm_90a" in lines[3]
 
 
+def test_the_best_variant_asks_for_multiples_of_no_more_than_16(tileworkc, folder):
+    (folder / "packed.py").write_text(
+        "import tilework\nimport tilework.language as tl\n\n@tilework.jit\ndef clear(x, K):\n"
+        "    tl.store(x + tl.arange(0, 8)[:, None] * (K // 8) + tl.arange(0, 16)[None, :], 0)\n"
+    )
+    assert '"K" divisor=16 ' in tileworkc("packed.py", "-k", "clear", "-s", "*i8, i32", "--emit", "specialized").stdout
+
+
 def test_stages_are_printed(tileworkc):
     def emit(target, stage):
         words = ["-k", "matmul", "-s", "*fp16:noalias, *fp16:noalias, *fp16:noalias, i32, i32, i32", "-t", target]

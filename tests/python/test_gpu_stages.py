@@ -84,6 +84,29 @@ def claimed(a, b, out, counter, sizes, SIDE: tl.constexpr):
 def test_work_from_a_queue_is_pipelined(target):
     a, b, sizes = small(256, 256), small(256, 256, seed=1), np.array([0, 1, 5, 2], np.int32)
     out = np.full((4, 64, 64), 77, np.float32)
-    assert is_staged(claimed[(2,)](a, b, out, np.zeros(1, np.int32), sizes, 256), target)
+    compiled = claimed[(2,)](a, b, out, np.zeros(1, np.int32), sizes, 256)
+    assert is_staged(compiled, target)
+    if is_hopper(target):
+        assert says(compiled, "no producer, and so no TMA: it must follow a store or an atomic")
+        scheduled = dict(compiled._variant.explain()["stages"])["scheduled"]
+        assert "copy_in" in scheduled and "shared_load" not in scheduled
     for task, depth in enumerate(32 * sizes.cumsum()):
         np.testing.assert_array_equal(out[task], product(a[64 * task :][:64, :depth], b[:depth, :64]))
+
+
+def test_no_product_is_in_flight_at_the_check_of_a_step(tmp_path, monkeypatch):
+    @tilework.jit
+    def nested(a, b, out, sizes, step):
+        line, terms = tl.arange(0, 64), tl.arange(0, 32)
+        a, b = a + line[:, None] * 1024 + terms[None, :], b + terms[:, None] * 64 + line[None, :]
+        x, y, trips = tl.load(a), tl.load(b), tl.sum(tl.load(sizes + tl.arange(0, 2)))
+        inner, outer = tl.zeros([64, 64], tl.float32), tl.zeros([64, 64], tl.float32)
+        for first in range(trips):
+            outer = tl.dot(x, y, outer)
+            for block in range(first, trips, step):
+                inner = tl.dot(tl.load(a + block * 32), tl.load(b + block * 2048), inner)
+        tl.store(out + line[:, None] * 64 + line[None, :], inner + 2 * outer)
+
+    monkeypatch.setenv("TILEWORK_DUMP_DIR", str(tmp_path))
+    assert nested.warmup(tl.float16, tl.float16, tl.float32, tl.int32, 2, target="sm_90a").n_regs > 0
+    assert {"C7517" in log.read_text() for log in tmp_path.glob("*/ptxas.log")} == {False}
