@@ -266,6 +266,7 @@ def test_a_table_of_pointers_is_tuned_where_that_is_safe(target, safety):
     assert (rows == 1).all() and max(tuned.configs_timings.values()) < math.inf
 
 
+@pytest.mark.targets("cpu", "interpreter", "sm_90a", "gfx942")  # On a GPU, the launch has a copy of the array.
 @pytest.mark.filterwarnings("error")
 def test_reset_to_zero_leaves_what_others_write_to_the_storage_meanwhile(target):
     x = np.full((2, 8), 7, np.int32)
