@@ -70,7 +70,7 @@ Range rangeAfter(Opcode code, Scalar type, Range a, Range b) {
     case Opcode::ZExt:
       if (natural) return a;
       break;
-    case Opcode::SExt: return a.low == 0 && a.high <= 1 ? Range{-1, 1} : a;  // A true i1 extends to -1.
+    case Opcode::SExt: return a.low == 0 && a.high == 1 ? Range{-1, 1} : a;  // A true i1 extends to -1.
     case Opcode::Trunc:
     case Opcode::Hint:
     case Opcode::Convert:

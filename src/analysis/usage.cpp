@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdlib>
 
 #include "analysis/flow.h"
@@ -196,43 +197,78 @@ class Demands {
   bool addsAddresses_ = false;
 };
 
-/// By how much constants have multiplied a program id in each value; 0 where there is none in it.
+/// By how much constants have multiplied a program id in the values that reach addresses and masks.
 class ProgramScales {
  public:
   ProgramScales(const Function& fn, const Demands& demands) : fn_(fn), demands_(demands) { visit(fn.body()); }
 
-  int64_t largest() const { return largest_; }
+  int64_t largest() const {
+    const double scale = largest_.bounded < kLargestScale / 2.0 ? largest_.unbounded : largest_.whole;
+    return static_cast<int64_t>(std::ceil(std::clamp<double>(scale, 1, kLargestScale)));
+  }
 
  private:
+  /// A value is about `whole` times the number of programs at most, and also about the larger of `unbounded` times that
+  /// number and `bounded`, which is what remainders have made of ids. All are 0 where there is no id in it.
+  struct Growth {
+    double whole = 0;
+    double unbounded = 0;
+    double bounded = 0;
+
+    Growth operator*(double factor) const { return {whole * factor, unbounded * factor, bounded * factor}; }
+    void cover(const Growth& other) {
+      *this = {std::max(whole, other.whole), std::max(unbounded, other.unbounded), std::max(bounded, other.bounded)};
+    }
+  };
+
   void visit(const Region& region) {
     for (const OpId id : region.ops) {
       const Op& op = fn_[id];
-      int64_t scale = scaleOf(op);
+      Growth growth = growthOf(op);
       for (const RegionId inner : op.regions) {
-        for (const Value argument : fn_[inner].args) scales_[argument] = scale;
+        for (const Value argument : fn_[inner].args) growths_[argument] = growth;
+        if (op.code == Opcode::For) growths_[fn_[inner].args[0]] = growthOfIndex(op);
         visit(fn_[inner]);
-        scale = std::max(scale, largestOf(fn_[inner].yields));
+        growth.cover(largestOf(fn_[inner].yields));
       }
       for (const Value result : op.results) {
-        scales_[result] = isFloat(fn_.element(result)) ? 0 : scale;
-        if (fn_.element(result) == Scalar::I32 && demands_.of(result).roles != 0) largest_ = std::max(largest_, scale);
+        growths_[result] = isFloat(fn_.element(result)) ? Growth{} : growth;
+        if (fn_.element(result) == Scalar::I32 && demands_.of(result).roles != 0) largest_.cover(growth);
       }
     }
   }
 
-  int64_t largestOf(const Values& values) const {
-    int64_t scale = 0;
-    for (const Value value : values) scale = std::max(scale, scales_.get(value));
-    return scale;
+  Growth largestOf(const Values& values) const {
+    Growth growth;
+    for (const Value value : values) growth.cover(growths_.get(value));
+    return growth;
   }
 
-  int64_t scaleOf(const Op& op) const {
-    if (op.code == Opcode::ProgramId || op.code == Opcode::NumPrograms) return 1;
-    if (has(op.code, kReads) || op.code == Opcode::Cmp) return 0;
-    int64_t factor = 1;
-    if (op.code == Opcode::Mul) factor = magnitude(op.operands[0]) * magnitude(op.operands[1]);
-    if (op.code == Opcode::Shl) factor <<= std::clamp<int64_t>(fn_.constantInt(op.operands[1]).value_or(0), 0, 31);
-    return std::min(largestOf(op.operands) * std::min(factor, kLargestScale), kLargestScale);
+  /// A persistent loop starts at a program's id, and stays below its end however many programs there are.
+  Growth growthOfIndex(const Op& loop) const {
+    const Growth growth = largestOf({loop.operands.begin(), loop.operands.begin() + 3});
+    const auto stop = fn_.constantInt(loop.operands[1]);
+    const bool ascendsFromId =
+        fn_.definer(loop.operands[0], Opcode::ProgramId) != nullptr && fn_.constantInt(loop.operands[2]) > 0;
+    return ascendsFromId && stop > 0 ? Growth{growth.whole, 0, static_cast<double>(*stop)} : growth;
+  }
+
+  Growth growthOf(const Op& op) const {
+    if (op.code == Opcode::ProgramId || op.code == Opcode::NumPrograms) return {1, 1};
+    if (has(op.code, kReads) || op.code == Opcode::Cmp) return {};
+    const Growth growth = largestOf(op.operands);
+    if (growth.whole == 0 || op.operands.size() != 2) return growth;
+    const auto right = static_cast<double>(magnitude(op.operands[1]));
+    switch (op.code) {
+      case Opcode::Mul: return growth * static_cast<double>(magnitude(op.operands[0])) * right;
+      case Opcode::Shl:
+        return growth * std::exp2(std::clamp<int64_t>(fn_.constantInt(op.operands[1]).value_or(0), 0, 31));
+      case Opcode::DivS:
+      case Opcode::DivU: return growth * (1 / std::max(right, 1.0));
+      case Opcode::RemS:
+      case Opcode::RemU: return right > 1 ? Growth{growth.whole, 0, right} : growth;
+      default: return growth;
+    }
   }
 
   /// Of a constant, and 1 for anything else.
@@ -244,8 +280,8 @@ class ProgramScales {
 
   const Function& fn_;
   const Demands& demands_;
-  Table<Value, int64_t> scales_;
-  int64_t largest_ = 1;
+  Table<Value, Growth> growths_;
+  Growth largest_;
 };
 
 }  // namespace

@@ -103,3 +103,20 @@ def test_a_histogram_counts_in_shared_memory(target, dtype, count, bins, warps):
     out = np.zeros(bins, np.int32)
     assert "red.relaxed.cta.shared" in histogram[(1,)](x, out, count, bins, num_warps=warps).asm["ptx"]
     np.testing.assert_array_equal(out, np.bincount(x[(x >= 0) & (x.astype(np.int64) < bins)], minlength=bins))
+
+
+@tilework.jit
+def fill_tiles(out, WIDTH: tl.constexpr, IS_PERSISTENT: tl.constexpr):
+    """Covers 4096 rows. Each mask also tests for a negative row, as a descriptor's does."""
+    for tile in range(tl.program_id(0), 16384, 16384) if IS_PERSISTENT else (tl.program_id(0),):
+        rows = (tile % 128 * 32).to(tl.int64) + tl.arange(0, 32)[:, None]
+        tl.store(out + tile % 128 * 32 * WIDTH + tile // 128 * 32 + tl.arange(0, 32)[None, :] + 0 * rows, 1, rows >= 0)
+
+
+@pytest.mark.parametrize("is_persistent", [False, True])
+def test_a_flat_grid_over_a_small_matrix_needs_no_variant_of_its_own(is_persistent):
+    def variant(programs, width):
+        return fill_tiles.warmup(tl.int8, width, is_persistent, grid=(programs,), target="sm_90a")
+
+    assert variant(16384, 4096) is variant(1, 4096)
+    assert variant(16384, 2**20) is not variant(1, 2**20)
