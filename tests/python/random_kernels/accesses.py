@@ -132,7 +132,8 @@ class Pointers:
             index, extent = self.index(axis, "0"), f"{extent} - {axis.origin}"
         else:
             index = self.index(axis, axis.origin)
-        form = self.w.pick(*["{0} < {1}"] * 9, "{0} <= {1} - 1", "{1} > {0}", "{1} - 1 >= {0}", "~({0} >= {1})")
+        negated = "~tl.to_tensor({0} >= {1})"  # Of a constant, `~` would give an integer.
+        form = self.w.pick(*["{0} < {1}"] * 9, "{0} <= {1} - 1", "{1} > {0}", "{1} - 1 >= {0}", negated)
         self.conditions.append(form.format(index, extent))
 
     def varied_index(self, axis, writes, may_load):
