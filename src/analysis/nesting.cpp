@@ -6,6 +6,14 @@ namespace tilework::analysis {
 
 using namespace ir;
 
+bool feedsFactor(const Function& fn, const Nesting& nesting, OpId source) {
+  Values factors;
+  for (const OpId id : nesting.ops()) {
+    if (fn[id].code == Opcode::Dot) factors.insert(factors.end(), {fn[id].operands[0], fn[id].operands[1]});
+  }
+  return nesting.dependsOn(std::move(factors), [&](OpId input) { return input == source; });
+}
+
 Values carriedValues(const Function& fn, const Op& op, size_t index) {
   Values values{op.results[index]};
   const size_t fromEnd = op.results.size() - index;

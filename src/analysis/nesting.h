@@ -58,6 +58,9 @@ class Nesting {
 
 inline bool isLoop(const ir::Op& op) { return op.code == ir::Opcode::For || op.code == ir::Opcode::While; }
 
+/// Whether one of the factors of a `dot` is computed from the op.
+bool feedsFactor(const ir::Function& fn, const Nesting& nesting, ir::OpId source);
+
 /// Every value that stands for result `index` of a loop or branch: its initial value, arguments, yields and itself.
 ir::Values carriedValues(const ir::Function& fn, const ir::Op& op, size_t index);
 

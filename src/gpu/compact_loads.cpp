@@ -57,15 +57,11 @@ class CompactLoads : public opt::Rewriter {
   Repeats repeatsOf(OpId id) {
     const Op& op = fn[id];
     if (op.code != Opcode::Load || op.attr<bool>(0) || fn.type(op.result()).rank() != 2) return {};
-    const auto feeds = [&](OpId dot) {
-      return fn[dot].code == Opcode::Dot &&
-             nesting_.dependsOn({fn[dot].operands[0], fn[dot].operands[1]}, [&](OpId input) { return input == id; });
-    };
     for (const int axis : {0, 1}) {
       int64_t count = fn.shape(op.result())[axis];
       for (const Value operand : op.operands) count = std::min(count, alignments_[operand].axes[axis].constant);
       if (count > 1 && std::ranges::all_of(op.operands, [&](Value operand) { return canSample(operand, axis); }) &&
-          std::ranges::any_of(nesting_.ops(), feeds))
+          analysis::feedsFactor(fn, nesting_, id))
         return {axis, static_cast<int>(count)};
     }
     return {};

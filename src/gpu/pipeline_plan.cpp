@@ -130,11 +130,8 @@ class Planner {
   /// For a tile in a loop of products that is no operand itself. Narrow copies pay only if a product waits for them.
   bool isWorthStreaming(OpId load) const {
     const Op& op = fn_[load];
-    if (isVectorised(op)) return true;
-    Values operands;
-    for (const Source& source : sources_) operands.push_back(source.root);
-    return bytesPerAccess(op) >= kLeastCopyBytes && fn_.constantBits(op.operands[2]) == 0U &&
-           nesting_.dependsOn(operands, [&](OpId input) { return input == load; });
+    return isVectorised(op) || (bytesPerAccess(op) >= kLeastCopyBytes && fn_.constantBits(op.operands[2]) == 0U &&
+                                analysis::feedsFactor(fn_, nesting_, load));
   }
 
   /// An epilogue's inputs can arrive during the last products, if the loops before can spare the memory.

@@ -60,12 +60,8 @@ class StagedLoads : public opt::Rewriter {
       if (!isWorthStaging(load) || !loop || fn[loop].code != Opcode::For || !isInnermostProductLoop(loop) ||
           producer.obstacleTo(load) == nullptr)
         return false;
-      const auto feeds = [&](OpId id) {
-        return fn[id].code == Opcode::Dot &&
-               nesting_.dependsOn({fn[id].operands[0], fn[id].operands[1]}, [&](OpId input) { return input == load; });
-      };
       Foresight foresight(fn, nesting_, loop, [&](OpId index) { return mayRunAhead(loop, index); });
-      return obstacleTo(loop, load, foresight) == nullptr && std::ranges::any_of(opsIn(loop), feeds);
+      return obstacleTo(loop, load, foresight) == nullptr && analysis::feedsFactor(fn, nesting_, load);
     });
     if (found == nesting_.ops().end()) return false;
     schedule_.remark(fn[*found].location, strf("no producer, and so no TMA: {}", producer.obstacleTo(*found)));
